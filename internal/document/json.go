@@ -109,3 +109,16 @@ func (p jsonParser) object(at Pos, depth int) (*Value, error) {
 	_, err := p.dec.Token()
 	return o.Value, err
 }
+
+// UnmarshalJSON is json.Unmarshal, except that numbers keep their digits.
+func UnmarshalJSON(data []byte, target any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(target); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errors.New("there is more text after the JSON value")
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package contract
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/document"
+)
+
+const (
+	defaultTimeoutSeconds = 1800
+	defaultMaxItems       = 1000
+)
+
+var (
+	validID        = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	validGenericID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+	commandKeys    = []string{"run", "command", "command_spec"}
+	workKeys       = append([]string{
+		"seat", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
+	}, commandKeys...)
+)
+
+func (l *loader) checkID(at document.Pos, id string) bool {
+	valid := validID.MatchString(id) || l.c.Generic() && validGenericID.MatchString(id)
+	if !valid && id != "" {
+		l.Error(at, "invalid_id", fmt.Sprintf("%.80q cannot be a name", id), "Start with a letter, and use at most 64 letters, digits, - and _.")
+	}
+	return valid
+}
+
+func (l *loader) checkNode(n *Node) {
+	l.checkID(n.At("id"), n.ID)
+	l.chooseExecutor(n)
+	if !n.Works() {
+		l.checkIdle(n)
+		return
+	}
+	l.checkCommand(n)
+	l.describe(n)
+	l.checkEnvNames(n.Source, "env", slices.Sorted(maps.Keys(n.Env)))
+	l.checkEnvNames(n.Source, "pass_env", n.PassEnv)
+	for i, path := range n.Writable {
+		n.Writable[i] = l.resolve(path)
+	}
+	for key, needed := range map[string]string{"max_items": "for_each", "max_failures": "for_each", "may_be_empty": "mutates"} {
+		if n.Has(key) && !n.Has(needed) {
+			l.Error(n.At(key), "missing_key", key+" needs "+needed, "Add "+needed+", or remove "+key+".")
+		}
+	}
+	n.MaxAttempts = cmp.Or(n.MaxAttempts, 1)
+	if n.ForEach != nil {
+		n.MaxItems = cmp.Or(n.MaxItems, defaultMaxItems)
+	}
+	n.TimeoutSeconds = cmp.Or(l.timeout(n), defaultTimeoutSeconds)
+	l.checkChecks(n)
+}
+
+// timeout is the shorter of what the contract and the command spec allow.
+func (l *loader) timeout(n *Node) float64 {
+	limits := l.c.Limits
+	own := cmp.Or(n.TimeoutSeconds, limits.DefaultTimeoutSeconds)
+	if n.Spec == nil {
+		return own
+	}
+	spec := n.Spec.TimeoutSeconds
+	if n.Provider != nil {
+		spec = cmp.Or(spec, limits.ProviderTimeout, limits.ProviderTimeoutS)
+	}
+	return min(cmp.Or(own, spec), cmp.Or(spec, own))
+}
+
+func (l *loader) chooseExecutor(n *Node) {
+	hasCommand := slices.ContainsFunc(commandKeys, n.Has)
+	if n.Seat != "" {
+		var seats map[string]string
+		if l.Catalog != nil {
+			seats = l.Catalog.Seats()
+		}
+		executor, known := seats[n.Seat]
+		if !known {
+			l.unknown(n.At("seat"), "seat", n.Seat, slices.Sorted(maps.Keys(seats)), fmt.Sprintf("Add seat %q { ... } to the settings.", n.Seat))
+		} else if n.Executor != "" && n.Executor != executor {
+			l.Error(n.At("executor"), "invalid_value", fmt.Sprintf("seat %q uses the executor %s", n.Seat, executor), "Remove executor.")
+		}
+		n.Executor = executor
+	}
+	switch {
+	case n.Executor == "provider" && n.Has("command_spec"):
+		n.Executor = Local
+	case n.Executor != "" && n.Executor != Local, hasCommand, n.Seat != "":
+	case n.ID == Human && !n.Has("executor"):
+		n.Executor = Human
+	case n.JoinPolicy() != "" || n.Terminal:
+		n.Executor = Scheduler
+	}
+	if n.Seat == "" || hasCommand {
+		n.Executor = cmp.Or(n.Executor, Local)
+	}
+}
+
+// unknown reports a name that this machine lacks. With NoFiles only a likely typo is an error.
+func (l *loader) unknown(at document.Pos, kind, name string, known []string, otherwise string) {
+	suggestion, report := l.Suggest(name, slices.Values(known), otherwise), l.Error
+	if l.NoFiles && suggestion == otherwise {
+		report = l.Warn
+	}
+	report(at, "unknown_"+kind, fmt.Sprintf("there is no %s %q", kind, name), suggestion)
+}
+
+// checkIdle refuses work on a node that does none, which would otherwise pass with it undone.
+func (l *loader) checkIdle(n *Node) {
+	for _, key := range workKeys {
+		if v := n.Raw(key); n.Has(key) && v.Text != "false" && (v.Kind != document.List || len(v.Items) > 0) {
+			l.Error(n.At(key), "invalid_node", fmt.Sprintf("node %q runs nothing, so it cannot have %s", n.ID, key),
+				"Move it to a node that has a command.")
+		}
+	}
+}
+
+func (l *loader) checkCommand(n *Node) {
+	given := slices.DeleteFunc(slices.Clone(commandKeys), func(key string) bool { return !n.Has(key) })
+	switch {
+	case n.Generic != nil:
+	case n.Executor != Local && len(given) > 0:
+		if l.knows(n.Executor) {
+			l.Error(n.At(given[0]), "invalid_node", given[0]+" is for the local executor, not "+n.Executor, "Put the executor's settings in config.")
+		}
+	case n.Executor != Local:
+	case len(given) == 0 && n.Has("provider"):
+		l.Error(n.At("provider"), "unsupported_feature", "tau-run cannot start a provider by itself", "Add the command_spec of an adapter.")
+	case len(given) == 0:
+		l.Error(n.At("id"), "missing_command", fmt.Sprintf("node %q has nothing to run", n.ID),
+			`Add run, command or command_spec. A node that only routes has executor = "scheduler".`)
+	case len(given) > 1:
+		l.Error(n.At(given[1]), "invalid_node", fmt.Sprintf("node %q has both %s and %s", n.ID, given[0], given[1]), "Keep one of them.")
+	case isBlank(n.Raw(given[0])):
+		l.Error(n.At(given[0]), "missing_command", given[0]+" is empty", "Say what to run.")
+	case n.Has("config"):
+		l.Error(n.At("config"), "invalid_node", "the local executor takes no config", "Pass values in env or inputs.")
+	case n.CommandSpec != "":
+		l.loadSpec(n)
+	}
+	l.anchorProgram(n)
+}
+
+func isBlank(v *document.Value) bool {
+	if v.Kind == document.List {
+		return len(v.Items) == 0 || isBlank(v.Items[0])
+	}
+	return v.Kind == document.String && strings.TrimSpace(v.Text) == ""
+}
+
+func (l *loader) executors() []string {
+	names := []string{Local, Human, Scheduler}
+	if l.Catalog != nil {
+		names = append(names, l.Catalog.Executors()...)
+	}
+	return names
+}
+
+func (l *loader) knows(executor string) bool {
+	return executor == Local || slices.Contains(l.executors(), executor)
+}
+
+func (l *loader) describe(n *Node) {
+	switch {
+	case n.Executor == "":
+		return
+	case !l.knows(n.Executor):
+		l.unknown(n.At("executor"), "executor", n.Executor, l.executors(),
+			fmt.Sprintf("Put its plugin at $TAU_HOME/plugins/tau-executor-%s.", n.Executor))
+		return
+	case l.Catalog == nil || l.NoFiles:
+		return
+	}
+	var err error
+	if n.Traits, err = l.Catalog.Traits(n.Executor, n.Seat); err != nil {
+		l.Error(n.At("executor"), "plugin_failed", err.Error(), "Fix or replace the plugin.")
+	}
+	capped := l.c.Limits.MaxCostUSD > 0 || l.Catalog.HasDailyBudget()
+	if capped && (n.Seat != "" || n.Traits.Model) && !n.Traits.Priced && err == nil {
+		l.Error(n.At("seat"), "price_unknown", fmt.Sprintf("there is a money cap, and the price of %s is not known", cmp.Or(n.Seat, n.Executor)),
+			"Give it price { input = ..., output = ... } in the settings, in USD per million tokens; 0 for a free one.")
+	}
+}
+
+func (l *loader) checkChecks(n *Node) {
+	n.Checks = slices.DeleteFunc(n.Checks, func(c *Check) bool { return c == nil })
+	seen := map[string]bool{}
+	for _, c := range n.Checks {
+		if l.checkID(c.At("name"), c.Name) && seen[strings.ToLower(c.Name)] {
+			l.Error(c.At("name"), "duplicate_key", fmt.Sprintf("node %q has two checks named %q", n.ID, c.Name), "Rename one of them.")
+		}
+		seen[strings.ToLower(c.Name)] = true
+		c.TimeoutSeconds = cmp.Or(c.TimeoutSeconds, n.TimeoutSeconds)
+		for key, set := range map[string]bool{"fails_before": c.FailsBefore, "pinned": len(c.Pinned) > 0, "new_tests": len(c.NewTests) > 0} {
+			if set && (!n.Mutates || !l.c.Target.Has("path")) {
+				l.Error(c.At(key), "invalid_check", key+" is about a change, and this node makes none that the runner keeps",
+					"Set target.path, and mutates = true on the node.")
+			}
+		}
+		if c.HeldOut == "" {
+			continue
+		}
+		c.HeldOut = l.resolve(c.HeldOut)
+		l.checkFolder(c.At("held_out"), c.HeldOut)
+		if !l.c.Target.Has("path") {
+			l.Error(c.At("held_out"), "invalid_check", "held_out needs a checkout to be laid over", "Set target.path.")
+		} else if l.c.Target.Path != "" && Within(l.c.Target.Path, c.HeldOut) {
+			l.Error(c.At("held_out"), "invalid_check", "the held-out folder is inside the target, where the agent can see it", "Move it out of the repository.")
+		}
+	}
+}
+
+// Within reports whether path is dir or lies under it, once symbolic links are followed.
+func Within(dir, path string) bool {
+	real := func(p string) string {
+		resolved, _ := filepath.EvalSymlinks(p)
+		return cmp.Or(resolved, p)
+	}
+	rel, err := filepath.Rel(real(dir), real(path))
+	return err == nil && filepath.IsLocal(rel)
+}
