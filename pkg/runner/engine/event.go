@@ -1,0 +1,239 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tau-run/tau-run/pkg/contract"
+)
+
+// Format is the version of the events. See docs/disk-format.md before changing any.
+const Format = 1
+
+// The types of event.
+const (
+	RunStarted      = "run_started"
+	ContractAmended = "contract_amended"
+	AttemptStarted  = "attempt_started"
+	UsageReported   = "usage_reported"
+	CheckpointSaved = "checkpoint_saved"
+	AttemptFinished = "attempt_finished"
+	JoinTimedOut    = "join_timed_out"
+	GateDecided     = "gate_decided"
+	NodeRepaired    = "node_repaired"
+	GoalChanged     = "goal_changed"
+	RunHalted       = "run_halted"
+	RunCancelled    = "run_cancelled"
+	RunAudited      = "run_audited"
+	RunInterrupted  = "run_interrupted"
+	RunStopped      = "run_stopped"
+	RunResumed      = "run_resumed"
+)
+
+// Statuses of results, nodes and runs.
+const (
+	Pass        = "PASS"
+	Revise      = "REVISE"
+	Fail        = "FAIL"
+	Blocked     = "BLOCKED"
+	Waiting     = "WAITING"
+	Pending     = "PENDING"
+	Running     = "RUNNING"
+	Skipped     = "SKIPPED"
+	Cancelled   = "CANCELLED"
+	Interrupted = "INTERRUPTED"
+)
+
+// Event is one fact about a run. Its type says which fields are set.
+type Event struct {
+	Type string    `json:"type"`
+	Time time.Time `json:"time"`
+
+	Format   int                `json:"format,omitempty"`
+	RunID    string             `json:"run_id,omitempty"`
+	Contract *contract.Contract `json:"contract,omitempty"`
+	Target   *Pin               `json:"target,omitempty"`
+	Deadline time.Time          `json:"deadline,omitzero"`
+	Snapshot *Snapshot          `json:"snapshot,omitempty"`
+	// Unconfined is set when the settings have switched the sandbox off.
+	Unconfined bool `json:"unconfined,omitempty"`
+
+	Node    string `json:"node,omitempty"`
+	Item    *int   `json:"item,omitempty"`
+	Attempt int    `json:"attempt,omitempty"`
+
+	Result     *Result     `json:"result,omitempty"`
+	Usage      *Usage      `json:"usage,omitempty"`
+	Checkpoint []byte      `json:"checkpoint,omitempty"`
+	Decision   *Decision   `json:"decision,omitempty"`
+	Correction *Correction `json:"correction,omitempty"`
+	Successor  *Successor  `json:"successor,omitempty"`
+	Alert      *Alert      `json:"alert,omitempty"`
+	Checks     []CheckRun  `json:"checks,omitempty"`
+	// GoAhead is a person's word that interrupted attempts may start again.
+	GoAhead bool `json:"go_ahead,omitempty"`
+	// RequestID makes a person's request count once, however often it is delivered.
+	RequestID string `json:"request_id,omitempty"`
+}
+
+// Pin is the commit that a run starts from.
+type Pin struct {
+	Path   string `json:"path"`
+	Commit string `json:"commit"`
+	Branch string `json:"branch"`
+	// Dirty is set when uncommitted edits were left out.
+	Dirty bool `json:"dirty,omitempty"`
+}
+
+// Snapshot is the state of the work tree around a contract that has no target.path.
+type Snapshot struct {
+	Root  string            `json:"root"`
+	Head  string            `json:"head,omitempty"`
+	Dirty map[string]string `json:"dirty,omitempty"`
+}
+
+// Result is how an attempt ended, once the guards have been over its claim.
+type Result struct {
+	Status  string `json:"status"`
+	Code    string `json:"code,omitempty"`
+	Summary string `json:"summary,omitempty"`
+	// Detail is the end of the output that explains a failure.
+	Detail   string     `json:"detail,omitempty"`
+	Output   any        `json:"output,omitempty"`
+	Evidence []Evidence `json:"evidence,omitempty"`
+	Next     string     `json:"next,omitempty"`
+	// Reply is the node's own words in its protocol, for the nodes after it.
+	Reply json.RawMessage `json:"reply,omitempty"`
+
+	// Refused marks a timeout, a crash or a claim that a guard turned down. It is never routed.
+	Refused bool `json:"refused,omitempty"`
+	// Final marks a failure that another attempt cannot mend.
+	Final bool `json:"final,omitempty"`
+	// Drift stops the whole run.
+	Drift bool `json:"drift,omitempty"`
+	// Churn marks a failure that only ran or edited tests.
+	Churn             bool    `json:"churn,omitempty"`
+	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
+	ProposedGoal      any     `json:"proposed_goal,omitempty"`
+
+	Change       *Change    `json:"change,omitempty"`
+	Checks       []CheckRun `json:"checks,omitempty"`
+	Confined     bool       `json:"confined,omitempty"`
+	ProviderLive bool       `json:"provider_live,omitempty"`
+	Mocked       bool       `json:"mocked,omitempty"`
+}
+
+// Refuse returns the result as a failure with the given cause.
+func (r Result) Refuse(code, summary string) *Result {
+	r.Status, r.Code, r.Summary, r.Refused = Fail, code, summary, true
+	return &r
+}
+
+func (r *Result) outcome() *contract.Outcome {
+	if r == nil {
+		return nil
+	}
+	return &contract.Outcome{Status: r.Status, Code: r.Code, Summary: r.Summary, Output: r.Output}
+}
+
+// States of an item of evidence.
+const (
+	Verified = "verified"
+	Claimed  = "claimed"
+)
+
+// Evidence is one item. A verified one is a file that the runner copied and hashed.
+type Evidence struct {
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Path starts at the run's folder.
+	Path   string `json:"path,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
+	Schema string `json:"schema,omitempty"`
+	State  string `json:"state"`
+}
+
+// Change is what an attempt did to its worktree, as the runner computed it.
+type Change struct {
+	Before string `json:"before"`
+	// Commit is set once the change has been graded and may be kept.
+	Commit     string   `json:"commit,omitempty"`
+	Paths      []string `json:"paths,omitempty"`
+	Insertions int      `json:"insertions"`
+	Deletions  int      `json:"deletions"`
+	// Restored lists the pinned files that were put back or removed.
+	Restored []string `json:"restored,omitempty"`
+	// Patch holds the whole change as the node left it, when that is not what was kept.
+	Patch *Evidence `json:"patch,omitempty"`
+}
+
+// Phases in which a check is run.
+const (
+	Before = "before"
+	After  = "after"
+	Final  = "final"
+)
+
+// CheckRun binds a check's command and exit code to the tree that it ran on.
+type CheckRun struct {
+	Node     string    `json:"node"`
+	Name     string    `json:"name"`
+	Phase    string    `json:"phase"`
+	Command  string    `json:"command"`
+	Tree     string    `json:"tree,omitempty"`
+	ExitCode *int      `json:"exit_code"`
+	HeldOut  string    `json:"held_out_sha256,omitempty"`
+	Confined bool      `json:"confined,omitempty"`
+	Log      *Evidence `json:"log,omitempty"`
+}
+
+// Usage is what has been consumed. An unknown cost is nil.
+type Usage struct {
+	InputTokens  int64    `json:"input_tokens"`
+	OutputTokens int64    `json:"output_tokens"`
+	CostUSD      *float64 `json:"cost_usd"`
+}
+
+// Cost is the part of the cost that is known.
+func (u Usage) Cost() float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}
+
+// Decision is a person's answer to a gate, or their reason for cancelling.
+type Decision struct {
+	Approved bool   `json:"approved"`
+	By       string `json:"by,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Binding  string `json:"binding,omitempty"`
+	Tip      string `json:"tip,omitempty"`
+}
+
+// Correction is what a person supplies before a stuck agent may go on.
+type Correction struct {
+	BlockerReport string `json:"blocker_report,omitempty"`
+	SearchReceipt string `json:"search_receipt,omitempty"`
+}
+
+// Successor is the contract that holds the next version of a run's goal.
+type Successor struct {
+	Path     string `json:"path"`
+	GoalHash string `json:"goal_hash"`
+	// ChangeSHA256 is the digest of the tau.human_goal_change.v1.
+	ChangeSHA256 string `json:"change_sha256"`
+}
+
+// Alert is a reason why a run has not passed.
+type Alert struct {
+	Code    string `json:"code"`
+	Node    string `json:"node,omitempty"`
+	Message string `json:"message"`
+}
+
+// Effect is work for the engine's caller, to begin once the event is durable. One field is set.
+type Effect struct {
+	Dispatch, Cancel *Attempt
+	MoveBranch       string
+}

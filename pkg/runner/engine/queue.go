@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"cmp"
+	"container/heap"
+	"time"
+)
+
+// queue holds the tasks that are ready, in one lane for each limit on how many run at once.
+type queue struct {
+	lanes                    map[string]*lane
+	queued, running, tickets int
+}
+
+func newQueue() queue { return queue{lanes: map[string]*lane{}} }
+
+type lane struct {
+	waiting           []ticket
+	running, capacity int
+}
+
+// ticket is a place in a lane. It is stale once its task has a newer one or is no longer queued.
+type ticket struct {
+	task      *Task
+	number    int
+	notBefore time.Time
+}
+
+func (a ticket) before(b ticket) bool {
+	return cmp.Or(a.notBefore.Compare(b.notBefore), a.number-b.number) < 0
+}
+
+func (l *lane) Len() int           { return len(l.waiting) }
+func (l *lane) Less(i, j int) bool { return l.waiting[i].before(l.waiting[j]) }
+func (l *lane) Swap(i, j int)      { l.waiting[i], l.waiting[j] = l.waiting[j], l.waiting[i] }
+func (l *lane) Push(t any)         { l.waiting = append(l.waiting, t.(ticket)) }
+
+func (l *lane) Pop() any {
+	l.waiting = l.waiting[:len(l.waiting)-1]
+	return nil
+}
+
+func (r *Run) lane(n *Node) *lane {
+	name, capacity := "", r.Contract.Limits.MaxConcurrency
+	switch {
+	case n.Mutates || n.Spec != nil && n.Spec.Mutates:
+		name, capacity = "mutates", 1
+	case n.Traits.MaxConcurrent > 0:
+		name, capacity = "seat "+n.Seat, n.Traits.MaxConcurrent
+	}
+	if r.queue.lanes[name] == nil {
+		r.queue.lanes[name] = &lane{capacity: capacity}
+	}
+	return r.queue.lanes[name]
+}
+
+func (r *Run) hasRoom(l *lane) bool {
+	return l.running < l.capacity && r.queue.running < r.Contract.Limits.MaxConcurrency
+}
+
+// line gives a queued task its place. It gets none while its last attempt is still ending.
+func (r *Run) line(t *Task) {
+	r.queue.tickets++
+	t.ticket = r.queue.tickets
+	if t.state == queuedTask && t.running == nil {
+		heap.Push(r.lane(t.Node), ticket{t, t.ticket, t.notBefore})
+	}
+}
+
+// first is the task that will start soonest among the lanes with room.
+func (r *Run) first() *Task {
+	var best ticket
+	for _, l := range r.queue.lanes {
+		for l.Len() > 0 && (l.waiting[0].task.state != queuedTask || l.waiting[0].task.ticket != l.waiting[0].number) {
+			heap.Pop(l)
+		}
+		if l.Len() > 0 && r.hasRoom(l) && (best.task == nil || l.waiting[0].before(best)) {
+			best = l.waiting[0]
+		}
+	}
+	return best.task
+}

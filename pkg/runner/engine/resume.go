@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tau-run/tau-run/pkg/contract"
+)
+
+const freeInterruptions = 3
+
+// Codes of a plugin that was lost. A person's resume gives its nodes another chance.
+const (
+	PluginCrashed = "plugin_crashed"
+	PluginHung    = "plugin_hung"
+)
+
+// interrupt accounts for the attempts that ended with their runner. With an
+// alert, the runner stopped on purpose and the run waits.
+func (r *Run) interrupt(e Event) {
+	r.interrupted, r.pause = true, e.Alert
+	for _, a := range r.runningAttempts() {
+		if r.end(a); a.Void {
+			continue
+		}
+		t := a.Task
+		if t.interruptions++; t.interruptions <= freeInterruptions {
+			r.refund(t)
+		}
+		t.state = idleTask
+		if !r.restartsSafely(t) {
+			t.Owed = &Alert{AttemptInterrupted, t.Node.ID, fmt.Sprintf(
+				"attempt %d of %s was interrupted, and may have had effects that starting it again would repeat", a.Number, t.Name())}
+		}
+		r.enqueue(t, time.Time{})
+	}
+}
+
+func (r *Run) restartsSafely(t *Task) bool {
+	n := t.Node
+	offline := n.Network != nil && !*n.Network || n.Network == nil && n.Traits.Contained
+	return n.Idempotent || t.Checkpoint != nil || r.Target != nil && r.Confines(n) && offline && len(n.Writable) == 0
+}
+
+func (r *Run) resume(e Event) {
+	r.stopped, r.interrupted, r.pause, r.Unconfined = false, false, nil, e.Unconfined
+	if e.Snapshot != nil {
+		r.Snapshot = e.Snapshot
+	}
+	for _, n := range r.waitingJoins() {
+		n.joinDeadline = r.Now.Add(contract.Seconds(n.Join.TimeoutSeconds))
+	}
+	if r.cancel != nil {
+		return
+	}
+	for _, n := range r.Nodes {
+		for _, t := range n.tasks {
+			if t.Owed == nil || !settles(e, t.Owed.Code) {
+				continue
+			}
+			if t.Owed.Code == SearchRequired || t.Owed.Code == TestChurn {
+				t.Correction = e.Correction
+			}
+			if t.Owed = nil; t.state == heldTask {
+				r.enqueue(t, time.Time{})
+			}
+		}
+	}
+	if e.GoAhead {
+		for _, n := range r.LostToPlugins() {
+			r.restart(n)
+		}
+	}
+}
+
+func settles(e Event, code string) bool {
+	switch c := e.Correction; code {
+	case AttemptInterrupted:
+		return e.GoAhead
+	case SearchRequired:
+		return c != nil && c.BlockerReport != "" && c.SearchReceipt != ""
+	case TestChurn:
+		return c != nil && c.BlockerReport != ""
+	}
+	return true
+}
+
+// LostToPlugins returns the nodes that stand in the run's way only because their plugin died or hung.
+func (r *Run) LostToPlugins() (lost []*Node) {
+	absorbed := r.absorbed()
+	for _, n := range r.Nodes {
+		if n.state == failed && !absorbed[n.Index] && r.cancel == nil && (n.Result.Code == PluginCrashed || n.Result.Code == PluginHung) {
+			lost = append(lost, n)
+		}
+	}
+	return lost
+}
+
+// amend replaces a generic spec with a later reading of it. Accepted nodes are
+// carried over unless they, or a node before them, have changed.
+func (r *Run) amend(e Event) error {
+	if c := e.Contract; c == nil || !c.Generic() || !r.Contract.Generic() || c.Goal.Hash != r.Contract.Goal.Hash || r.queue.running > 0 {
+		return errors.New("only a generic spec that is not running can be amended, and its goal must stay the same")
+	}
+	old := *r
+	r.load(e.Contract)
+	r.halt, r.cancel, r.audited, r.auditFailure, r.timedJoins, r.Deadline = nil, nil, false, nil, nil, e.Deadline
+	for _, v := range r.Graph.Sorted {
+		n, was := r.Nodes[v.Index], old.Node(v.ID)
+		if was == nil || len(was.tasks) == 0 {
+			continue
+		}
+		t := was.tasks[0]
+		t.Node, n.tasks, n.Visits = n, was.tasks, was.Visits
+		t.forgive()
+		same := was.Identity() == n.Identity() && !slices.ContainsFunc(n.In, func(link *contract.Link) bool { return r.from(link).carried == nil })
+		if same && was.state == passed && old.auditFailure == nil {
+			n.carried, n.current = was.Result, 1
+			continue
+		}
+		if t.state = idleTask; !same {
+			t.Checkpoint = nil
+		}
+	}
+	// A node that the edit removed may come back, and must not reuse its attempts' folders.
+	for _, a := range r.History {
+		if n := r.Node(a.Task.Node.ID); n != nil && len(n.tasks) == 0 {
+			a.Task.Node, a.Task.state, a.Task.Checkpoint, n.tasks = n, idleTask, nil, []*Task{a.Task}
+			a.Task.forgive()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,364 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/tau-run/tau-run/pkg/contract"
+)
+
+// A rate limit spends no attempt until it has gone on this long.
+const (
+	maxRateLimitWaits = 200
+	maxRateLimitWait  = 7 * 24 * time.Hour
+)
+
+// Codes that make a run wait for a person.
+const (
+	ApprovalRequired   = "approval_required"
+	AttemptInterrupted = "attempt_interrupted"
+	SearchRequired     = "brave_search_required_after_two_attempts"
+	TestChurn          = "pointless_unit_test_drift"
+	ReadyToResume      = "ready_to_resume"
+)
+
+// MaxAttemptsExceeded is the code of a node that has no attempt left.
+const MaxAttemptsExceeded = "max_attempts_exceeded"
+
+type taskState int
+
+const (
+	idleTask taskState = iota
+	queuedTask
+	runningTask
+	heldTask
+	passedTask
+	failedTask
+)
+
+// Task is what attempts are counted for: a node, or one item of its for_each.
+type Task struct {
+	Node *Node
+	// Item is nil without for_each.
+	Item  *int
+	Value any
+	// Started counts every start, and Spent those that were not refunded.
+	Started, Spent int
+	// Latest is the attempt that ended last, and Accepted the last that passed.
+	Latest, Accepted *Attempt
+	LastFailure      *Result
+	Checkpoint       []byte
+	Correction       *Correction
+	// Owed is what a person must settle before the next attempt.
+	Owed *Alert
+
+	state   taskState
+	running *Attempt
+	// forgiven is how many of the spent attempts no longer count against the limits.
+	forgiven, failures, interruptions, rateLimits int
+	ticket                                        int
+	notBefore                                     time.Time
+	rateLimited                                   time.Duration
+}
+
+// Name is the node's id, with the index of the item if there is one.
+func (t *Task) Name() string {
+	if t.Item == nil {
+		return t.Node.ID
+	}
+	return fmt.Sprintf("%s[%d]", t.Node.ID, *t.Item)
+}
+
+// Attempt is one start of a task.
+type Attempt struct {
+	Task   *Task
+	Number int
+	// Tip, Scope and Value are as they were when it started.
+	Tip   string
+	Scope *contract.Scope
+	Value any
+	// Result is nil while it runs, and if it was interrupted.
+	Result *Result
+	Usage  Usage
+	// Void is set when it was called off, so that its result counts for nothing.
+	Void           bool
+	Started, Ended time.Time
+}
+
+// Dir is the attempt's folder, from the run's.
+func (a *Attempt) Dir() string {
+	item := ""
+	if a.Task.Item != nil {
+		item = "item-" + strconv.Itoa(*a.Task.Item)
+	}
+	return path.Join("nodes", a.Task.Node.ID, item, strconv.Itoa(a.Number))
+}
+
+// Event returns an event about the attempt.
+func (a *Attempt) Event(eventType string) Event {
+	return Event{Type: eventType, Node: a.Task.Node.ID, Item: a.Task.Item, Attempt: a.Number}
+}
+
+// Tasks returns the tasks of the node's present visit.
+func (n *Node) Tasks() []*Task { return n.tasks[:n.current] }
+
+// Attempts is how many the node has spent, on all its items together.
+func (n *Node) Attempts() (spent int) {
+	for _, t := range n.tasks {
+		spent += t.Spent
+	}
+	return spent
+}
+
+// Passed reports whether the task's accepted attempt still counts.
+func (t *Task) Passed() bool { return t.state == passedTask }
+
+// Task returns the task that an event is about, or nil.
+func (r *Run) Task(e Event) *Task {
+	n, i := r.Node(e.Node), 0
+	if e.Item != nil {
+		i = *e.Item
+	}
+	if n == nil || i < 0 || i >= len(n.tasks) {
+		return nil
+	}
+	return n.tasks[i]
+}
+
+// spentUp says which limit leaves a task no attempt, or "".
+func (r *Run) spentUp(t *Task) string {
+	if total := r.Contract.Limits.MaxTotalAttempts; total > 0 && r.charged >= total {
+		return fmt.Sprintf("the run has used its %d attempts (limits.max_total_attempts)", total)
+	}
+	if t.Spent-t.forgiven >= t.Node.MaxAttempts {
+		return fmt.Sprintf("%s has used its %d attempts (max_attempts)", t.Name(), t.Node.MaxAttempts)
+	}
+	return ""
+}
+
+// enqueue charges the attempt now, so that the limits hold whatever the order of dispatch.
+func (r *Run) enqueue(t *Task, notBefore time.Time) {
+	if reason := r.spentUp(t); reason != "" {
+		if sent := t.Node.Feedback; sent != nil {
+			reason += fmt.Sprintf("; %s sent it back with %s: %s", sent.Node.ID, sent.Result.Status, sent.Result.Summary)
+		}
+		r.failTask(t, Result{}.Refuse(MaxAttemptsExceeded, reason))
+		return
+	}
+	if t.Owed != nil {
+		t.state = heldTask
+		return
+	}
+	t.state, t.notBefore = queuedTask, notBefore
+	r.charged++
+	r.queue.queued++
+	r.line(t)
+}
+
+func (r *Run) refund(t *Task) {
+	t.Spent--
+	r.charged--
+}
+
+// withdraw takes a task out of the queue, or calls off and refunds its attempt.
+func (r *Run) withdraw(t *Task) {
+	switch t.state {
+	case queuedTask:
+		r.charged--
+		r.queue.queued--
+	case runningTask:
+		r.refund(t)
+		t.running.Void = true
+		r.effects = append(r.effects, Effect{Cancel: t.running})
+	}
+	if t.state != passedTask && t.state != failedTask {
+		t.state = idleTask
+	}
+}
+
+func (r *Run) start(e Event) error {
+	t := r.Task(e)
+	if t == nil || t.state != queuedTask || t.running != nil || e.Attempt != t.Started+1 || !r.hasRoom(r.lane(t.Node)) ||
+		r.halt != nil || r.cancel != nil || r.stopped || r.interrupted {
+		return fmt.Errorf("attempt %d of %s starts, but is not ready to", e.Attempt, e.Node)
+	}
+	t.Started++
+	t.Spent++
+	t.Node.Base = cmp.Or(t.Node.Base, r.Tip)
+	t.state, t.running = runningTask, &Attempt{Task: t, Number: t.Started, Tip: r.Tip, Scope: t.Node.scope, Value: t.Value, Started: r.Now}
+	r.queue.queued--
+	r.queue.running++
+	r.lane(t.Node).running++
+	r.History = append(r.History, t.running)
+	r.effects = append(r.effects, Effect{Dispatch: t.running})
+	return nil
+}
+
+func (r *Run) end(a *Attempt) {
+	a.Ended, a.Task.running, a.Task.Latest = r.Now, nil, a
+	r.queue.running--
+	r.lane(a.Task.Node).running--
+	r.line(a.Task)
+}
+
+// hear takes what a running attempt reports.
+func (r *Run) hear(e Event) error {
+	t := r.Task(e)
+	if t == nil || t.running == nil || t.running.Number != e.Attempt {
+		return fmt.Errorf("attempt %d of %s reports, but is not running", e.Attempt, e.Node)
+	}
+	a := t.running
+	if e.Type == AttemptFinished && e.Result == nil {
+		return errors.New("an attempt finishes without a result")
+	}
+	if e.Usage != nil {
+		r.spend.add(a, *e.Usage)
+	}
+	if e.Type == CheckpointSaved && !a.Void {
+		t.Checkpoint = e.Checkpoint
+	}
+	if e.Type == AttemptFinished {
+		a.Result = e.Result
+		if r.end(a); !a.Void {
+			t.state = idleTask
+			r.finish(a)
+		}
+	}
+	if alert := r.overBudget(false); alert != nil && r.halt == nil {
+		r.propagate()
+		r.stopAll(alert)
+	}
+	return nil
+}
+
+func (r *Run) finish(a *Attempt) {
+	t := a.Task
+	if r.waitsOut(t, a.Result) {
+		return
+	}
+	if a.Result.Status == Waiting {
+		r.refund(t)
+		t.Owed = &Alert{cmp.Or(a.Result.Code, "node_waiting"), t.Node.ID, cmp.Or(a.Result.Summary, t.Name()+" is waiting")}
+		t.state = heldTask
+		return
+	}
+	var taken []*contract.Link
+	movesOn := a.Result.Status == Pass
+	if t.Item == nil {
+		taken, a.Result = r.route(t.Node, a.Result)
+		movesOn = a.Result.Status == Pass || len(taken) > 0
+	}
+	t.Checkpoint = nil
+	if !movesOn {
+		r.retry(t, a.Result)
+		return
+	}
+	t.state, t.LastFailure, t.failures = failedTask, nil, 0
+	if a.Result.Status == Pass {
+		t.state, t.Accepted = passedTask, a
+		if change := a.Result.Change; change != nil && change.Commit != "" {
+			r.Tip = change.Commit
+			r.effects = append(r.effects, Effect{MoveBranch: r.Tip})
+		}
+	}
+	if t.Item == nil {
+		r.moveOn(t.Node, a.Result, taken)
+	} else {
+		r.itemEnded(t.Node)
+	}
+}
+
+// waitsOut queues a task again, free of charge, for when its rate limit has lifted.
+func (r *Run) waitsOut(t *Task, result *Result) bool {
+	wait := contract.Seconds(min(result.RetryAfterSeconds, maxRateLimitWait.Seconds()+1))
+	if wait <= 0 || result.Status == Pass || result.Refused {
+		return false
+	}
+	t.rateLimits++
+	t.rateLimited += wait
+	switch until := r.Now.Add(wait); {
+	case !r.Deadline.IsZero() && until.After(r.Deadline):
+		r.failTask(t, result.Refuse(r.deadlineAlert().Code, "the rate limit lasts past the deadline"))
+	case t.rateLimits > maxRateLimitWaits || t.rateLimited > maxRateLimitWait:
+		r.failTask(t, result.Refuse("rate_limited", "the rate limit did not lift"))
+	default:
+		r.refund(t)
+		r.enqueue(t, until)
+	}
+	return true
+}
+
+// retry deals with a failed attempt.
+func (r *Run) retry(t *Task, result *Result) {
+	n, limits := t.Node, r.Contract.Limits
+	t.LastFailure = result
+	t.failures++
+	switch {
+	case result.Drift:
+		r.failTask(t, result)
+		r.fail(n, result)
+		r.propagate()
+		r.stopAll(&Alert{result.Code, n.ID, result.Summary})
+	case result.Churn:
+		r.stopChurn(t, result)
+	case result.Final:
+		r.failTask(t, result)
+	case r.spentUp(t) != "":
+		n.exhausted = n.MaxAttempts > 1
+		r.failTask(t, result)
+	default:
+		if n.IsAgent() && t.failures == limits.SearchAfterFailures {
+			t.Owed = &Alert{SearchRequired, n.ID, fmt.Sprintf(
+				"%s has failed %d times (%s), and needs a blocker report and a search receipt before it tries again", t.Name(), t.failures, result.Summary)}
+		}
+		r.enqueue(t, r.Now.Add(limits.Backoff(t.failures)))
+	}
+}
+
+// stopChurn hands an agent that only fiddles with tests to whoever oversees it.
+func (r *Run) stopChurn(t *Task, result *Result) {
+	t.Owed = &Alert{TestChurn, t.Node.ID, t.Name() + " failed while only running or editing tests, and needs a blocked report before it tries again"}
+	for _, link := range t.Node.Out {
+		if t.Item == nil && link.Edge != nil && !link.Depends && !link.Back && link.To.Oversees() {
+			t.state = failedTask
+			r.moveOn(t.Node, result, []*contract.Link{link})
+			return
+		}
+	}
+	r.failTask(t, result)
+}
+
+func (r *Run) failTask(t *Task, result *Result) {
+	t.state, t.LastFailure = failedTask, result
+	if t.Item == nil {
+		r.fail(t.Node, result)
+	} else {
+		r.itemEnded(t.Node)
+	}
+}
+
+// stopAll ends dispatch for the whole run. What was running stays in the count, but may start again after a repair.
+func (r *Run) stopAll(reason *Alert) {
+	r.halt = cmp.Or(r.halt, reason)
+	for _, a := range r.runningAttempts() {
+		if t := a.Task; !a.Void {
+			r.withdraw(t)
+			t.Spent++
+			t.forgiven++
+			r.enqueue(t, time.Time{})
+		}
+	}
+}
+
+func (r *Run) runningAttempts() (running []*Attempt) {
+	for _, a := range r.History {
+		if a.Task.running == a {
+			running = append(running, a)
+		}
+	}
+	return running
+}
