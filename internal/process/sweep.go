@@ -1,0 +1,53 @@
+// Package process finds and ends what a run has started.
+package process
+
+import (
+	"bytes"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// TagVar marks a process as a run's. Children inherit it, even those that leave their group and session.
+const TagVar = "TAU_PROCESS_TAG"
+
+const maxRounds = 100
+
+type entry struct{ pid, parent int }
+
+// Sweep kills every other process whose tag starts with tag or whose session
+// is session, with its descendants, and returns once they are gone.
+func Sweep(tag string, session int) {
+	for range maxRounds {
+		found := Find(tag, session)
+		if len(found) == 0 {
+			return
+		}
+		for _, pid := range found {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+// Find lists the live processes that Sweep would kill.
+func Find(tag string, session int) (found []int) {
+	mark, self := []byte("\x00"+TagVar+"="+tag), os.Getpid()
+	children := map[int][]int{}
+	for _, p := range list() {
+		sid, _ := unix.Getsid(p.pid)
+		switch {
+		case p.pid == self:
+		case session > 0 && (sid == session || p.parent == session), tag != "" && bytes.Contains(append([]byte{0}, environment(p.pid)...), mark):
+			found = append(found, p.pid)
+		default:
+			children[p.parent] = append(children[p.parent], p.pid)
+		}
+	}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+	}
+	return found
+}

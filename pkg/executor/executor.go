@@ -1,0 +1,133 @@
+// Package executor is what a plugin author imports: implement Executor and call Serve.
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/tau-run/tau-run/internal/document"
+)
+
+// Executor does the work of nodes. One process serves many attempts at once.
+type Executor interface {
+	Describe(context.Context) (Description, error)
+	// Probe says whether the backend is there.
+	Probe(context.Context, Config) (Health, error)
+	// Execute makes one attempt, and must return soon after ctx is done. An
+	// error fails the attempt, and no edge can route it.
+	Execute(context.Context, Order, Reporter) (Result, error)
+}
+
+// Description is what tau-run needs to know before it gives an executor work.
+type Description struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// ConfigSchema is a JSON Schema. A property with "writeOnly": true is a secret.
+	ConfigSchema json.RawMessage `json:"config_schema,omitempty"`
+	// Model is set when a model does the work: its nodes are agents, confined by default.
+	Model bool `json:"model,omitempty"`
+	// Contained is set when a confined attempt changes nothing but its worktree.
+	Contained bool `json:"contained,omitempty"`
+	// ReportsCost is set when usage comes with its cost, so that a money cap needs no price.
+	ReportsCost bool `json:"reports_cost,omitempty"`
+}
+
+// Health is the answer to a probe.
+type Health struct {
+	Ready   bool   `json:"ready"`
+	Message string `json:"message,omitempty"`
+}
+
+// Config is a node's config, laid over its seat's and the executor's settings.
+type Config map[string]any
+
+// Decode fills a struct with json tags from the config.
+func (c Config) Decode(target any) error {
+	encoded, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return document.UnmarshalJSON(encoded, target)
+}
+
+// Reporter tells the runner about an attempt while it runs. It is safe for concurrent use.
+type Reporter interface {
+	// Stdout and Stderr go to the attempt's logs, masked and capped.
+	Stdout() io.Writer
+	Stderr() io.Writer
+	Progress(message string)
+	// Usage reports the attempt's total so far. Budgets are checked on each call.
+	Usage(Usage)
+	// Group announces a process group for the runner to end if the plugin dies. Call ended once it is gone.
+	Group(id int) (ended func())
+	// Checkpoint returns once state is durable. An interrupted attempt then restarts unasked, with it.
+	Checkpoint(ctx context.Context, state []byte) error
+}
+
+// The statuses that a result can claim.
+const (
+	Pass    = "PASS"
+	Revise  = "REVISE"
+	Fail    = "FAIL"
+	Blocked = "BLOCKED"
+	// Waiting parks the attempt until the run is resumed, and spends nothing.
+	Waiting = "WAITING"
+)
+
+// Result is a claim. The runner's guards decide what it is worth.
+type Result struct {
+	Status   string         `json:"status"`
+	Code     string         `json:"code,omitempty"`
+	Summary  string         `json:"summary,omitempty"`
+	Output   map[string]any `json:"output,omitempty"`
+	Evidence []Evidence     `json:"evidence,omitempty"`
+	// Next names an edge by its target or label.
+	Next  string `json:"next,omitempty"`
+	Usage *Usage `json:"usage,omitempty"`
+	// RetryAfterSeconds marks a rate limit, which spends no attempt.
+	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
+	ProviderLive      bool    `json:"provider_live,omitempty"`
+	Mocked            bool    `json:"mocked,omitempty"`
+	ExitCode          *int    `json:"exit_code,omitempty"`
+	// Goal and Target are what the node says it worked on. Each key must match the contract.
+	Goal   map[string]any `json:"goal,omitempty"`
+	Target map[string]any `json:"target,omitempty"`
+	// ProposedGoal is recorded for a person. It changes nothing.
+	ProposedGoal any `json:"proposed_goal,omitempty"`
+	// Reply is the node's answer in its own protocol, kept for the nodes after it.
+	Reply json.RawMessage `json:"reply,omitempty"`
+}
+
+// Evidence is one item. The files in the artifact folder are evidence without being listed.
+type Evidence struct {
+	Kind string `json:"kind,omitempty"`
+	// Path is absolute, or starts at the artifact folder or the work folder.
+	Path   string `json:"path,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
+	// Fields holds the rest of the item, such as a reviewer_verdict's verdict.
+	Fields map[string]any `json:"fields,omitempty"`
+	// Relayed marks an item that the node was given and only passed on.
+	Relayed bool `json:"relayed,omitempty"`
+}
+
+// Usage is what an attempt has consumed. Leave an unknown cost nil.
+type Usage struct {
+	InputTokens  int64    `json:"input_tokens"`
+	OutputTokens int64    `json:"output_tokens"`
+	CostUSD      *float64 `json:"cost_usd"`
+}
+
+// Error is a failure with a stable, lower-case code.
+type Error struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an Error.
+func Errorf(code, format string, args ...any) error {
+	return &Error{code, fmt.Sprintf(format, args...)}
+}

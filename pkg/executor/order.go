@@ -1,0 +1,86 @@
+package executor
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Order is everything that one attempt is told.
+type Order struct {
+	RunID   string `json:"run_id"`
+	DagID   string `json:"dag_id"`
+	NodeID  string `json:"node_id"`
+	Agent   string `json:"agent,omitempty"`
+	Item    *Item  `json:"item,omitempty"`
+	Attempt int    `json:"attempt"`
+	// IdempotencyKey is the same for the retries and restarts of one visit.
+	IdempotencyKey string `json:"idempotency_key"`
+
+	Goal             map[string]any `json:"goal"`
+	Target           map[string]any `json:"target,omitempty"`
+	Context          map[string]any `json:"context,omitempty"`
+	Config           Config         `json:"config,omitempty"`
+	Inputs           map[string]any `json:"inputs,omitempty"`
+	RequiredEvidence []string       `json:"required_evidence,omitempty"`
+
+	Predecessors []Accepted `json:"predecessors,omitempty"`
+	// Feedback is the result that sent the work back to this node.
+	Feedback    *Accepted   `json:"feedback,omitempty"`
+	LastFailure *Failure    `json:"last_failure,omitempty"`
+	Correction  *Correction `json:"course_correction,omitempty"`
+	Checkpoint  []byte      `json:"checkpoint,omitempty"`
+
+	Paths    Paths     `json:"paths"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Sandbox is nil for an unconfined attempt. Command and Root apply it.
+	Sandbox *Sandbox `json:"sandbox,omitempty"`
+	// Env is the environment for the attempt's commands. It is never stored.
+	Env []string `json:"-"`
+}
+
+// Item is one item of a for_each.
+type Item struct {
+	Index int `json:"index"`
+	Value any `json:"value"`
+}
+
+// Accepted is the result of an earlier node.
+type Accepted struct {
+	NodeID  string `json:"node_id"`
+	Status  string `json:"status"`
+	Code    string `json:"code,omitempty"`
+	Summary string `json:"summary,omitempty"`
+	Output  any    `json:"output,omitempty"`
+	// Evidence has the items that the node listed, in order, then its other files. Paths are copies under Deps.
+	Evidence []Evidence      `json:"evidence,omitempty"`
+	Reply    json.RawMessage `json:"reply,omitempty"`
+}
+
+// Failure is why the attempt before this one failed.
+type Failure struct {
+	Code    string `json:"code"`
+	Summary string `json:"summary"`
+	// Output is the end of what the command or the failing check printed.
+	Output string `json:"output,omitempty"`
+	// Patch is the path of the change that was refused.
+	Patch string `json:"patch,omitempty"`
+}
+
+// Correction is what a person supplied to get a stuck agent going.
+type Correction struct {
+	BlockerReport string `json:"blocker_report,omitempty"`
+	SearchReceipt string `json:"search_receipt,omitempty"`
+}
+
+// Paths is where an attempt works. All are absolute.
+type Paths struct {
+	Work string `json:"work"`
+	// Artifacts starts empty, and what is left in it becomes evidence.
+	Artifacts string `json:"artifacts"`
+	Deps      string `json:"deps"`
+	// Scratch is removed after the attempt.
+	Scratch  string `json:"scratch"`
+	Contract string `json:"contract"`
+	// WorkOrder is this order as a JSON file, with secrets masked.
+	WorkOrder string `json:"work_order"`
+}

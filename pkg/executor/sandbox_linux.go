@@ -1,0 +1,120 @@
+package executor
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+)
+
+// Landlock cannot be undone and a plugin is shared, so the plugin's binary
+// starts again under this name, confines itself and becomes the command.
+const confiner = "tau-confine"
+
+// The first Landlock versions that stop truncation, and TCP.
+const filesABI, networkABI = 3, 4
+
+const cannotExecute = 126
+
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+
+func init() {
+	if len(os.Args) < 4 || os.Args[0] != confiner {
+		return
+	}
+	var s Sandbox
+	err := json.Unmarshal([]byte(os.Args[1]), &s)
+	if err == nil {
+		err = s.enforce()
+	}
+	if err == nil {
+		err = syscall.Exec(os.Args[2], os.Args[3:], os.Environ())
+	}
+	fmt.Fprintf(os.Stderr, "cannot start %s in the sandbox: %v\n", os.Args[3], err)
+	os.Exit(cannotExecute)
+}
+
+// CanConfine says why this machine cannot enforce a sandbox, or returns nil.
+func CanConfine(network bool) error {
+	abi, err := ll.LandlockGetABIVersion()
+	switch {
+	case err != nil || abi < filesABI:
+		return fmt.Errorf("the sandbox needs Landlock, enabled in Linux 6.2 or later")
+	case !network && abi < networkABI:
+		return fmt.Errorf("a sandbox without network needs the Landlock of Linux 6.7 or later")
+	}
+	return nil
+}
+
+func (s *Sandbox) wrap(cmd *exec.Cmd) error {
+	if err := CanConfine(s.Network); err != nil {
+		return Errorf("sandbox_unavailable", "%v", err)
+	}
+	policy, err := json.Marshal(s)
+	cmd.Args = append([]string{confiner, string(policy), cmd.Path}, cmd.Args...)
+	cmd.Path = "/proc/self/exe"
+	return err
+}
+
+func (s *Sandbox) enforce() error {
+	// Raw disks would give root every hidden file.
+	hidden := resolved(append(s.Hidden, "/dev"))
+	var rules []landlock.Rule
+	for _, root := range resolved(append(s.Readable, "/")) {
+		rules = append(rules, grant(root, hidden, landlock.RODirs, landlock.ROFiles)...)
+	}
+	for _, root := range resolved(append(s.Writable, devices...)) {
+		rules = append(rules, grant(root, hidden, writableDirs, writableFiles)...)
+	}
+	all := landlock.V11
+	config := landlock.Config{HandledAccessFS: all.HandledAccessFS, Scoped: all.Scoped}
+	if !s.Network {
+		config.HandledAccessNet = all.HandledAccessNet
+	}
+	// CanConfine has checked for what is promised; best effort adds what newer kernels can.
+	return config.BestEffort().Restrict(rules...)
+}
+
+func writableDirs(paths ...string) landlock.FSRule {
+	rights := landlock.V11.HandledAccessFS &^ (ll.AccessFSMakeBlock | ll.AccessFSMakeChar)
+	return landlock.PathAccess(rights, paths...)
+}
+
+func writableFiles(paths ...string) landlock.FSRule {
+	return landlock.RWFiles(paths...).WithIoctlDev().WithResolveUnix()
+}
+
+func resolved(paths []string) (real []string) {
+	for _, path := range paths {
+		if path, err := filepath.EvalSymlinks(path); err == nil {
+			real = append(real, path)
+		}
+	}
+	return real
+}
+
+// grant allows path but for what is hidden in it. Landlock only allows, so a
+// folder with something hidden inside is granted entry by entry.
+func grant(path string, hidden []string, dirs, files func(...string) landlock.FSRule) (rules []landlock.Rule) {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil || info.Mode()&os.ModeSymlink != 0 || slices.Contains(hidden, path):
+		return nil
+	case !info.IsDir():
+		return []landlock.Rule{files(path).IgnoreIfMissing()}
+	case !slices.ContainsFunc(hidden, func(h string) bool { return strings.HasPrefix(h, strings.TrimSuffix(path, "/")+"/") }):
+		return []landlock.Rule{dirs(path).IgnoreIfMissing()}
+	}
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		rules = append(rules, grant(filepath.Join(path, entry.Name()), hidden, dirs, files)...)
+	}
+	return rules
+}

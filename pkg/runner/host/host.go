@@ -1,0 +1,113 @@
+// Package host finds, launches, reuses and reaps executor plugins.
+package host
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const pluginPrefix = "tau-executor-"
+
+// Registry maps each executor to the command that starts its plugin.
+type Registry map[string][]string
+
+// Discover adds the plugins in dir to the built-in ones. It looks nowhere else.
+func Discover(builtIn Registry, dir string) Registry {
+	registry := Registry{}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name, isPlugin := strings.CutPrefix(entry.Name(), pluginPrefix); isPlugin {
+			registry[name] = []string{filepath.Join(dir, entry.Name())}
+		}
+	}
+	maps.Copy(registry, builtIn)
+	return registry
+}
+
+// Names lists the executors.
+func (r Registry) Names() []string { return slices.Sorted(maps.Keys(r)) }
+
+// Host keeps one process for each executor in use.
+type Host struct {
+	registry Registry
+	tag      string
+	mask     func(string) string
+
+	mu       sync.Mutex
+	slots    map[string]*slot
+	launches int
+}
+
+type slot struct {
+	sync.Mutex
+	plugin *pluginProcess
+}
+
+// New makes a host whose processes all carry tag. mask is applied to what plugins print.
+func New(registry Registry, tag string, mask func(string) string) *Host {
+	return &Host{registry: registry, tag: tag, mask: mask, slots: map[string]*slot{}}
+}
+
+// running returns the executor's process, starting it if it is not running.
+func (h *Host) running(name string) (*pluginProcess, error) {
+	h.mu.Lock()
+	if h.slots[name] == nil {
+		h.slots[name] = &slot{}
+	}
+	h.launches++
+	s, tag := h.slots[name], fmt.Sprintf("%s%d/", h.tag, h.launches)
+	h.mu.Unlock()
+
+	s.Lock()
+	defer s.Unlock()
+	if s.plugin != nil && !s.plugin.isLost() {
+		return s.plugin, nil
+	}
+	if h.registry[name] == nil {
+		return nil, executor.Errorf("plugin_failed", "there is no executor %q: put its plugin at $TAU_HOME/plugins/%s%[1]s", name, pluginPrefix)
+	}
+	if s.plugin != nil {
+		s.plugin.stop()
+	}
+	var err error
+	s.plugin, err = launch(name, h.registry[name], tag, h.mask)
+	return s.plugin, err
+}
+
+// Describe asks an executor about itself.
+func (h *Host) Describe(name string) (executor.Description, error) {
+	p, err := h.running(name)
+	if err != nil {
+		return executor.Description{}, err
+	}
+	return p.description, nil
+}
+
+// Execute has an executor make one attempt. When it returns after ctx has
+// ended, or for an order with Thorough set, none of the attempt's processes is left.
+func (h *Host) Execute(ctx context.Context, name string, call Call) (executor.Result, error) {
+	p, err := h.running(name)
+	if err != nil {
+		return executor.Result{}, err
+	}
+	return p.execute(ctx, call)
+}
+
+// Close ends every plugin and whatever they started.
+func (h *Host) Close() {
+	var stopping sync.WaitGroup
+	for _, s := range h.slots {
+		if s.plugin != nil {
+			stopping.Go(s.plugin.stop)
+		}
+	}
+	stopping.Wait()
+}

@@ -1,0 +1,195 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/process"
+	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/wire"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+)
+
+const (
+	startTimeout = 15 * time.Second
+	exitGrace    = time.Second
+	pingInterval = 5 * time.Second
+	pingMisses   = 3
+	stderrBytes  = 2 << 10
+	// A socket's path may have about 100 bytes.
+	maxSocketDir = 40
+)
+
+// pluginVariable is what a plugin's own process inherits. Commands get their environment from the order.
+var pluginVariable = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|SSL_CERT_(FILE|DIR)|(?i:(HTTPS?|NO|ALL)_PROXY))=`)
+
+type pluginProcess struct {
+	name, tag, token string
+	description      executor.Description
+	mask             func(string) string
+
+	cmd      *exec.Cmd
+	client   *plugin.Client
+	conn     wire.Connection
+	lifeline *os.File
+	stderr   logs.Tail
+	calls    atomic.Int64
+	groups   sync.Map
+
+	// alive ends, with the cause, when the plugin is found dead or hung.
+	alive    context.Context
+	lose     context.CancelCauseFunc
+	stopOnce sync.Once
+}
+
+func launch(name string, argv []string, tag string, mask func(string) string) (*pluginProcess, error) {
+	parent := os.TempDir()
+	if len(parent) > maxSocketDir {
+		parent = "/tmp"
+	}
+	sockets, err := os.MkdirTemp(parent, "tau")
+	if err != nil {
+		return nil, err
+	}
+	// Once the host is connected, nobody else needs to find the socket.
+	defer os.RemoveAll(sockets)
+	theirEnd, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirEnd.Close()
+
+	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, lifeline: lifeline, cmd: exec.Command(argv[0], argv[1:]...)}
+	p.alive, p.lose = context.WithCancelCause(context.Background())
+	p.cmd.Dir, p.cmd.ExtraFiles, p.cmd.SysProcAttr = "/", []*os.File{theirEnd}, &syscall.SysProcAttr{Setsid: true}
+	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + tag}
+	for _, pair := range os.Environ() {
+		if pluginVariable.MatchString(pair) {
+			p.cmd.Env = append(p.cmd.Env, pair)
+		}
+	}
+	if err := p.connect(); err != nil {
+		p.stop()
+		return nil, p.failure("plugin_failed", "did not start: "+strings.Join(strings.Fields(startProblem(err)), " "))
+	}
+	go p.watch()
+	return p, nil
+}
+
+// startProblem drops go-plugin's guesses about a first line that is not the handshake.
+func startProblem(err error) string {
+	line, found := strings.CutPrefix(err.Error(), "Unrecognized remote plugin message: ")
+	if !found {
+		return err.Error()
+	}
+	if line, _, _ = strings.Cut(line, "\n"); line == "" {
+		return "it exited before the handshake"
+	}
+	return fmt.Sprintf("it printed %.200q before the handshake", line)
+}
+
+func (p *pluginProcess) connect() error {
+	p.client = plugin.NewClient(&plugin.ClientConfig{
+		HandshakeConfig: wire.Handshake, Plugins: plugin.PluginSet{wire.Name: &wire.Plugin{}},
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: []grpc.DialOption{grpc.WithIdleTimeout(0)},
+		Cmd: p.cmd, SkipHostEnv: true, StartTimeout: startTimeout,
+		Logger: hclog.NewNullLogger(), Stderr: &p.stderr, SyncStdout: &p.stderr, SyncStderr: &p.stderr,
+	})
+	protocol, err := p.client.Client()
+	if err != nil {
+		return err
+	}
+	dispensed, err := protocol.Dispense(wire.Name)
+	if err != nil {
+		return err
+	}
+	p.conn = dispensed.(wire.Connection)
+	ctx, cancel := context.WithTimeout(p.alive, startTimeout)
+	defer cancel()
+	described, err := wire.NewExecutorClient(p.conn).Describe(ctx, &wire.Json{})
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(described.GetValue(), &p.description)
+}
+
+// watch notices a plugin that dies or freezes, with or without an attempt in flight.
+func (p *pluginProcess) watch() {
+	defer p.stop()
+	health, ticks := grpc_health_v1.NewHealthClient(p.conn), time.Tick(pingInterval)
+	for misses := 0; misses < pingMisses; {
+		select {
+		case <-p.alive.Done():
+			return
+		case <-p.conn.Exited:
+			return
+		case <-ticks:
+		}
+		ctx, cancel := context.WithTimeout(p.alive, pingInterval)
+		if _, err := health.Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName}); err != nil {
+			misses++
+		} else {
+			misses = 0
+		}
+		cancel()
+	}
+	p.lose(executor.Errorf(engine.PluginHung, "stopped answering"))
+}
+
+func (p *pluginProcess) isLost() bool { return p.alive.Err() != nil }
+
+// stop ends the plugin and all it started, and returns once they are gone.
+func (p *pluginProcess) stop() {
+	p.stopOnce.Do(func() {
+		p.lose(executor.Errorf(engine.PluginCrashed, "crashed"))
+		_ = p.lifeline.Close()
+		if p.cmd.Process == nil {
+			return
+		}
+		p.groups.Range(func(group, _ any) bool {
+			_ = syscall.Kill(-group.(int), syscall.SIGKILL)
+			return true
+		})
+		if p.conn.Exited != nil {
+			select {
+			case <-p.conn.Exited:
+			case <-time.After(exitGrace):
+			}
+		}
+		process.Sweep(p.tag, p.cmd.Process.Pid)
+		// Kill only tidies up by now, but it waits for ever on a pipe that a stranger holds.
+		tidied := make(chan struct{})
+		go func() {
+			p.client.Kill()
+			close(tidied)
+		}()
+		select {
+		case <-tidied:
+		case <-time.After(exitGrace):
+		}
+	})
+}
+
+func (p *pluginProcess) failure(code, what string) error {
+	message := fmt.Sprintf("the %s plugin %s", p.name, p.mask(what))
+	if tail := logs.Last(p.mask(p.stderr.String()), stderrBytes); tail != "" {
+		message += "; its stderr ends:\n" + tail
+	}
+	return &executor.Error{Code: code, Message: message}
+}

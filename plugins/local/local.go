@@ -1,0 +1,129 @@
+// Package local runs commands on this machine, in three protocols: plain
+// commands, Tau's handoffs, and Tau's receipt files.
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const maxAnswerBytes = 4 << 20
+
+// Config is what the runner makes of a local node.
+type Config struct {
+	Command []string `json:"command"`
+	Handoff *Handoff `json:"handoff,omitempty"`
+	Generic *Generic `json:"generic,omitempty"`
+	// ExitOnly is for checks and set-up, whose exit code is all that counts.
+	ExitOnly bool `json:"exit_only,omitempty"`
+}
+
+// Shell is the command for shell text. With -e, a failure on any line is a failure.
+func Shell(text string) []string { return []string{"/bin/sh", "-ec", text} }
+
+// Executor is the local executor.
+type Executor struct{ Version string }
+
+// Describe implements executor.Executor.
+func (e Executor) Describe(context.Context) (executor.Description, error) {
+	schema, err := json.Marshal(document.SchemaOf[Config]())
+	return executor.Description{Name: "local", Version: e.Version, ConfigSchema: schema}, err
+}
+
+// Probe implements executor.Executor. The backend is this machine.
+func (Executor) Probe(context.Context, executor.Config) (executor.Health, error) {
+	return executor.Health{Ready: true}, nil
+}
+
+// Execute implements executor.Executor.
+func (Executor) Execute(ctx context.Context, order executor.Order, reporter executor.Reporter) (executor.Result, error) {
+	var config Config
+	if err := order.Config.Decode(&config); err != nil {
+		return executor.Result{}, err
+	}
+	cmd := executor.Command(order, reporter, config.Command...)
+	env, err := environment(order)
+	if err != nil {
+		return executor.Result{}, err
+	}
+	cmd.Env = append(cmd.Env, env...)
+	if config.ExitOnly {
+		exit, err := cmd.Run(ctx)
+		return exited(exit), err
+	}
+	run := runPlain
+	if config.Handoff != nil {
+		run = config.Handoff.run
+	} else if config.Generic != nil {
+		run = config.Generic.run
+	}
+	stopFollowing := followUsage(order, reporter)
+	result, err := run(ctx, order, cmd)
+	switch total := stopFollowing(); {
+	case total == executor.Usage{}:
+	case err != nil:
+		reporter.Usage(total)
+	default:
+		result.Usage = &total
+	}
+	return result, err
+}
+
+func exited(code int) executor.Result {
+	if code == 0 {
+		return executor.Result{Status: executor.Pass, ExitCode: &code}
+	}
+	return executor.Result{Status: executor.Fail, Code: "command_failed", Summary: fmt.Sprintf("exit status %d", code), ExitCode: &code}
+}
+
+func runPlain(ctx context.Context, order executor.Order, cmd *executor.Cmd) (executor.Result, error) {
+	exit, err := cmd.Run(ctx)
+	if err != nil {
+		return executor.Result{}, err
+	}
+	result := exited(exit)
+	result.Output, err = readObject(filepath.Join(order.Paths.Scratch, OutputName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && exit == 0 {
+		return result, executor.Errorf("invalid_output", "TAU_OUTPUT must hold one JSON object: %v", err)
+	}
+	result.Next, _ = result.Output["next"].(string)
+	result.ProposedGoal = result.Output["proposed_goal"]
+	if exit != 0 {
+		result.RetryAfterSeconds = number(result.Output["retry_after_seconds"])
+	}
+	return result, nil
+}
+
+func readObject(path string) (map[string]any, error) {
+	raw, err := executor.ReadWithin(filepath.Dir(path), filepath.Base(path), maxAnswerBytes)
+	if err != nil {
+		return nil, err
+	}
+	return parseObject(raw)
+}
+
+// parseObject is strict, because {"status": "FAIL", "status": "PASS"} means neither.
+func parseObject(raw []byte) (map[string]any, error) {
+	d := document.Parse("answer.json", raw)
+	var object map[string]any
+	if d.Root != nil {
+		object, _ = d.Plain(d.Root).(map[string]any)
+	}
+	if d.Diagnostics.HasErrors() {
+		return nil, fmt.Errorf("line %d: %s", d.Diagnostics[0].Line, d.Diagnostics[0].Message)
+	}
+	return object, nil
+}
+
+func number(v any) float64 {
+	n, _ := v.(json.Number)
+	f, _ := n.Float64()
+	return f
+}
