@@ -59,10 +59,10 @@ func (c *Contract) Bounds(now time.Time) Bounds {
 	if total := c.Limits.MaxTotalAttempts; total > 0 {
 		b.Attempts, b.Seconds = min(b.Attempts, total), min(b.Seconds, longest*float64(total))
 	}
-	b.Seconds += c.finalCheckSeconds()
 	if deadline := c.Limits.DeadlineFrom(now); !deadline.IsZero() {
 		b.Seconds = min(b.Seconds, max(deadline.Sub(now).Seconds(), 0))
 	}
+	b.Seconds += c.finalCheckSeconds()
 	if c.Limits.MaxCostUSD > 0 {
 		b.CostUSD = &c.Limits.MaxCostUSD
 	}
@@ -118,4 +118,16 @@ func (c *Contract) mostItems(n *Node) int {
 		}
 	}
 	return n.MaxItems
+}
+
+// Plus is the worst case of two runs, one after the other.
+func (b Bounds) Plus(other Bounds) Bounds {
+	sum := Bounds{Attempts: b.Attempts + other.Attempts, Seconds: b.Seconds + other.Seconds}
+	if b.CostUSD != nil && other.CostUSD != nil {
+		sum.CostUSD = new(*b.CostUSD + *other.CostUSD)
+	}
+	if b.Tokens != nil && other.Tokens != nil {
+		sum.Tokens = new(*b.Tokens + *other.Tokens)
+	}
+	return sum
 }

@@ -216,3 +216,8 @@ func jsonText(v any) string {
 	text, _ := json.Marshal(v)
 	return string(text)
 }
+
+// Reads reports whether the expression uses the result of a node.
+func (e *Expr) Reads(id string) bool {
+	return slices.ContainsFunc(e.references(), func(r hcl.Traversal) bool { return r.RootName() == "node" && step(r, 1) == id })
+}

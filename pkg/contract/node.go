@@ -149,15 +149,28 @@ type Fraction struct {
 	Denominator int `json:"denominator" is:"required,min=1"`
 }
 
-// Confines reports whether the node's commands belong in the sandbox.
-func (c *Contract) Confines(n *Node, hasMutatingNode bool) bool {
+// Confined reports whether the node's commands belong in the sandbox, given the contract's ConfinesAll.
+func (n *Node) Confined(all bool) bool {
 	if n.Sandbox != nil {
-		return *n.Sandbox
+		return *n.Sandbox && n.Works()
 	}
-	return n.Works() && (n.Traits.Model || c.Target.Path != "" && hasMutatingNode)
+	return n.Works() && (n.Traits.Model || all)
 }
 
-// HasMutatingNode reports whether any node's changes are kept.
-func (c *Contract) HasMutatingNode() bool {
-	return slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Mutates })
+// ConfinesAll reports whether the worktrees may hold code that a model wrote, or must not see some tests.
+func (c *Contract) ConfinesAll() bool {
+	return c.Target.Path != "" && (len(c.HeldOut()) > 0 || slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Mutates }))
+}
+
+// HeldOut lists the folders of all held-out checks.
+func (c *Contract) HeldOut() (folders []string) {
+	for _, n := range c.Nodes {
+		for _, check := range n.Checks {
+			if check.HeldOut != "" {
+				folders = append(folders, check.HeldOut)
+			}
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
 }

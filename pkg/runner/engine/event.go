@@ -116,6 +116,9 @@ type Result struct {
 	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
 	ProposedGoal      any     `json:"proposed_goal,omitempty"`
 
+	WorkOrderSHA256 string `json:"work_order_sha256,omitempty"`
+	// Total is the size of the whole branch's change once this one is kept.
+	Total        *Diffstat  `json:"total,omitempty"`
 	Change       *Change    `json:"change,omitempty"`
 	Checks       []CheckRun `json:"checks,omitempty"`
 	Confined     bool       `json:"confined,omitempty"`
@@ -157,14 +160,21 @@ type Evidence struct {
 type Change struct {
 	Before string `json:"before"`
 	// Commit is set once the change has been graded and may be kept.
-	Commit     string   `json:"commit,omitempty"`
-	Paths      []string `json:"paths,omitempty"`
-	Insertions int      `json:"insertions"`
-	Deletions  int      `json:"deletions"`
+	Commit string `json:"commit,omitempty"`
+	// Paths has the first of the changed files.
+	Paths []string `json:"paths,omitempty"`
+	Diffstat
 	// Restored lists the pinned files that were put back or removed.
 	Restored []string `json:"restored,omitempty"`
-	// Patch holds the whole change as the node left it, when that is not what was kept.
+	// Patch holds the whole change as the node left it.
 	Patch *Evidence `json:"patch,omitempty"`
+}
+
+// Diffstat is the size of a change.
+type Diffstat struct {
+	Files      int `json:"files"`
+	Insertions int `json:"insertions"`
+	Deletions  int `json:"deletions"`
 }
 
 // Phases in which a check is run.

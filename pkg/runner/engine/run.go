@@ -31,7 +31,7 @@ type Run struct {
 
 	Started, Now, Deadline time.Time
 
-	hasMutating bool
+	confinesAll bool
 	links       []linkState
 	todo        []*Node
 	timedJoins  []*Node
@@ -105,7 +105,7 @@ func New(e Event) (*Run, error) {
 }
 
 func (r *Run) load(c *contract.Contract) {
-	r.Contract, r.Graph, r.hasMutating = c, c.Graph(), c.HasMutatingNode()
+	r.Contract, r.Graph, r.confinesAll = c, c.Graph(), c.ConfinesAll()
 	r.links = make([]linkState, len(r.Graph.Links))
 	r.Nodes, r.queue, r.charged = make([]*Node, len(r.Graph.Vertices)), newQueue(), 0
 	for i, v := range r.Graph.Vertices {
@@ -125,7 +125,7 @@ func (r *Run) Node(id string) *Node {
 
 // Confines reports whether a node's commands run in the sandbox.
 func (r *Run) Confines(n *Node) bool {
-	return !r.Unconfined && r.Contract.Confines(n.Node, r.hasMutating)
+	return !r.Unconfined && n.Confined(r.confinesAll)
 }
 
 // HasSeen reports whether a request has been applied already.

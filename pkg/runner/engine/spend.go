@@ -23,9 +23,11 @@ func (s *spend) add(a *Attempt, total Usage) {
 	}
 	s.input += a.Usage.InputTokens - was.InputTokens
 	s.output += a.Usage.OutputTokens - was.OutputTokens
-	// Rounded, so that ten times 0.1 meets a cap of 1.
-	s.cost = math.Round((s.cost+a.Usage.Cost()-was.Cost())*1e9) / 1e9
+	s.cost = RoundCost(s.cost + a.Usage.Cost() - was.Cost())
 }
+
+// RoundCost makes ten times 0.1 meet a cap of 1.
+func RoundCost(usd float64) float64 { return math.Round(usd*1e9) / 1e9 }
 
 // KnownCost is the sum of the costs that have been reported or priced.
 func (r *Run) KnownCost() float64 { return r.spend.cost }

@@ -98,6 +98,14 @@ func (a *Attempt) Dir() string {
 	return path.Join("nodes", a.Task.Node.ID, item, strconv.Itoa(a.Number))
 }
 
+// Commit is the commit that the attempt added to the run's branch, or "".
+func (a *Attempt) Commit() string {
+	if a.Void || a.Result == nil || a.Result.Status != Pass || a.Result.Change == nil {
+		return ""
+	}
+	return a.Result.Change.Commit
+}
+
 // Event returns an event about the attempt.
 func (a *Attempt) Event(eventType string) Event {
 	return Event{Type: eventType, Node: a.Task.Node.ID, Item: a.Task.Item, Attempt: a.Number}
@@ -215,6 +223,10 @@ func (r *Run) hear(e Event) error {
 	if e.Type == AttemptFinished && e.Result == nil {
 		return errors.New("an attempt finishes without a result")
 	}
+	if e.Result != nil && e.Result.Change != nil && e.Result.Change.Commit != "" && !a.Void &&
+		(r.Target == nil || !t.Node.Mutates || e.Result.Change.Before != r.Tip || e.Result.Total == nil) {
+		return errors.New("an attempt brings a commit that does not follow the run's tip")
+	}
 	if e.Usage != nil {
 		r.spend.add(a, *e.Usage)
 	}
@@ -260,8 +272,8 @@ func (r *Run) finish(a *Attempt) {
 	t.state, t.LastFailure, t.failures = failedTask, nil, 0
 	if a.Result.Status == Pass {
 		t.state, t.Accepted = passedTask, a
-		if change := a.Result.Change; change != nil && change.Commit != "" {
-			r.Tip = change.Commit
+		if a.Commit() != "" {
+			r.Tip = a.Commit()
 			r.effects = append(r.effects, Effect{MoveBranch: r.Tip})
 		}
 	}

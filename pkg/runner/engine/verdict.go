@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// RunnerGone is the alert of an interrupted run.
+var RunnerGone = Alert{Code: "run_interrupted", Message: "the runner ended before the run did"}
+
 // Status is the run's status as its events give it. RUNNING means only that no
 // runner has signed off; whether one is alive, the run's lock tells.
 func (r *Run) Status() string {
@@ -63,7 +66,7 @@ func (r *Run) Alerts() (alerts []Alert) {
 		alerts = append(alerts, Alert{Code: ReadyToResume, Message: "the run can go on"})
 	}
 	if status == Interrupted {
-		alerts = append(alerts, Alert{Code: "run_interrupted", Message: "the runner ended before the run did"})
+		alerts = append(alerts, RunnerGone)
 	}
 	for _, failure := range r.failures() {
 		if r.halt == nil || failure != *r.halt {

@@ -1,0 +1,146 @@
+// Package config reads the settings file.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/tau-run/tau-run/internal/document"
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+
+// Settings is the whole file. Nothing needs it to exist.
+type Settings struct {
+	Executors []Executor `json:"executors"`
+	Seats     []Seat     `json:"seats"`
+	Budget    Budget     `json:"budget"`
+	Sandbox   string     `json:"sandbox" is:"oneof=on|off"`
+
+	Path string
+	// EnvNames lists the variables that the file reads.
+	EnvNames []string
+}
+
+// Executor holds one executor's defaults.
+type Executor struct {
+	document.Source
+	Name   string         `json:"name" is:"required"`
+	Price  *Price         `json:"price"`
+	Config map[string]any `json:"config" is:"rest"`
+}
+
+// Seat is a named executor and config.
+type Seat struct {
+	document.Source
+	Name          string         `json:"name" is:"required"`
+	Executor      string         `json:"executor" is:"required"`
+	MaxConcurrent int            `json:"max_concurrent" is:"min=1,max=1000"`
+	Price         *Price         `json:"price"`
+	Config        map[string]any `json:"config"`
+}
+
+// Price is in USD for a million tokens.
+type Price struct {
+	Input  float64 `json:"input" is:"required,min=0"`
+	Output float64 `json:"output" is:"required,min=0"`
+}
+
+// Budget is shared by all runs.
+type Budget struct {
+	USDPerDay float64 `json:"usd_per_day" is:"positive"`
+}
+
+// Load reads the settings that the environment names. Its error is document.Diagnostics.
+func Load() (*Settings, error) {
+	user, _ := os.UserHomeDir()
+	base := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config"))
+	path, _ := filepath.Abs(cmp.Or(os.Getenv("TAU_CONFIG"), filepath.Join(base, "tau-run", "config.hcl")))
+	s := &Settings{Path: path}
+	raw, err := document.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) || path == os.DevNull {
+		return s, nil
+	} else if err != nil {
+		return nil, document.Read(path).Diagnostics
+	}
+	name := path
+	if !document.Known(name) {
+		name += ".hcl"
+	}
+	d := document.Parse(name, raw)
+	if len(d.Diagnostics) == 1 && d.Diagnostics[0].Code == "empty_file" {
+		return s, nil
+	}
+	if d.Root != nil {
+		s.decode(d)
+	}
+	if d.Diagnostics.HasErrors() {
+		return nil, d.Diagnostics.Sorted(name)
+	}
+	return s, nil
+}
+
+func (s *Settings) decode(d *document.Document) {
+	env := function.New(&function.Spec{
+		Params: []function.Parameter{{Name: "name", Type: cty.String}},
+		Type:   function.StaticReturnType(cty.String),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			s.EnvNames = append(s.EnvNames, args[0].AsString())
+			return cty.StringVal(os.Getenv(args[0].AsString())), nil
+		},
+	})
+	d.Scope = &hcl.EvalContext{Variables: map[string]cty.Value{"var": cty.EmptyObjectVal}, Functions: map[string]function.Function{"env": env}}
+	d.Decode(d.Root, s)
+	seen := map[string]bool{}
+	check := func(source document.Source, kind, name string) {
+		if seen[kind+name] || !validName.MatchString(name) {
+			d.Error(source.At("name"), "invalid_id", fmt.Sprintf("%q is not a valid %s name, or is used twice", name, kind),
+				"Give it a name of its own, made of letters, digits, dots, - and _.")
+		}
+		seen[kind+name] = true
+	}
+	for _, e := range s.Executors {
+		check(e.Source, "executor", e.Name)
+	}
+	for _, seat := range s.Seats {
+		if check(seat.Source, "seat", seat.Name); seat.Executor == "human" || seat.Executor == "scheduler" {
+			d.Error(seat.At("executor"), "invalid_value", "a seat's executor must do work", "Name a plugin, or local.")
+		}
+	}
+}
+
+// Resolve lays a seat over its executor's defaults. seat may be "".
+func (s *Settings) Resolve(executor, seat string) Seat {
+	resolved := Seat{Name: seat, Executor: executor, Config: map[string]any{}}
+	for _, e := range s.Executors {
+		if e.Name == executor {
+			resolved.Price = e.Price
+			maps.Copy(resolved.Config, e.Config)
+		}
+	}
+	for _, own := range s.Seats {
+		if own.Name == seat {
+			resolved.Price, resolved.MaxConcurrent = cmp.Or(own.Price, resolved.Price), own.MaxConcurrent
+			maps.Copy(resolved.Config, own.Config)
+		}
+	}
+	return resolved
+}
+
+// SeatExecutors maps each seat to its executor.
+func (s *Settings) SeatExecutors() map[string]string {
+	executors := map[string]string{}
+	for _, seat := range s.Seats {
+		executors[seat.Name] = seat.Executor
+	}
+	return executors
+}

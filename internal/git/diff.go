@@ -1,0 +1,90 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Modes of a tree's entries.
+const (
+	Absent    = "000000"
+	Symlink   = "120000"
+	Submodule = "160000"
+)
+
+// Entry is one path that differs between two trees. A rename is two entries.
+type Entry struct {
+	Path             string
+	OldMode, NewMode string
+	NewID            string
+}
+
+var plainDiff = []string{"diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
+
+func (c command) diff(ctx context.Context, args ...string) (string, error) {
+	return c.run(ctx, append(plainDiff[:len(plainDiff):len(plainDiff)], args...)...)
+}
+
+// Diff lists what differs between two commits or trees.
+func (r *Repo) Diff(ctx context.Context, from, to string) (entries []Entry, err error) {
+	out, err := r.store().diff(ctx, "-z", "--raw", "--no-abbrev", from, to)
+	for parts := fields(out); len(parts) > 1; parts = parts[2:] {
+		meta := strings.Fields(parts[0][1:])
+		entries = append(entries, Entry{Path: parts[1], OldMode: meta[0], NewMode: meta[1], NewID: meta[3]})
+	}
+	return entries, err
+}
+
+// Stat counts the files and lines that differ.
+func (r *Repo) Stat(ctx context.Context, from, to string) (files, insertions, deletions int, err error) {
+	out, err := r.store().diff(ctx, "-z", "--numstat", from, to)
+	for _, line := range fields(out) {
+		counts := strings.SplitN(line, "\t", 3)
+		added, _ := strconv.Atoi(counts[0]) // "-" for a binary file
+		removed, _ := strconv.Atoi(counts[1])
+		files, insertions, deletions = files+1, insertions+added, deletions+removed
+	}
+	return files, insertions, deletions, err
+}
+
+// Patch writes the difference in the form that `git apply` takes.
+func (r *Repo) Patch(ctx context.Context, from, to string, w io.Writer) error {
+	c := r.store()
+	c.stdout, c.config = w, append(c.config, "core.quotePath=false")
+	_, err := c.diff(ctx, "--patch", "--binary", from, to)
+	return err
+}
+
+// Blob returns a file's content, or a symbolic link's target.
+func (r *Repo) Blob(ctx context.Context, id string) (string, error) {
+	return r.store().run(ctx, "cat-file", "blob", id)
+}
+
+// Apply returns the tree that base becomes with the new side of each entry. scratch is a private folder.
+func (r *Repo) Apply(ctx context.Context, base string, entries []Entry, scratch string) (string, error) {
+	index := filepath.Join(scratch, "apply-index")
+	defer os.Remove(index)
+	c := r.indexed(index, scratch)
+	if _, err := c.run(ctx, "read-tree", base); err != nil {
+		return "", err
+	}
+	var removals, additions strings.Builder
+	for _, e := range entries {
+		list := &additions
+		if e.NewMode == Absent {
+			list = &removals
+		}
+		fmt.Fprintf(list, "%s %s\t%s\x00", e.NewMode, e.NewID, e.Path)
+	}
+	c.stdin = removals.String() + additions.String()
+	if _, err := c.run(ctx, "update-index", "-z", "--index-info"); err != nil {
+		return "", err
+	}
+	c.stdin = ""
+	return c.run(ctx, "write-tree")
+}

@@ -1,0 +1,145 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tau-run/tau-run/internal/problem"
+)
+
+const fetchTimeout = 10 * time.Minute
+
+var identityLine = regexp.MustCompile(`^(.*) <(.*)> \d+`)
+
+// Repo is a user's repository. tau-run adds objects and its own branches to it, and nothing else.
+type Repo struct {
+	// Path is the folder that was named, and Prefix its place in the work tree: "" or "sub/".
+	Path, Prefix string
+	// Top is the root of the work tree, or "" in a bare repository.
+	Top string
+	// Dir is the git directory that all of the repository's worktrees share.
+	Dir string
+
+	objectFormat, name, email, tags string
+}
+
+// Open finds the repository that path is in.
+func Open(ctx context.Context, path string) (*Repo, error) {
+	r := &Repo{Path: path, name: "tau-run", email: "tau-run@localhost"}
+	out, err := r.user().run(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-object-format", "--is-inside-work-tree", "--show-prefix")
+	if err != nil {
+		return nil, err
+	}
+	lines := append(strings.Split(out, "\n"), "")
+	r.Dir, r.objectFormat, r.Prefix = lines[0], lines[1], lines[3]
+	if lines[2] == "true" {
+		if r.Top, err = r.user().run(ctx, "rev-parse", "--show-toplevel"); err != nil {
+			return nil, err
+		}
+	}
+	identity, _ := command{dir: path, config: []string{"user.useConfigOnly=true"}}.run(ctx, "var", "GIT_AUTHOR_IDENT")
+	if match := identityLine.FindStringSubmatch(identity); match != nil {
+		r.name, r.email = match[1], match[2]
+	}
+	r.tags, err = r.store().run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+	return r, err
+}
+
+// user runs git as the user would, in their checkout.
+func (r *Repo) user() command { return command{dir: r.Path} }
+
+// store runs git on the objects and refs alone. What it writes is synced, because the journal will name it.
+func (r *Repo) store() command {
+	return command{dir: r.Dir, config: []string{"core.fsync=loose-object,reference"}, env: []string{
+		"GIT_DIR=" + r.Dir, "GIT_AUTHOR_NAME=" + r.name, "GIT_AUTHOR_EMAIL=" + r.email, "GIT_COMMITTER_NAME=" + r.name, "GIT_COMMITTER_EMAIL=" + r.email,
+	}}
+}
+
+// Fetch fetches from the default remote. lockPath keeps runs from colliding on its refs.
+func (r *Repo) Fetch(ctx context.Context, lockPath string) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	lock := flock.New(lockPath)
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	_, err := r.user().run(ctx, "fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
+	return err
+}
+
+// Resolve returns the commit that ref names in the user's checkout.
+func (r *Repo) Resolve(ctx context.Context, ref string) (string, error) {
+	return r.user().run(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+}
+
+// Dirty lists the paths, from Top, that differ from HEAD in the user's checkout.
+func (r *Repo) Dirty(ctx context.Context) ([]string, error) {
+	if r.Top == "" {
+		return nil, nil
+	}
+	out, err := r.user().run(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+	paths := fields(out)
+	for i, entry := range paths {
+		paths[i] = strings.TrimSuffix(entry[3:], "/")
+	}
+	return paths, err
+}
+
+// Relative is a path from Top as seen from Path.
+func (r *Repo) Relative(path string) string {
+	relative, _ := filepath.Rel("/"+r.Prefix, "/"+path)
+	return relative
+}
+
+// Commit makes a commit of tree on parent, on no branch.
+func (r *Repo) Commit(ctx context.Context, tree, parent, message string) (string, error) {
+	c := r.store()
+	c.stdin = strings.ReplaceAll(message, "\x00", "")
+	return c.run(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, tree)
+}
+
+// TreeOf returns a commit's tree.
+func (r *Repo) TreeOf(ctx context.Context, commit string) (string, error) {
+	return r.store().run(ctx, "rev-parse", "--verify", commit+"^{tree}")
+}
+
+// Branch returns the commit of a branch, or "".
+func (r *Repo) Branch(ctx context.Context, name string) (string, error) {
+	out, err := r.store().run(ctx, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads/"+name)
+	if commit, found := strings.CutPrefix(out, "refs/heads/"+name+" "); found {
+		return commit, err
+	}
+	return "", err
+}
+
+// MoveBranch points a branch at commit, if it is absent or at one of ours, and not checked out.
+func (r *Repo) MoveBranch(ctx context.Context, name, commit string, ours []string) error {
+	at, err := r.Branch(ctx, name)
+	if err != nil || at == commit {
+		return err
+	}
+	if at != "" && !slices.Contains(ours, at) {
+		return problem.New(problem.NotReady, "branch_moved", fmt.Sprintf("git branch -m %s my-work, then resume the run", name),
+			"the branch %s has a commit that the run did not make", name)
+	}
+	if at != "" {
+		worktrees, err := r.user().run(ctx, "worktree", "list", "--porcelain")
+		if err != nil {
+			return err
+		}
+		if slices.Contains(strings.Split(worktrees, "\n"), "branch refs/heads/"+name) {
+			return problem.New(problem.NotReady, "branch_checked_out", "git switch --detach, then resume the run",
+				"the branch %s is checked out, and moving it would change that checkout", name)
+		}
+	}
+	_, err = r.store().run(ctx, "update-ref", "-m", "tau-run", "refs/heads/"+name, commit, at)
+	return err
+}

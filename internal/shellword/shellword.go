@@ -1,0 +1,20 @@
+// Package shellword writes commands for a person to paste.
+package shellword
+
+import (
+	"regexp"
+	"strings"
+)
+
+var plain = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Join quotes each word that a shell would otherwise read as more than text.
+func Join(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plain.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,243 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/config"
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/host"
+)
+
+// An attempt's logs, in its folder.
+const (
+	StdoutName = "stdout.log"
+	StderrName = "stderr.log"
+	SetupName  = "setup.log"
+)
+
+const (
+	detailBytes   = 8 << 10
+	summaryRunes  = 2000
+	maxClaimBytes = 16 << 20
+	// A command that fails with less room than this has probably failed for lack of it.
+	fullDiskBytes = 256 << 10
+)
+
+var (
+	errTimedOut    = errors.New("timed out")
+	errCostUnknown = &guard.Refusal{Code: "price_unknown", Final: true,
+		Message: "it used tokens at an unknown price under a money cap: give its seat or executor a price in the settings"}
+)
+
+// job is one attempt, on a goroutine of its own. It leaves the engine's state alone.
+type job struct {
+	*session
+	attempt *engine.Attempt
+	node    *contract.Node
+	name    string
+	seat    config.Seat
+	order   executor.Order
+	deps    *dependencies
+	// base is the tip at the node's first visit.
+	base               string
+	confined, noAlerts bool
+	// refusal is a fault found while the order was made.
+	refusal error
+	started time.Time
+
+	ctx  context.Context
+	mask secret.Masker
+	// root holds the job's worktrees and scratch folders.
+	root        string
+	files       *guard.Files
+	stopCommand context.CancelCauseFunc
+	unpriced    bool
+	stdout      logs.File
+	stderr      logs.File
+
+	worktree *git.Worktree
+	// prepared is the worktree's tree after set-up, and changed what the node then did to it.
+	prepared string
+	changed  []string
+	// whole is the tree as the node left it, and graded the commit that the checks run on.
+	whole, graded string
+}
+
+func (j *job) update(status, summary string) Update {
+	return Update{RunID: j.order.RunID, Task: j.name, Attempt: j.attempt.Number, Status: status, Summary: summary, Elapsed: time.Since(j.started)}
+}
+
+// enter gives the job its private folder, which leave removes.
+func (j *job) enter(ctx context.Context, dir string) (leave func(), err error) {
+	j.ctx, j.root = ctx, j.temp(strconv.FormatInt(j.serial.Add(1), 10))
+	j.order.Paths.Scratch = filepath.Join(j.root, "tmp")
+	j.files = &guard.Files{RunDir: j.dir, Dir: dir, Paths: j.order.Paths, Confined: j.confined, Mask: j.mask}
+	return func() { _ = durable.RemoveAll(j.root) }, errors.Join(os.Mkdir(j.root, 0o700), os.Mkdir(j.order.Paths.Scratch, 0o700))
+}
+
+// run makes the attempt. An error means that it was called off, or that the runner could not do its part.
+func (j *job) run(ctx context.Context) (*engine.Result, error) {
+	result := &engine.Result{Confined: j.confined}
+	leave, err := j.enter(ctx, j.attempt.Dir())
+	defer leave()
+	if err == nil {
+		err = guard.Apply(result, j.work(result))
+	}
+	if result.Status != engine.Pass && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	// Whatever the outcome, what the node left is masked and kept.
+	left, _ := j.files.Seal()
+	if result.Evidence == nil {
+		result.Evidence = left
+	}
+	if err == nil {
+		err = j.review(result)
+	}
+	if err = errors.Join(err, j.files.Sync()); err == nil && result.Status != engine.Pass {
+		err = j.explain(result)
+	}
+	result.Summary, result.Detail = fmt.Sprintf("%.*s", summaryRunes, j.mask.String(result.Summary)), j.mask.String(result.Detail)
+	return result, err
+}
+
+func (j *job) work(result *engine.Result) error {
+	if err := errors.Join(os.MkdirAll(j.order.Paths.Artifacts, 0o700), j.refusal); err != nil {
+		return err
+	}
+	if err := j.deps.lay(j); err != nil {
+		return err
+	}
+	if err := j.makeWorktree(); err != nil {
+		return err
+	}
+	said, err := j.execute(result)
+	if err != nil {
+		return err
+	}
+	j.files.Paths, j.files.Mask = j.order.Paths, j.mask
+	claim := guard.Claim{Contract: j.contract, Node: j.node, Said: said, Files: j.files, Work: j, NoAlerts: j.noAlerts, Result: result}
+	return claim.Accept()
+}
+
+// execute sends the order to the node's executor, and returns its claim with secrets masked.
+func (j *job) execute(result *engine.Result) (said executor.Result, err error) {
+	leaveSeat, err := j.takeSeat(j.ctx)
+	if err != nil {
+		return said, err
+	}
+	defer leaveSeat()
+	ctx, stop := context.WithCancelCause(j.ctx)
+	defer stop(nil)
+	j.stopCommand = stop
+	if result.WorkOrderSHA256, err = j.completeOrder(); err != nil {
+		return said, err
+	}
+	dir := filepath.Join(j.dir, j.attempt.Dir())
+	j.stdout.Path, j.stderr.Path = filepath.Join(dir, StdoutName), filepath.Join(dir, StderrName)
+	said, err = j.call(ctx, j.node.Executor, j.node.TimeoutSeconds, host.Call{
+		Order: j.order, Stdout: &j.stdout, Stderr: &j.stderr, Checkpoint: j.saveCheckpoint,
+		Usage:    func(total executor.Usage) { j.reportUsage(total, true) },
+		Progress: func(message string) { j.observe(j.update(engine.Running, j.mask.String(message))) },
+	})
+	if closeErr := errors.Join(j.stdout.Close(), j.stderr.Close()); closeErr != nil {
+		return said, closeErr
+	}
+	if said.Usage != nil {
+		j.reportUsage(*said.Usage, false)
+	}
+	switch {
+	case j.unpriced && j.hasMoneyCap():
+		return said, errCostUnknown
+	case errors.Is(err, errTimedOut) && j.node.Executor == contract.Local:
+		return said, guard.Refuse("command_timeout", "it timed out after %g s", j.node.TimeoutSeconds)
+	case errors.Is(err, errTimedOut):
+		return said, guard.Refuse("attempt_timeout", "it timed out after %g s", j.node.TimeoutSeconds)
+	case err != nil:
+		return said, err
+	}
+	encoded, err := json.Marshal(said)
+	if err != nil || len(encoded) > maxClaimBytes {
+		return said, guard.Refuse("invalid_result", "its result is larger than 16 MiB: put large data in files")
+	}
+	var masked executor.Result
+	if err := document.UnmarshalJSON(j.mask.JSON(encoded), &masked); err != nil {
+		return said, guard.Refuse("invalid_result", "its result cannot be read once secrets are masked: %v", err)
+	}
+	return masked, nil
+}
+
+// call runs one order within a time limit, with its logs masked.
+func (j *job) call(ctx context.Context, plugin string, seconds float64, call host.Call) (executor.Result, error) {
+	if _, err := j.plugins.Describe(plugin); err != nil { // its start is not charged to the time limit
+		return executor.Result{}, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, contract.Seconds(seconds), errTimedOut)
+	defer cancel()
+	stdout, stderr := j.mask.Writer(call.Stdout), j.mask.Writer(call.Stderr)
+	call.Stdout, call.Stderr, call.Thorough = stdout, stderr, j.repo != nil || j.confined
+	said, err := j.plugins.Execute(ctx, plugin, call)
+	if flushErr := errors.Join(stdout.Close(), stderr.Close()); flushErr != nil {
+		return said, flushErr
+	}
+	failure, _ := errors.AsType[*executor.Error](err)
+	if hung := failure != nil && failure.Code == engine.PluginHung; ctx.Err() != nil && !hung && (err != nil || context.Cause(ctx) == errTimedOut) {
+		err = context.Cause(ctx)
+	}
+	return said, err
+}
+
+func (j *job) saveCheckpoint(state []byte) error {
+	saved := make(chan struct{})
+	j.inbox <- func() error {
+		e := j.attempt.Event(engine.CheckpointSaved)
+		e.Checkpoint = j.mask.Bytes(state)
+		j.synced = append(j.synced, func() error {
+			close(saved)
+			return nil
+		})
+		return j.apply(e)
+	}
+	select {
+	case <-saved:
+		return nil
+	case <-j.ctx.Done():
+		return j.ctx.Err()
+	}
+}
+
+// explain adds what a failed attempt printed, unless it was the disk that failed.
+func (j *job) explain(result *engine.Result) error {
+	for _, dir := range []string{j.dir, j.root} {
+		var disk syscall.Statfs_t
+		if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < fullDiskBytes { //nolint:gosec // A size is not negative.
+			return fmt.Errorf("%s failed on a full disk: %w", j.name, syscall.ENOSPC)
+		}
+	}
+	stdout, stderr := logs.Last(j.stdout.Tail.String(), detailBytes), logs.Last(j.stderr.Tail.String(), detailBytes)
+	printed := logs.Last(stdout+"\n"+stderr, detailBytes)
+	if result.Code == "command_failed" && printed != "" && result.Detail == "" {
+		result.Summary += ": " + guard.LastLine(printed)
+	}
+	if result.Detail == "" && len(result.Checks) == 0 {
+		result.Detail = printed
+	}
+	result.Churn = !result.Drift && guard.IsChurn(j.contract, j.node, result, j.changed, stdout+"\n"+stderr)
+	return nil
+}

@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// auditDir holds the logs of the checks on the final tip.
+const auditDir = "final-checks"
+
+// startAudit takes the runner's last look before a PASS: the contract's
+// evidence, every stored file, allowed_paths, and the checks on the final tip.
+func (s *session) startAudit() {
+	ctx, cancel := context.WithCancel(s.working)
+	s.stopAudit = cancel
+	e := engine.Event{Type: engine.RunAudited, Alert: guard.ContractEvidence(s.run)}
+	files, tip, length, stale := receipt.Files(s.run), s.run.Tip, s.journal.Head().Length, s.staleChecks()
+	go func() {
+		defer cancel()
+		var err error
+		for i := 0; i < len(stale) && e.Alert == nil && err == nil; i++ {
+			var runs []engine.CheckRun
+			runs, e.Alert, err = stale[i].recheck(ctx, tip, path.Join(auditDir, strconv.Itoa(length), strconv.Itoa(i+1)))
+			e.Checks = append(e.Checks, runs...)
+		}
+		if e.Alert == nil && err == nil {
+			e.Alert, err = s.breach(ctx)
+		}
+		if e.Alert == nil {
+			e.Alert = receipt.ChangedFile(s.dir, files)
+		}
+		calledOff := ctx.Err() != nil
+		s.inbox <- func() error {
+			if s.stopAudit = nil; calledOff || s.journal.Head().Length != length {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			return s.apply(e)
+		}
+	}()
+}
+
+// staleChecks returns a job for each accepted attempt of a mutating node whose checks ran on an earlier tip.
+func (s *session) staleChecks() (jobs []*job) {
+	for _, a := range s.run.History {
+		n := a.Task.Node
+		if s.repo == nil || a != a.Task.Accepted || !n.Mutates || len(n.Checks) == 0 {
+			continue
+		}
+		j := s.newJob(a)
+		if j.graded = a.Commit(); j.graded == "" {
+			j.graded = a.Tip
+		}
+		if j.graded != s.run.Tip {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}
+
+func (j *job) recheck(ctx context.Context, tip, dir string) ([]engine.CheckRun, *engine.Alert, error) {
+	leave, err := j.enter(ctx, dir)
+	defer leave()
+	result := &engine.Result{Output: j.attempt.Result.Output}
+	if err = errors.Join(err, os.MkdirAll(filepath.Join(j.dir, dir), 0o700)); err == nil {
+		err = j.deps.lay(j)
+	}
+	for i := 0; i < len(j.node.Checks) && err == nil; i++ {
+		err = j.holdsOn(j.node.Checks[i], tip, result)
+	}
+	if err = errors.Join(guard.Apply(result, err), j.files.Sync()); err != nil || !result.Refused {
+		return result.Checks, nil, err
+	}
+	return result.Checks, &engine.Alert{Code: result.Code, Node: j.node.ID, Message: j.mask.String("on the final tip, " + result.Summary)}, nil
+}
+
+// holdsOn grades the tip and, if a later node has touched the check's tests, the tip with them put back.
+func (j *job) holdsOn(check *contract.Check, tip string, result *engine.Result) error {
+	if err := j.passes(check, engine.Final, tip, result); err != nil {
+		return err
+	}
+	entries, err := j.repo.Diff(j.ctx, tip, j.graded)
+	entries = slices.DeleteFunc(entries, func(e git.Entry) bool {
+		name := j.repo.Relative(e.Path)
+		return !check.Pinned.Match(name) && (!check.NewTests.Match(name) || e.NewMode == git.Absent)
+	})
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	restored, err := j.variant(tip, entries)
+	if err != nil {
+		return err
+	}
+	result.Change = &engine.Change{Restored: j.pathsOf(entries)}
+	defer func() { result.Change = nil }()
+	return j.passes(check, engine.Final, restored, result)
+}

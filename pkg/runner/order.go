@@ -1,0 +1,194 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/plugins/local"
+)
+
+const workOrderName, registryDir = "work-order.json", "registry"
+
+// newJob reads from the engine all that an attempt will need.
+func (s *session) newJob(a *engine.Attempt) *job {
+	t, n, c := a.Task, a.Task.Node, s.contract
+	dir := filepath.Join(s.dir, a.Dir())
+	j := &job{
+		session: s, attempt: a, node: n.Node, name: t.Name(), base: n.Base, confined: s.run.Confines(n), started: time.Now(),
+		seat: s.Settings.Resolve(n.Executor, n.Seat), deps: s.dependenciesOf(t), mask: s.mask,
+		noAlerts: slices.ContainsFunc(n.RequiredEvidence, func(r string) bool { return strings.Contains(r, "unresolved_") }) && len(s.run.Alerts()) == 0,
+		order: executor.Order{
+			RunID: s.run.ID, DagID: c.ID, NodeID: n.ID, Agent: n.Agent, Attempt: a.Number,
+			IdempotencyKey: digest.Of(fmt.Appendln(nil, s.run.ID, s.run.Started, t.Name(), n.Visits))[:32],
+			Goal:           contract.Fields(c.Goal), Target: contract.Fields(c.Target), Context: map[string]any{},
+			RequiredEvidence: n.RequiredEvidence, Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
+			Paths: executor.Paths{
+				Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
+			},
+		},
+	}
+	maps.Copy(j.order.Context, c.Context)
+	maps.Copy(j.order.Context, n.Context)
+	for _, in := range j.deps.inputs {
+		if in.Result.Churn {
+			j.order.Context["course_correction_required"] = receipt.CourseCorrection(s.run, s.dir, in.Attempts[0].Task)
+		}
+	}
+	index := 0
+	if t.Item != nil {
+		index, j.order.Item = *t.Item, &executor.Item{Index: *t.Item, Value: a.Value}
+	}
+	if n.Inputs != nil {
+		var err error
+		if j.order.Inputs, err = a.Scope.Inputs(n.Node, index, a.Value, os.Getenv); err != nil {
+			j.refusal = &guard.Refusal{Code: "invalid_inputs", Message: "inputs: " + err.Error(), Final: true}
+		}
+	}
+	if failure := t.LastFailure; failure != nil {
+		j.order.LastFailure = &executor.Failure{Code: failure.Reason(), Summary: failure.Summary, Output: failure.Detail}
+		if failure.Change != nil && failure.Change.Patch != nil {
+			j.order.LastFailure.Patch = filepath.Join(s.dir, failure.Change.Patch.Path)
+		}
+	}
+	if t.Correction != nil {
+		j.order.Correction = new(executor.Correction(*t.Correction))
+	}
+	return j
+}
+
+// completeOrder adds what depends on the attempt's folders and on the clock, and stores the work order.
+func (j *job) completeOrder() (sha256 string, err error) {
+	if spec := j.node.Spec; spec != nil && filepath.IsAbs(spec.Cwd) {
+		j.order.Paths.Work = spec.Cwd
+	} else if spec != nil {
+		j.order.Paths.Work = filepath.Join(j.order.Paths.Work, spec.Cwd)
+	}
+	if timeout := time.Now().Add(contract.Seconds(j.node.TimeoutSeconds)).UTC(); j.order.Deadline.IsZero() || timeout.Before(j.order.Deadline) {
+		j.order.Deadline = timeout
+	}
+	if j.node.Executor != contract.Local {
+		if err := j.configure(); err != nil {
+			return "", err
+		}
+	}
+	text, err := json.Marshal(j.order)
+	if err != nil {
+		return "", err
+	}
+	text = append(j.mask.JSON(text), '\n')
+	if j.node.Executor == contract.Local {
+		j.order.Config = contract.Fields(j.localConfig())
+	}
+	own := place{
+		work: j.order.Paths.Work, scratch: j.order.Paths.Scratch, worktree: j.worktree, cache: "agents",
+		network: !j.node.Traits.Model, confined: j.confined, producing: true,
+	}
+	j.order.Env, j.order.Sandbox, err = j.furnish(own)
+	return digest.Of(text), errors.Join(err, os.WriteFile(j.order.Paths.WorkOrder, text, 0o600))
+}
+
+// configure lays the node's config over the settings, and masks the values that are secret.
+func (j *job) configure() error {
+	description, err := j.plugins.Describe(j.node.Executor)
+	if err != nil {
+		return err
+	}
+	var schema struct {
+		Properties map[string]struct{ WriteOnly bool }
+	}
+	_ = json.Unmarshal(description.ConfigSchema, &schema) // without one, the names have to tell
+	j.order.Config = j.seat.Config
+	maps.Copy(j.order.Config, expand(j.node.Config).(map[string]any))
+	for key, value := range j.order.Config {
+		if text, isText := value.(string); isText && (schema.Properties[key].WriteOnly || secret.LooksSecret(key)) {
+			j.mask = j.mask.With(text)
+		}
+	}
+	j.files.Mask = j.mask
+	return nil
+}
+
+// expand returns a copy of v with its env() references bound.
+func expand(v any) any {
+	switch v := v.(type) {
+	case string:
+		return document.ExpandEnv(v, os.Getenv)
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = expand(item)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, item := range v {
+			fields[key] = expand(item)
+		}
+		return fields
+	}
+	return v
+}
+
+func (j *job) localConfig() local.Config {
+	n, c := j.node, j.contract
+	switch {
+	case n.Run != "":
+		return local.Config{Command: local.Shell(string(n.Run))}
+	case n.Generic != nil:
+		g := n.Generic
+		return local.Config{Command: n.Command, Generic: &local.Generic{
+			ReceiptPath: g.ReceiptPath, WorkOrderSHA256: g.WorkOrderSHA256, GoalHash: g.GoalHash, ContextFrom: g.ContextFrom,
+		}}
+	case n.Spec != nil:
+		carried := map[string]any{"provider": n.Provider, "model_policy": n.ModelPolicy, "prompt_contract": n.PromptContract, "persistent_subagent": n.PersistentSubagent}
+		maps.DeleteFunc(carried, func(_ string, value any) bool { return value.(map[string]any) == nil })
+		return local.Config{Command: n.Spec.Command, Handoff: &local.Handoff{
+			Sequential: c.Bound.Sequential, RunDir: j.dir, Registry: j.temp(registryDir), Node: carried,
+			ContractPath: j.contractCopy(), ContractSHA256: c.Bound.SHA256, RequiredEvidence: c.RequiredEvidence,
+		}}
+	}
+	argv := slices.Clone(n.Command)
+	for i := range argv {
+		argv[i] = document.ExpandEnv(argv[i], os.Getenv)
+	}
+	return local.Config{Command: argv}
+}
+
+// contractCopy is the contract that a handoff points at. Tau's programs look for their files beside it.
+func (j *job) contractCopy() string {
+	if hash, _ := digest.OfFile(j.contract.Bound.Path); hash == j.contract.Bound.SHA256 && !j.contract.Bound.Loose {
+		return j.contract.Bound.Path
+	}
+	return filepath.Join(j.dir, receipt.AdmittedName(j.contract))
+}
+
+// writeRegistry makes the folder of roles that Tau's handoff programs are pointed at.
+func (s *session) writeRegistry() error {
+	for _, n := range s.contract.Nodes {
+		if n.Spec == nil {
+			continue
+		}
+		dir := s.temp(registryDir, n.ID)
+		text := fmt.Sprintf("# %s\n\nThe %s of %s.\n", n.ID, cmp.Or(n.Agent, "node"), s.contract.ID)
+		if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "AGENTS.md"), []byte(text), 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

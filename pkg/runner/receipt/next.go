@@ -1,0 +1,62 @@
+package receipt
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+)
+
+// Command is a tau-run command about a run, ready to paste.
+func Command(run *engine.Run, dir, verb string, args ...string) string {
+	ref := run.ID
+	if run.Contract.Generic() {
+		ref = dir // two specs may share a run_id
+	}
+	return shellword.Join(append([]string{"tau-run", verb, ref}, args...)...)
+}
+
+// RunCommand runs a file with the variables that a contract had.
+func RunCommand(path string, c *contract.Contract) string {
+	words := []string{"tau-run", "run", path}
+	for _, name := range slices.Sorted(maps.Keys(c.Bound.Vars)) {
+		value, isText := c.Bound.Vars[name].(string)
+		if encoded, _ := json.Marshal(c.Bound.Vars[name]); !isText {
+			value = string(encoded)
+		}
+		words = append(words, "--var", name+"="+value)
+	}
+	return shellword.Join(words...)
+}
+
+func next(run *engine.Run, dir string, alert engine.Alert) string {
+	command := func(verb string, args ...string) string { return Command(run, dir, verb, args...) }
+	n := run.Node(alert.Node)
+	switch {
+	case alert.Code == engine.ApprovalRequired && len(run.Gates()) > 1:
+		return command("approve", "--node", alert.Node)
+	case alert.Code == engine.ApprovalRequired:
+		return command("approve")
+	case alert.Code == engine.SearchRequired:
+		return command("resume", "--blocker-report", "REPORT", "--search-receipt", "RECEIPT")
+	case alert.Code == engine.TestChurn && run.NodeStatus(n) == engine.Waiting:
+		return command("resume", "--blocker-report", "REPORT")
+	case alert.Code == "goal_changed":
+		return RunCommand(run.Successor.Path, run.Contract)
+	case alert.Code == engine.PluginCrashed || alert.Code == engine.PluginHung, n == nil && !run.Finished(),
+		alert.Code == engine.RunnerGone.Code, n != nil && run.NodeStatus(n) == engine.Waiting:
+		return command("resume")
+	case n == nil:
+		return RunCommand(run.Contract.Bound.Path, run.Contract)
+	case alert.Code == engine.MaxAttemptsExceeded || alert.Code == engine.TestChurn || n.IsGate():
+		return command("repair", "--node", n.ID)
+	case n.Attempts() == 0:
+		return command("status")
+	case n.Result != nil && n.Result.Change != nil && len(n.Result.Checks) == 0:
+		return command("diff", "--node", n.ID)
+	}
+	return command("logs", n.ID)
+}

@@ -1,0 +1,125 @@
+package receipt
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+)
+
+// ProofScope keeps what the runner saw for itself apart from what it was told.
+type ProofScope struct {
+	Proves       []string `json:"proves"`
+	DoesNotProve []string `json:"does_not_prove"`
+}
+
+// groups collects node ids under one sentence each, so that the scope stays short in a large run.
+type groups struct {
+	formats []string
+	ids     map[string][]string
+}
+
+func (g *groups) add(format, id string) {
+	if g.ids == nil {
+		g.ids = map[string][]string{}
+	}
+	if g.ids[format] == nil {
+		g.formats = append(g.formats, format)
+	}
+	g.ids[format] = append(g.ids[format], id)
+}
+
+func (g *groups) sentences() []string {
+	sentences := []string{}
+	for _, format := range g.formats {
+		sentences = append(sentences, fmt.Sprintf(format, guard.Some(slices.Compact(g.ids[format]))))
+	}
+	return sentences
+}
+
+func proofScope(run *engine.Run, r *Receipt) ProofScope {
+	var proves, doesNot groups
+	for _, n := range run.Nodes {
+		if n.Result != nil && n.Result.Status == engine.Pass {
+			scopeOfNode(run, n, &r.Nodes[n.Index], &proves, &doesNot)
+		}
+	}
+	for _, n := range run.Absorbed() {
+		doesNot.add("the work of %s, which failed; a join went on without it", n.ID)
+	}
+	for _, requirement := range run.Contract.RequiredEvidence {
+		if guard.IsProse(requirement) {
+			doesNot.add("%s: this is prose, which cannot be checked", fmt.Sprintf("%q", requirement))
+		} else if r.OK {
+			proves.add("the contract's required evidence is there: %s", requirement)
+		}
+	}
+	if allowed := run.Contract.Target.AllowedPaths; allowed != nil && run.Target == nil && run.Snapshot == nil {
+		doesNot.add("that only %s changed: the contract is in no git work tree", strings.Join(allowed, ", "))
+	} else if allowed != nil && (r.OK && run.Target == nil || r.Branch != "") {
+		proves.add("of the files that git does not ignore, only these changed: %s", strings.Join(allowed, ", "))
+	}
+	if run.Target != nil && run.Target.Dirty {
+		doesNot.add("anything about the uncommitted edits in %s, which were left out", run.Target.Path)
+	}
+	if r.Mocked {
+		doesNot.add("%s", "how the real services behave: a node used a stand-in")
+	}
+	doesNot.add("%s", "that the goal is met beyond what the contract's checks and evidence test")
+	return ProofScope{proves.sentences(), doesNot.sentences()}
+}
+
+func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *groups) {
+	switch {
+	case n.Decision != nil:
+		proves.add("a decision to approve was recorded for %s", fmt.Sprintf("%s (by %s)", n.ID, cmp.Or(n.Decision.By, "nobody named")))
+		if n.Decision.Tip != run.Tip {
+			doesNot.add("that the commits made after %s was approved have been seen by a person", n.ID)
+		}
+		return
+	case !n.Works():
+		return
+	case len(n.Tasks()) == 0:
+		doesNot.add("anything about %s, whose for_each had no items", n.ID)
+		return
+	case n.Run != "" || n.Command != nil:
+		proves.add("the command of %s exited 0", n.ID)
+	}
+	if len(n.Checks) == 0 && n.Run == "" && (n.Command == nil || n.Generic != nil) {
+		doesNot.add("that %s did what it says: no check graded it", n.ID)
+	}
+	if len(node.FailedItems) > 0 {
+		doesNot.add("the items of %s that failed within max_failures", n.ID)
+	}
+	for _, item := range node.Evidence {
+		if item.State == engine.Verified {
+			proves.add("the runner copied and hashed the files of %s", n.ID)
+		} else {
+			doesNot.add("the evidence that %s only claimed, with no file", n.ID)
+		}
+	}
+	if node.Confined {
+		proves.add("the commands of %s ran in the sandbox", n.ID)
+	} else if run.Target != nil || n.Traits.Model {
+		doesNot.add("that %s kept to its worktree, or away from the signing key and held-out tests: it ran unconfined", n.ID)
+	}
+	for _, change := range node.Changes {
+		if change.Commit != "" && len(change.Restored) > 0 {
+			proves.add("pinned files were put back before grading: %s", guard.Some(change.Restored))
+		}
+	}
+	for _, check := range n.Checks {
+		name := n.ID + "/" + check.Name
+		if check.HeldOut != "" {
+			name += " (held out)"
+		}
+		if check.FailsBefore {
+			proves.add("the check %s failed without the change and passed with it", name)
+		} else {
+			proves.add("the check %s passed", name)
+		}
+	}
+}

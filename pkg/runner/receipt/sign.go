@@ -1,0 +1,123 @@
+package receipt
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/durable"
+)
+
+// The key pair's files, both PEM.
+const (
+	privateKeyName = "ed25519"
+	PublicKeyName  = "ed25519.pub"
+)
+
+// The signature covers every byte before this.
+const signatureStart = ",\n  \"signature\": \""
+
+// SigningKey returns the key in dir, making it on first use.
+func SigningKey(dir string) (ed25519.PrivateKey, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, ".lock"))
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	path, publicPath := filepath.Join(dir, privateKeyName), filepath.Join(dir, PublicKeyName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		_, key, _ := ed25519.GenerateKey(nil)
+		private, _ := x509.MarshalPKCS8PrivateKey(key)
+		public, _ := x509.MarshalPKIXPublicKey(key.Public())
+		if err := durable.WriteFile(publicPath, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public})); err != nil {
+			return nil, err
+		}
+		return key, durable.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	} else if err != nil {
+		return nil, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, isKey := parsed.(ed25519.PrivateKey); isKey {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an Ed25519 private key: restore it, or move it away to have a new one made", path)
+}
+
+// ReadPublicKey reads a key from a PEM file, or from the base64 that a receipt shows.
+func ReadPublicKey(pathOrKey string) (ed25519.PublicKey, error) {
+	if key, err := base64.StdEncoding.DecodeString(pathOrKey); err == nil && len(key) == ed25519.PublicKeySize {
+		return key, nil
+	}
+	text, err := document.ReadFile(pathOrKey)
+	if err == nil {
+		text, err = document.Text(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
+		if key, isKey := parsed.(ed25519.PublicKey); isKey {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an Ed25519 public key", pathOrKey)
+}
+
+// Text is the receipt as JSON: for a signed one, the very bytes.
+func (r *Receipt) Text() []byte {
+	if r.sealed != nil {
+		return r.sealed
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(r) // all of it was decoded from JSON
+	return text.Bytes()
+}
+
+// Sign seals the receipt.
+func (r *Receipt) Sign(key ed25519.PrivateKey) {
+	r.PublicKey = base64.StdEncoding.EncodeToString(key.Public().(ed25519.PublicKey))
+	body := bytes.TrimSuffix(r.Text(), []byte("\n}\n"))
+	r.Signature = base64.StdEncoding.EncodeToString(ed25519.Sign(key, body))
+	r.sealed = append(body, ending(r.Signature)...)
+}
+
+func ending(signature string) string { return signatureStart + signature + "\"\n}\n" }
+
+// Read returns the receipt that is stored in a run's folder, without checking it.
+func Read(dir string) (*Receipt, error) {
+	text, err := os.ReadFile(filepath.Join(dir, Name))
+	if err != nil {
+		return nil, err
+	}
+	r := &Receipt{sealed: text}
+	return r, document.UnmarshalJSON(text, r)
+}
+
+// Intact reports whether the receipt is as the key that it names signed it.
+func (r *Receipt) Intact() bool {
+	key, _ := base64.StdEncoding.DecodeString(r.PublicKey)
+	signature, _ := base64.StdEncoding.Strict().DecodeString(r.Signature)
+	body, ends := strings.CutSuffix(string(r.sealed), ending(r.Signature))
+	return ends && len(key) == ed25519.PublicKeySize && ed25519.Verify(key, []byte(body), signature)
+}

@@ -1,0 +1,136 @@
+package receipt
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/journal"
+)
+
+const doNotTrust = "do not trust this run; restore its folder from a copy, or run the contract again"
+
+func wrong(code, format string, args ...any) error {
+	return problem.New(problem.Blocked, code, doNotTrust, format, args...)
+}
+
+// AdmittedName is the file in a run's folder that holds the contract as it was read.
+func AdmittedName(c *contract.Contract) string {
+	return "contract.admitted" + strings.ToLower(filepath.Ext(c.Bound.Path))
+}
+
+// Verify checks the run in dir against a trusted key, with nothing but the
+// folder. Its error names the first thing that is wrong.
+func Verify(dir string, key ed25519.PublicKey) (*Receipt, error) {
+	run, head, err := journal.Replay(dir, nil)
+	if err != nil {
+		return nil, wrong("journal_damaged", "%v", err)
+	}
+	r, err := Read(dir)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return nil, problem.New(problem.Blocked, "receipt_missing", Command(run, dir, "status"), "the run has no receipt: it is running, or was interrupted")
+	case err != nil || !r.Intact():
+		return nil, wrong("signature_invalid", "%s has been changed since it was signed", Name)
+	case r.PublicKey != base64.StdEncoding.EncodeToString(key):
+		return nil, problem.New(problem.Blocked, "key_untrusted", "pass --key with keys/"+PublicKeyName+" from the machine that ran it",
+			"the receipt is signed by %s, which is not the trusted key", r.PublicKey)
+	}
+	info, err := os.Stat(filepath.Join(dir, journal.Name))
+	switch {
+	case err != nil:
+		return nil, err
+	case head.Length < r.Journal.Length:
+		return nil, wrong("journal_truncated", "the journal has %d events, and the receipt seals %d", head.Length, r.Journal.Length)
+	case head != r.Journal || info.Size() != head.Bytes:
+		return nil, wrong("seal_mismatch", "the journal is not the one that the receipt seals: it was rewritten or added to")
+	}
+	if alert := ChangedFile(dir, Files(run)); alert != nil {
+		return nil, wrong(alert.Code, "%s", alert.Message)
+	}
+	if field := r.Differs(Of(run, head, r.RunDir, false)); field != "" {
+		return nil, wrong("replay_mismatch", "replaying the journal gives another %s than the receipt has", field)
+	}
+	return r, nil
+}
+
+// File is one that the journal names by its digest.
+type File struct{ Node, Path, SHA256 string }
+
+// Files lists all of them, those of refused and superseded attempts too.
+func Files(run *engine.Run) []File {
+	files := []File{{"", AdmittedName(run.Contract), run.Contract.Bound.SHA256}}
+	add := func(node string, item *engine.Evidence) {
+		if item != nil && item.State == engine.Verified {
+			files = append(files, File{node, item.Path, item.SHA256})
+		}
+	}
+	checks := slices.Clone(run.FinalChecks)
+	for _, a := range run.History {
+		if a.Result == nil {
+			continue
+		}
+		for _, item := range a.Result.Evidence {
+			add(a.Task.Node.ID, &item)
+		}
+		if checks = append(checks, a.Result.Checks...); a.Result.Change != nil {
+			add(a.Task.Node.ID, a.Result.Change.Patch)
+		}
+	}
+	for _, check := range checks {
+		add(check.Node, check.Log)
+	}
+	return files
+}
+
+// ChangedFile reports the first file that no longer has its digest.
+func ChangedFile(dir string, files []File) *engine.Alert {
+	for _, file := range files {
+		if !filepath.IsLocal(file.Path) {
+			return &engine.Alert{Code: "evidence_changed", Message: fmt.Sprintf("%q is outside the run's folder", file.Path)}
+		}
+		if hash, err := digest.OfFile(filepath.Join(dir, file.Path)); err != nil || hash != file.SHA256 {
+			return &engine.Alert{Code: "evidence_changed", Node: file.Node, Message: file.Path + " is missing, or has been changed since the runner hashed it"}
+		}
+	}
+	return nil
+}
+
+// Differs names the first fact in which two receipts differ, or returns "".
+// Sentences are left out, so that a later version may word them better.
+func (r *Receipt) Differs(replayed *Receipt) string {
+	ours, theirs := r.facts(), replayed.facts()
+	for _, field := range slices.Sorted(maps.Keys(theirs)) {
+		if !reflect.DeepEqual(ours[field], theirs[field]) {
+			return field
+		}
+	}
+	return ""
+}
+
+func (r *Receipt) facts() map[string]any {
+	nodes, alerts := slices.Clone(r.Nodes), slices.Clone(r.Alerts)
+	for i := range nodes {
+		nodes[i].Summary = ""
+	}
+	for i := range alerts {
+		alerts[i].Message, alerts[i].Next = "", ""
+	}
+	return contract.Fields(map[string]any{
+		"ok": r.OK, "status": r.Status, "verdict": r.Verdict, "run_id": r.RunID, "dag_id": r.DagID, "journal": r.Journal,
+		"active_goal_hash": r.ActiveGoalHash, "contract_sha256": r.ContractSHA256, "branch": r.Branch, "target": r.Target,
+		"mocked": r.Mocked, "live": r.Live, "provider_live": r.ProviderLive, "usage": r.Usage, "node_attempts": r.NodeAttempts,
+		"nodes": nodes, "alerts": alerts, "final_checks": r.FinalChecks, "goal_proposals": r.GoalProposals, "successor": r.Successor,
+	})
+}

@@ -1,0 +1,271 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/ledger"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+const requestPoll = 100 * time.Millisecond
+
+// session is one process's turn at a run. One goroutine, in drive, owns the
+// engine and the journal; attempts run beside it and send it functions to call.
+type session struct {
+	*Runner
+	*folder
+
+	// Attempts read these. They are fixed once drive has started.
+	contract *contract.Contract
+	repo     *git.Repo
+	snapshot *engine.Snapshot
+	// origin is the commit that the run started from.
+	origin  string
+	mask    secret.Masker
+	plugins *host.Host
+	environ []string
+	serial  atomic.Int64
+	inbox   chan func() error
+
+	working  context.Context
+	stopWork context.CancelFunc
+	inFlight map[*engine.Attempt]context.CancelFunc
+	// stopAudit is set while the audit is in flight.
+	stopAudit context.CancelFunc
+	// synced holds what must wait until the events so far are durable.
+	synced []func() error
+	shared map[*engine.Node]*dependencies
+	ledger ledger.Ledger
+	// pause stops dispatch; failure also ends what is running.
+	pause   *engine.Alert
+	failure error
+}
+
+func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
+	environ := os.Environ()
+	for _, n := range c.Nodes {
+		for name, value := range n.Env {
+			environ = append(environ, name+"="+document.ExpandEnv(value, os.Getenv))
+		}
+	}
+	return &session{
+		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
+		mask:  secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
+		inbox: make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
+	}
+}
+
+// drive runs the run until nothing more can happen without a person, and seals it.
+func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
+	s.snapshot, s.plugins = s.run.Snapshot, host.New(s.Plugins, s.key+"/", s.mask.String)
+	if s.run.Target != nil {
+		s.origin = s.run.Target.Commit
+	}
+	s.working, s.stopWork = context.WithCancel(ctx)
+	defer s.stopWork()
+	s.fail(s.prepare(ctx))
+	s.loop()
+	s.plugins.Close()
+	s.fail(durable.RemoveAll(s.temp()))
+
+	var sealed *receipt.Receipt
+	var err error
+	if s.run.Status() == engine.Running || s.failure != nil {
+		if ctx.Err() != nil || s.failure != nil {
+			s.pause = nil
+		}
+		err = s.note(engine.Event{Type: engine.RunInterrupted, Alert: s.pause})
+	}
+	if err == nil {
+		sealed, err = s.seal()
+	}
+	if s.fail(err); s.failure == nil {
+		return sealed, nil
+	}
+	p := *problem.Of(s.failure)
+	if p.Exit == problem.Broken {
+		p.Next = "fix that, then: " + receipt.Command(s.run, s.dir, "resume")
+	}
+	return nil, &p
+}
+
+func (s *session) prepare(ctx context.Context) error {
+	now := time.Now()
+	_ = os.Chtimes(s.lock.Path(), now, now) // it only decides which run is "last"
+	notice := ""
+	if s.run.Target != nil && s.run.Target.Dirty {
+		notice = "uncommitted edits in " + s.run.Target.Path + " are left out"
+	} else if s.contract.Target.AllowedPaths != nil && s.repo == nil && s.snapshot == nil {
+		notice = "allowed_paths cannot be checked: the contract is in no git work tree"
+	}
+	s.observe(Update{RunID: s.run.ID, Status: engine.Running, Summary: notice})
+	if err := errors.Join(s.journal.Sync(), os.MkdirAll(s.temp(noDeps), 0o700), os.MkdirAll(s.workDir(), 0o700), s.writeRegistry()); err != nil {
+		return err
+	}
+	if err := s.moveBranch(); err != nil {
+		return err
+	}
+	// Later on, the run's own nodes may have made the work tree dirty.
+	if alert := guard.Admit(s.contract, func() bool { return len(s.run.History) > 0 || s.isClean(ctx) }); alert != nil {
+		return s.apply(engine.Event{Type: engine.RunHalted, Alert: alert})
+	}
+	return nil
+}
+
+// workDir is where nodes run without a worktree.
+func (s *session) workDir() string {
+	switch b := s.contract.Bound; {
+	case b.RunDir != "":
+		return b.RunDir
+	case b.Loose:
+		return filepath.Join(s.dir, "work")
+	case s.contract.Target.Path != "":
+		return s.temp()
+	default:
+		return b.Dir
+	}
+}
+
+func (s *session) fail(err error) {
+	if err != nil && s.failure == nil {
+		s.failure = err
+		s.stopWork()
+	}
+}
+
+func (s *session) dispatching() bool { return s.working.Err() == nil && s.pause == nil }
+
+func (s *session) loop() {
+	requests, stopping := time.Tick(requestPoll), s.working.Done()
+	for {
+		s.fail(s.advance())
+		s.fail(s.flush())
+		if len(s.inFlight) == 0 && s.stopAudit == nil && (!s.dispatching() || !s.run.Busy()) {
+			return
+		}
+		var wake <-chan time.Time
+		if at := s.run.Wake(); !at.IsZero() && s.dispatching() && s.run.Busy() {
+			wake = time.After(time.Until(at))
+		}
+		select {
+		case call := <-s.inbox:
+			// All that has come meanwhile shares one sync.
+			for s.fail(call()); len(s.inbox) > 0; {
+				s.fail((<-s.inbox)())
+			}
+		case <-requests:
+			s.serveRequests()
+		case <-stopping:
+			stopping = nil
+		case <-wake:
+		}
+	}
+}
+
+// advance records every event that the engine proposes.
+func (s *session) advance() error {
+	for s.dispatching() {
+		e, proposed := s.run.Next(time.Now())
+		if !proposed {
+			if s.stopAudit == nil && s.run.NeedsAudit() {
+				s.startAudit()
+			}
+			break
+		}
+		if e.Type == engine.AttemptStarted {
+			if err := s.checkDailyBudget(true); err != nil || s.pause != nil {
+				return err
+			}
+		}
+		if err := s.apply(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply records an event, and puts its effects off until it is durable.
+func (s *session) apply(e engine.Event) error {
+	effects, err := s.record(e)
+	for _, effect := range effects {
+		s.synced = append(s.synced, func() error {
+			switch {
+			case effect.Dispatch != nil:
+				s.dispatch(effect.Dispatch)
+			case effect.Cancel != nil && s.inFlight[effect.Cancel] != nil:
+				s.inFlight[effect.Cancel]()
+			case effect.MoveBranch != "":
+				return s.moveBranch()
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+func (s *session) flush() error {
+	pending := s.synced
+	s.synced = nil
+	if err := s.journal.Sync(); err != nil {
+		return err
+	}
+	for _, do := range pending {
+		s.fail(do())
+	}
+	return nil
+}
+
+func (s *session) dispatch(a *engine.Attempt) {
+	ctx, cancel := context.WithCancel(s.working)
+	j := s.newJob(a)
+	s.inFlight[a] = cancel
+	s.observe(j.update(engine.Running, ""))
+	go func() {
+		defer cancel()
+		result, err := j.run(ctx)
+		s.inbox <- func() error { return s.finished(j, result, err) }
+	}()
+}
+
+func (s *session) finished(j *job, result *engine.Result, err error) error {
+	a := j.attempt
+	delete(s.inFlight, a)
+	switch {
+	case a.Void && errors.Is(err, context.Canceled):
+		result.Status = engine.Cancelled
+	case errors.Is(err, context.Canceled):
+		s.observe(j.update(engine.Interrupted, ""))
+		return nil // run_interrupted accounts for it
+	case err != nil:
+		return err
+	}
+	e := a.Event(engine.AttemptFinished)
+	e.Result = result
+	if err := s.apply(e); err != nil {
+		return err
+	}
+	s.synced = append(s.synced, func() error { return receipt.WriteNodeReceipt(s.run, s.dir, a) })
+	update := j.update(a.Result.Status, a.Result.Summary)
+	if a.Void {
+		update.Status = engine.Cancelled
+	} else if a.Result.RetryAfterSeconds > 0 && a.Task.LastFailure == nil {
+		update.Status, update.Summary = engine.Waiting, "rate limited for "+contract.Seconds(a.Result.RetryAfterSeconds).String()
+	}
+	s.observe(update)
+	return receipt.WriteCourseCorrection(s.run, s.dir, a.Task)
+}

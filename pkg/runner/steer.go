@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// What a person can ask of a run.
+const (
+	Approve    = "approve"
+	Reject     = "reject"
+	Repair     = "repair"
+	Cancel     = "cancel"
+	ChangeGoal = "change_goal"
+)
+
+// requestsDir is where a request waits for the process that is running the run.
+const requestsDir = "requests"
+
+const answerPatience = time.Minute
+
+// Request is a person's decision about a run.
+type Request struct {
+	// ID makes it count once, however often it is made.
+	ID        string            `json:"id"`
+	Action    string            `json:"action"`
+	Node      string            `json:"node,omitempty"`
+	By        string            `json:"by,omitempty"`
+	Reason    string            `json:"reason,omitempty"`
+	Binding   string            `json:"binding,omitempty"`
+	Successor *engine.Successor `json:"successor,omitempty"`
+}
+
+type answer struct{ Refusal *problem.Problem }
+
+// refuseOwnRun stops a node from deciding about its own run by simply running tau-run.
+func refuseOwnRun(run *engine.Run) error {
+	if os.Getenv("TAU_RUN_ID") != run.ID {
+		return nil
+	}
+	return problem.New(problem.Invalid, "self_approval", "leave it to a person", "a node cannot steer the run that it is part of")
+}
+
+// Steer records a request, through the process that is running the run if there is one.
+func (r *Runner) Steer(ctx context.Context, dir string, request Request) (*receipt.Receipt, error) {
+	_, run, err := Inspect(dir)
+	if err == nil {
+		err = refuseOwnRun(run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	request.ID = cmp.Or(request.ID, rand.Text())
+	path := filepath.Join(dir, requestsDir, request.ID)
+	defer os.Remove(path + ".answer")
+	defer os.Remove(path + ".json")
+	for asked, giveUp := false, time.Now().Add(answerPatience); ; asked = true {
+		var answered answer
+		if text, err := os.ReadFile(path + ".answer"); err == nil && document.UnmarshalJSON(text, &answered) == nil {
+			if answered.Refusal != nil {
+				answered.Refusal.Exit = problem.Invalid
+				return nil, answered.Refusal
+			}
+			if request.Action != Cancel && request.Action != ChangeGoal {
+				seen, _, err := Inspect(dir)
+				return seen, err
+			}
+		}
+		f, err := r.open(dir, 20*time.Millisecond)
+		if err == nil {
+			defer f.close()
+			return r.steerStopped(ctx, f, request)
+		}
+		if problem.Of(err).Code != RunActive || time.Now().After(giveUp) || ctx.Err() != nil {
+			return nil, cmp.Or(ctx.Err(), err)
+		}
+		if !asked {
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), durable.WriteJSON(path+".json", request)); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func (r *Runner) steerStopped(ctx context.Context, f *folder, request Request) (*receipt.Receipt, error) {
+	s := r.newSession(f, f.run.Contract)
+	died, err := f.recover()
+	if err != nil {
+		return nil, err
+	}
+	// The runner may have died between accepting a commit and moving the branch, and after a cancel nothing else would.
+	if died && s.openTarget(ctx) == nil {
+		_ = s.moveBranch()
+	}
+	refusal := s.grant(request)
+	if refusal != nil && !died {
+		return nil, refusal
+	}
+	sealed, err := f.seal()
+	if refusal != nil {
+		return nil, refusal
+	}
+	return sealed, err
+}
+
+func (s *session) serveRequests() {
+	dir := filepath.Join(s.dir, requestsDir)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		id, isRequest := strings.CutSuffix(entry.Name(), ".json")
+		var request Request
+		text, _ := document.ReadFile(filepath.Join(dir, entry.Name()))
+		if !isRequest || document.UnmarshalJSON(text, &request) != nil || os.Remove(filepath.Join(dir, entry.Name())) != nil {
+			continue
+		}
+		refusal := s.grant(request)
+		if refusal == nil && s.stopAudit != nil {
+			s.stopAudit()
+		}
+		s.synced = append(s.synced, func() error { return durable.WriteJSON(filepath.Join(dir, id+".answer"), answer{refusal}) })
+	}
+}
+
+// grant turns a request into an event, or says why it cannot be one.
+func (s *session) grant(request Request) *problem.Problem {
+	if s.run.HasSeen(request.ID) {
+		return nil
+	}
+	decision := &engine.Decision{Approved: request.Action == Approve, By: request.By, Reason: s.mask.String(request.Reason)}
+	e := engine.Event{Node: request.Node, Decision: decision, Successor: request.Successor, RequestID: request.ID, Type: map[string]string{
+		Approve: engine.GateDecided, Reject: engine.GateDecided, Repair: engine.NodeRepaired, Cancel: engine.RunCancelled, ChangeGoal: engine.GoalChanged,
+	}[request.Action]}
+	status := receipt.Command(s.run, s.dir, "status")
+	if e.Type == engine.GateDecided {
+		gates := slices.DeleteFunc(s.run.Gates(), func(n *engine.Node) bool { return n.ID != cmp.Or(request.Node, n.ID) })
+		if len(gates) == 0 {
+			return problem.New(problem.Invalid, "no_gate_waiting", status, "%s is waiting for a decision", strings.TrimSpace("no gate "+request.Node))
+		}
+		if len(gates) > 1 {
+			return problem.New(problem.Invalid, "gate_ambiguous", receipt.Command(s.run, s.dir, request.Action, "--node", gates[0].ID),
+				"%d gates are waiting, such as %s and %s", len(gates), gates[0].ID, gates[1].ID)
+		}
+		e.Node, decision.Tip, decision.Binding = gates[0].ID, s.run.Tip, cmp.Or(request.Binding, s.run.Binding(gates[0]))
+	}
+	if err := s.apply(e); err != nil {
+		return problem.New(problem.Invalid, "request_refused", status, "cannot %s: %v", strings.ReplaceAll(request.Action, "_", " "), err)
+	}
+	return nil
+}
