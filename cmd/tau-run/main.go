@@ -1,0 +1,168 @@
+// Command tau-run runs contracts and checks what their nodes claim.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau-run/tau-run/internal/config"
+	"github.com/tau-run/tau-run/internal/home"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/progress"
+	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/plugins/local"
+)
+
+// servePlugin is the argument with which tau-run starts itself as a built-in plugin.
+const servePlugin = "serve-plugin"
+
+func builtInPlugins() map[string]executor.Executor {
+	return map[string]executor.Executor{"local": local.Executor{Version: version()}}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// app is what the commands share.
+type app struct {
+	json    bool
+	runner  *runner.Runner
+	display progress.Display
+	// started is set once the arguments have been accepted.
+	started bool
+	exit    int
+}
+
+func main() {
+	if len(os.Args) == 3 && os.Args[1] == servePlugin && builtInPlugins()[os.Args[2]] != nil {
+		executor.Serve(builtInPlugins()[os.Args[2]])
+		return
+	}
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	// A second Ctrl-C ends the runner at once; the plugins then clear up by themselves.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{}
+	command, err := a.root().ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		a.json = slices.Contains(os.Args, "--json")
+		if _, known := errors.AsType[*problem.Problem](err); !known {
+			err = problem.New(problem.Invalid, "usage", command.CommandPath()+" --help", "%v", err)
+		}
+	}
+	if err != nil {
+		a.printError(err)
+	}
+	os.Exit(a.exit)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tau-run",
+		Short: "Run agent work from contract files, and check what the agents claim",
+		Long: `tau-run runs the nodes of a contract, checks what they claim, and leaves a signed receipt.
+
+RUN is a run's id, a unique start of one, "last", or a run's folder.
+
+Exit codes:
+    0  passed
+    1  blocked or failed
+    2  invalid contract or usage
+    3  waiting for a person, or not ready
+    4  tau-run itself could not work
+  130  interrupted`,
+		Example: `  tau-run init && tau-run run contract.hcl
+  tau-run watch &
+  tau-run submit fix.hcl --each issues.jsonl
+  tau-run status --since 12h`,
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON value on stdout")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
+		{"Run them:", []*cobra.Command{a.runCommand(), a.watchCommand(), a.submitCommand()}},
+		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
+		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+// action makes a command's body, which runs once the home and the settings have been read.
+func (a *app) action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		a.started = true
+		dir, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		settings, err := config.Load()
+		if err != nil {
+			return err
+		}
+		self, err := os.Executable()
+		if err != nil {
+			return fmt.Errorf("cannot find tau-run's own program: %w", err)
+		}
+		builtIn := host.Registry{}
+		for name := range builtInPlugins() {
+			builtIn[name] = []string{self, servePlugin, name}
+		}
+		a.runner = &runner.Runner{Home: dir, Settings: settings, Plugins: host.Discover(builtIn, dir.Path("plugins")), Observe: a.display.Observe}
+		return do(command.Context(), args)
+	}
+}
+
+// onRun is action for a command whose first argument is a run.
+func (a *app) onRun(do func(ctx context.Context, dir string, rest []string) error) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) error {
+		dir, err := a.runner.Home.FindRun(args[0])
+		if err != nil {
+			return err
+		}
+		return do(ctx, dir, args[1:])
+	})
+}
+
+func completeRun(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	names := []string{"last"}
+	dir, _ := home.Locate()
+	runs, _ := dir.Runs(typed)
+	for _, run := range runs {
+		names = append(names, run.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func completeContract(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"hcl", "json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+}

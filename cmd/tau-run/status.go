@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/progress"
+	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+const latestRuns = 20
+
+func (a *app) statusCommand() *cobra.Command {
+	var since string
+	command := &cobra.Command{
+		Use:     "status [RUN]",
+		Short:   "Show one run, or the latest runs by what they need from you",
+		Example: "  tau-run status --since 12h\n  tau-run status last --json",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeRun,
+		RunE: a.action(func(_ context.Context, args []string) error {
+			if len(args) == 0 {
+				return a.listRuns(since)
+			}
+			dir, err := a.runner.Home.FindRun(args[0])
+			if err != nil {
+				return err
+			}
+			r, _, err := runner.Inspect(dir)
+			if err == nil {
+				a.printReceipt(r)
+			}
+			return err
+		}),
+	}
+	command.Flags().StringVar(&since, "since", "", "all the runs that changed within this `DURATION`, such as 12h or 7d")
+	return command
+}
+
+func parseAge(text string) (time.Duration, error) {
+	age, err := time.ParseDuration(text)
+	if days, inDays := strings.CutSuffix(text, "d"); inDays {
+		var n float64
+		n, err = strconv.ParseFloat(days, 64)
+		age = time.Duration(min(n, 1e5) * float64(24*time.Hour))
+	}
+	if err != nil || age <= 0 {
+		return 0, problem.New(problem.Invalid, "usage", "write it like 90m, 12h or 7d", "%q is not a duration", text)
+	}
+	return age, nil
+}
+
+func (a *app) listRuns(since string) error {
+	runs, err := a.runner.Home.Runs("")
+	if err != nil {
+		return err
+	}
+	var age time.Duration
+	if since != "" {
+		if age, err = parseAge(since); err != nil {
+			return err
+		}
+	}
+	var receipts []*receipt.Receipt
+	for i, run := range runs {
+		if since == "" && i >= latestRuns || since != "" && time.Since(run.Changed) > age && !runner.Alive(run.Dir) {
+			continue
+		}
+		r, err := runner.Glance(run.Dir)
+		if err != nil && problem.Of(err).Code == "run_not_found" {
+			continue
+		} else if err != nil {
+			p := problem.Of(err)
+			r = &receipt.Receipt{RunID: run.Name, RunDir: run.Dir, Status: engine.Blocked, Verdict: strings.ToUpper(p.Code),
+				Alerts: []receipt.Alert{{Alert: engine.Alert{Code: p.Code, Message: p.Message}, Next: p.Next}}}
+		}
+		receipts = append(receipts, r)
+	}
+	if !a.json {
+		if printMorning(receipts); since == "" && len(runs) > latestRuns {
+			fmt.Printf("these are the latest %d of %d runs; --since shows more\n", latestRuns, len(runs))
+		}
+		return nil
+	}
+	values := []json.RawMessage{}
+	for _, r := range receipts {
+		values = append(values, r.Text())
+	}
+	printJSON(values)
+	return nil
+}
+
+// printMorning groups runs by what they need from a person.
+func printMorning(receipts []*receipt.Receipt) {
+	if len(receipts) == 0 {
+		fmt.Println("no runs")
+	}
+	for _, group := range []struct {
+		title    string
+		statuses []string
+	}{
+		{"Verified", []string{engine.Pass}}, {"Needs a decision", []string{engine.Waiting, engine.Interrupted}},
+		{"Failed", []string{engine.Blocked, engine.Cancelled}}, {"Running", []string{engine.Running}},
+	} {
+		members := slices.DeleteFunc(slices.Clone(receipts), func(r *receipt.Receipt) bool { return !slices.Contains(group.statuses, r.Status) })
+		if len(members) > 0 {
+			fmt.Println(progress.Paint(os.Stdout, group.statuses[0], fmt.Sprintf("%s (%d)", group.title, len(members))))
+		}
+		for _, r := range members {
+			fmt.Println(logs.Printable(describeRun(r)))
+		}
+	}
+}
+
+func describeRun(r *receipt.Receipt) string {
+	facts := []string{r.RunID, r.Status}
+	if r.Target != nil {
+		facts = append(facts, diffstat(r))
+	}
+	lines := []string{strings.Join(append(facts, "cost "+cost(r.Usage)), "  ")}
+	if r.Goal != "" {
+		lines = append(lines, fmt.Sprintf("%.100s", progress.Line(r.Goal)))
+	}
+	if len(r.Vars) > 0 {
+		vars, _ := json.Marshal(r.Vars)
+		lines = append(lines, fmt.Sprintf("with %.100s", string(vars)))
+	}
+	if r.Branch != "" {
+		lines = append(lines, "branch: "+r.Branch)
+	}
+	switch {
+	case len(r.Alerts) > 0:
+		lines = append(lines, strings.Split(describeAlert(r.Alerts[0]), "\n  ")...)
+	case r.Status == engine.Running:
+		lines = append(lines, "next: "+shellword.Join("tau-run", "logs", r.RunID, "-f"))
+	case r.Branch != "":
+		lines = append(lines, "next: "+shellword.Join("tau-run", "diff", r.RunID))
+	default:
+		lines = append(lines, "next: "+shellword.Join("tau-run", "verify", r.RunID))
+	}
+	return "  " + strings.Join(lines, "\n    ")
+}
