@@ -78,7 +78,7 @@ func (a *app) listRuns(since string) error {
 		if since == "" && i >= latestRuns || since != "" && time.Since(run.Changed) > age && !runner.Alive(run.Dir) {
 			continue
 		}
-		r, err := runner.Glance(run.Dir)
+		r, _, err := runner.Inspect(run.Dir)
 		if err != nil && problem.Of(err).Code == "run_not_found" {
 			continue
 		} else if err != nil {

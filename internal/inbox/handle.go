@@ -39,6 +39,9 @@ func (w *Watcher) handle(ctx context.Context, c *claim) (*Outcome, error) {
 	if err := c.relink(); err != nil {
 		return nil, err
 	}
+	if c.RunDir != "" && !runner.AwaitIdle(c.RunDir) {
+		return nil, errLater
+	}
 	if c.RunDir != "" && head(c.RunDir) != c.Earlier {
 		return w.carryOn(ctx, c)
 	}
@@ -91,7 +94,7 @@ func (w *Watcher) carryOn(ctx context.Context, c *claim) (*Outcome, error) {
 			return nil, cmp.Or(err, errLater)
 		}
 	}
-	if err == nil && (r.Status == engine.Running || runner.Alive(c.RunDir)) {
+	if err == nil && r.Status == engine.Running {
 		return nil, errLater
 	}
 	if err == nil && (r.Status == engine.Interrupted || r.Has(engine.ReadyToResume) || r.Has(runner.DailyBudgetExceeded) || r.Signature == "") {
@@ -123,7 +126,8 @@ func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, er
 	}
 	// A decision that came while the entry was being filed has found its bell rung already.
 	err = os.Remove(c.todo())
-	if info, statErr := os.Stat(filepath.Join(c.RunDir, journal.Name)); statErr == nil && info.Size() != r.Journal.Bytes {
+	alive := runner.Alive(c.RunDir)
+	if info, statErr := os.Stat(filepath.Join(c.RunDir, journal.Name)); alive || statErr == nil && info.Size() != r.Journal.Bytes {
 		err = os.WriteFile(c.todo(), nil, 0o600)
 	}
 	return outcome, err

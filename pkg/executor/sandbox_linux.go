@@ -12,6 +12,7 @@ import (
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
 )
 
 // Landlock cannot be undone and a plugin is shared, so the plugin's binary
@@ -33,6 +34,9 @@ func init() {
 	err := json.Unmarshal([]byte(os.Args[1]), &s)
 	if err == nil {
 		err = s.enforce()
+	}
+	if err == nil {
+		err = dropCapabilities()
 	}
 	if err == nil {
 		err = syscall.Exec(os.Args[2], os.Args[3:], os.Environ())
@@ -80,6 +84,18 @@ func (s *Sandbox) enforce() error {
 	}
 	// CanConfine has checked for what is promised; best effort adds what newer kernels can.
 	return config.BestEffort().Restrict(rules...)
+}
+
+// dropCapabilities leaves root only its rights over files, which Landlock bounds. With the
+// rest it could read the runner's environment. It acts on the thread that init runs and execs on.
+func dropCapabilities() error {
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return err
+	}
+	kept := sets[0].Permitted & (1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER)
+	sets = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
+	return unix.Capset(&header, &sets[0])
 }
 
 func writableDirs(paths ...string) landlock.FSRule {

@@ -197,7 +197,7 @@ func (j *job) call(ctx context.Context, plugin string, seconds float64, call hos
 		return said, flushErr
 	}
 	failure, _ := errors.AsType[*executor.Error](err)
-	if hung := failure != nil && failure.Code == engine.PluginHung; ctx.Err() != nil && !hung && (err != nil || context.Cause(ctx) == errTimedOut) {
+	if hung := failure != nil && failure.Code == engine.PluginHung; ctx.Err() != nil && !hung && (err != nil || errors.Is(context.Cause(ctx), errTimedOut)) {
 		err = context.Cause(ctx)
 	}
 	return said, err

@@ -118,8 +118,9 @@ func (f *folder) record(e engine.Event) (effects []engine.Effect, err error) {
 		return err
 	})
 	if err == nil && !f.unsealed {
-		// A receipt must never say PASS of a run that has moved on.
 		f.unsealed = true
+		f.ring()
+		// A receipt must never say PASS of a run that has moved on.
 		if err = os.Remove(filepath.Join(f.dir, receipt.Name)); errors.Is(err, os.ErrNotExist) {
 			err = nil
 		}
@@ -184,9 +185,14 @@ func (f *folder) close() {
 		_ = f.journal.Close() // whatever mattered has been synced
 	}
 	_ = f.lock.Close()
-	if bell, err := os.Readlink(filepath.Join(f.dir, DoorbellName)); err == nil && f.unsealed {
+}
+
+// ring tells the inbox before the run changes, so that a crash cannot lose the news.
+func (f *folder) ring() {
+	if bell, err := os.Readlink(filepath.Join(f.dir, DoorbellName)); err == nil {
 		if rung, err := os.OpenFile(bell, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_ = rung.Close()
+			_ = durable.Sync(filepath.Dir(bell))
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -22,6 +23,16 @@ func Alive(dir string) bool {
 	return err == nil && !free
 }
 
+// AwaitIdle outwaits a process that only records a decision, and reports whether the run is then free.
+func AwaitIdle(dir string) bool {
+	for giveUp := time.Now().Add(lockPatience); Alive(dir); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			return false
+		}
+	}
+	return true
+}
+
 // Inspect reads a run from its journal, and changes nothing. The receipt is the signed one if that agrees.
 func Inspect(dir string) (*receipt.Receipt, *engine.Run, error) {
 	alive := Alive(dir)
@@ -37,15 +48,4 @@ func Inspect(dir string) (*receipt.Receipt, *engine.Run, error) {
 		return sealed, run, nil
 	}
 	return r, run, nil
-}
-
-// Glance is Inspect for long lists: it takes an intact receipt at its word if the journal has not grown.
-func Glance(dir string) (*receipt.Receipt, error) {
-	if r, err := receipt.Read(dir); err == nil && r.Intact() {
-		if info, err := os.Stat(filepath.Join(dir, journal.Name)); err == nil && info.Size() == r.Journal.Bytes {
-			return r, nil
-		}
-	}
-	r, _, err := Inspect(dir)
-	return r, err
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/durable"
@@ -81,12 +80,10 @@ func (r *Runner) Run(ctx context.Context, c *contract.Contract, start Start) (*r
 func (r *Runner) unfinished(c *contract.Contract) string {
 	runs, _ := r.Home.Runs(idPrefix(c))
 	for _, listed := range runs {
-		seen, err := Glance(listed.Dir)
-		if err != nil || seen.ContractPath != c.Bound.Path || seen.ContractSHA256 != c.Bound.SHA256 ||
-			!slices.Contains([]string{engine.Running, engine.Waiting, engine.Interrupted}, seen.Status) {
+		if sealed, err := receipt.Read(listed.Dir); err == nil && sealed.Status != engine.Waiting && sealed.Status != engine.Interrupted {
 			continue
 		}
-		if _, run, err := Inspect(listed.Dir); err == nil && sameContract(run.Contract, c) {
+		if _, run, err := Inspect(listed.Dir); err == nil && !run.Over() && sameContract(run.Contract, c) {
 			return listed.Dir
 		}
 	}
@@ -111,7 +108,7 @@ func (f *folder) makeRoom(c *contract.Contract, noResume bool) error {
 		return err
 	}
 	was := f.run.Contract
-	continues := c.Limits.Resume && !(f.run.Stopped() && f.run.Finished()) && sameContract(was, c)
+	continues := c.Limits.Resume && !f.run.Over() && sameContract(was, c)
 	if c.Generic() && was.Generic() && was.ID == c.ID && !noResume {
 		if continues = true; was.Goal.Hash != c.Goal.Hash {
 			return problem.New(problem.Blocked, "goal_hash_mismatch", shellword.Join("tau-run", "run", c.Bound.Path, "--no-resume"),
@@ -207,7 +204,7 @@ func (r *Runner) Resume(ctx context.Context, dir string, how Resume) (*receipt.R
 	if how.Correction, err = s.checkCorrection(how.Correction); err != nil {
 		return nil, err
 	}
-	if f.run.Stopped() && f.run.Finished() && how.Correction == nil && (!how.GoAhead || len(f.run.LostToPlugins()) == 0) {
+	if f.run.Over() && how.Correction == nil && (!how.GoAhead || len(f.run.LostToPlugins()) == 0) {
 		return f.seal()
 	}
 	if _, err := f.recover(); err != nil {

@@ -142,7 +142,7 @@ func (s *session) breach(ctx context.Context) (*engine.Alert, error) {
 		changed, err = repo.ChangedSince(ctx, s.snapshot.Head, s.snapshot.Dirty)
 	}
 	if git.Refused(err) {
-		return &engine.Alert{Code: guard.PathViolation, Message: "the work tree can no longer be compared: " + err.Error()}, nil
+		return &engine.Alert{Code: guard.PathViolation, Message: "the work tree can no longer be compared: " + err.Error()}, nil //nolint:nilerr // A node broke the repository.
 	}
 	changed = slices.DeleteFunc(changed, func(path string) bool { return s.isOurs(filepath.Join(s.snapshot.Root, path)) })
 	if refusal := guard.AllowedPaths(s.contract.Target, changed); refusal != nil {

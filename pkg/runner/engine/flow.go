@@ -73,7 +73,7 @@ func (r *Run) consider(n *Node) {
 	case n.inputs[pendingLink] > 0:
 	case n.inputs[failedLink] > 0:
 		r.settle(n, skipped, nil, all(failedLink))
-	case n.revisit || r.isCalled(n):
+	case r.isCalled(n):
 		r.activate(n)
 	default:
 		r.settle(n, skipped, nil, all(skippedLink))
@@ -83,9 +83,9 @@ func (r *Run) consider(n *Node) {
 func (r *Run) isCalled(n *Node) bool {
 	if len(n.In) == 0 {
 		// A terminal that no edge leads to has not been reached.
-		return !n.Terminal || n.Works() || n.IsGate() || len(r.Nodes) == 1
+		return n.revisit || !n.Terminal || n.Works() || n.IsGate() || len(r.Nodes) == 1
 	}
-	return n.inputs[takenLink]+n.inputs[detourLink] > 0 &&
+	return (n.revisit || n.inputs[takenLink]+n.inputs[detourLink] > 0) &&
 		!slices.ContainsFunc(n.In, func(link *contract.Link) bool { return link.Depends && r.from(link).state != passed })
 }
 

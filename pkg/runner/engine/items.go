@@ -45,7 +45,13 @@ func (r *Run) work(n *Node) {
 	for _, t := range fresh {
 		r.enqueue(t, time.Time{})
 	}
-	if len(fresh) == 0 {
+	if len(fresh) > 0 {
+		return
+	}
+	// A visit with no item starts no attempt, and must not let a loop go round for ever.
+	if n.emptyVisits++; n.emptyVisits > n.MaxAttempts {
+		r.fail(n, Result{}.Refuse(MaxAttemptsExceeded, fmt.Sprintf("it had no items on %d visits (max_attempts)", n.MaxAttempts)))
+	} else {
 		r.gather(n)
 	}
 }

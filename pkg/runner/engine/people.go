@@ -52,7 +52,7 @@ func (r *Run) repair(e Event) error {
 		return fmt.Errorf("the run has no node %q", e.Node)
 	case r.cancel != nil:
 		return errors.New("the run was cancelled")
-	case n.state == undecided || n.state == skipped:
+	case n.state == undecided || n.state == skipped || n.state == cancelled:
 		return fmt.Errorf("%s has not run; repair the node before it that failed", n.ID)
 	}
 	r.restart(n)
@@ -68,8 +68,12 @@ func (r *Run) restart(root *Node) {
 	}
 	root.revisit, root.Feedback, root.keepItems = true, feedback, keepItems
 	for _, n := range r.Nodes {
+		if !loops[n.Loop] {
+			continue
+		}
+		n.emptyVisits = 0
 		for _, t := range n.tasks {
-			if loops[n.Loop] && t.state != runningTask {
+			if t.state != runningTask {
 				r.charged -= t.Spent - t.forgiven
 				t.forgive()
 			}

@@ -16,7 +16,7 @@ func (r *Run) route(n *Node, result *Result) ([]*contract.Link, *Result) {
 	case result.Refused:
 		return nil, result
 	case n.Rule == contract.Choice:
-		return r.choose(n, result, edges)
+		return r.choose(result, edges)
 	case n.Rule == contract.Conditions:
 		return r.match(n, result, edges)
 	case result.Status == Pass:
@@ -25,7 +25,7 @@ func (r *Run) route(n *Node, result *Result) ([]*contract.Link, *Result) {
 	return nil, result
 }
 
-func (r *Run) choose(n *Node, result *Result, edges []*contract.Link) ([]*contract.Link, *Result) {
+func (r *Run) choose(result *Result, edges []*contract.Link) ([]*contract.Link, *Result) {
 	if result.Next == "" && result.Status != Pass {
 		return nil, result
 	}

@@ -74,14 +74,14 @@ type Node struct {
 
 	state nodeState
 	// tasks has one task, or one for each item there has ever been; current is how many count.
-	tasks               []*Task
-	current, open       int
-	inputs              [linkStates]int
-	scope               *contract.Scope
-	revisit, keepItems  bool
-	released, exhausted bool
-	joinDeadline        time.Time
-	carried             *Result
+	tasks                      []*Task
+	current, open, emptyVisits int
+	inputs                     [linkStates]int
+	scope                      *contract.Scope
+	revisit, keepItems         bool
+	released, exhausted        bool
+	joinDeadline               time.Time
+	carried                    *Result
 }
 
 // New starts a run from its first event.

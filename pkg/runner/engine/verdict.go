@@ -43,6 +43,9 @@ func (r *Run) Finished() bool {
 	return status == Pass || status == Blocked || status == Cancelled
 }
 
+// Over reports whether the run is finished and its runner has signed off.
+func (r *Run) Over() bool { return r.stopped && r.Finished() }
+
 // Stopped reports whether the last runner signed off.
 func (r *Run) Stopped() bool { return r.stopped }
 

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+// binary is the real tau-run, built once for all tests.
+var binary string
+
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	dir, err := os.MkdirTemp("", "tau-run-bin")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "tau-run")
+	build := exec.Command("go", "build", "-o", binary)
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build.Args = append(build.Args, "-race")
+	}
+	if out, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%v\n%s", err, out)
+		return 1
+	}
+	return s.M.Run()
+}
+
+func TestMain(m *testing.M) {
+	if name, isPlugin := strings.CutPrefix(filepath.Base(os.Args[0]), "tau-executor-"); isPlugin {
+		executor.Serve(scriptedExecutor{name})
+		return
+	}
+	testscript.Main(suite{m}, map[string]func(){"handoff": handoffMain})
+}
+
+// isolated is the environment that keeps a test under dir and away from the user's settings.
+func isolated(dir string) []string {
+	return []string{
+		"HOME=" + filepath.Join(dir, "home"), "TAU_HOME=" + filepath.Join(dir, "state"), "TAU_CONFIG=" + filepath.Join(dir, "config.hcl"),
+		"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir), "GORACE=atexit_sleep_ms=0", "GOTOOLCHAIN=local", "GOPROXY=off",
+	}
+}
+
+func TestScripts(t *testing.T) {
+	project, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: filepath.Join(project, "testdata", "scripts"), Cmds: scriptCommands, RequireExplicitExec: true, RequireUniqueNames: true,
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(append(env.Vars, isolated(env.WorkDir)...), "PROJECT="+project)
+			env.Values[spawnedKey{}] = map[string]*spawned{}
+			return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o700)
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "landlock" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return executor.CanConfine(false) == nil, nil
+		},
+	})
+}
