@@ -10,7 +10,7 @@ import (
 // BenchmarkGraphs runs graphs of real processes, and the same ones with go-task if it is on PATH.
 func BenchmarkGraphs(b *testing.B) {
 	for _, shape := range []string{"chain", "fan"} {
-		for _, size := range []int{100, 1000, 5000} {
+		for _, size := range []int{100, 1000} {
 			var nodes, tasks, all strings.Builder
 			for i := range size {
 				before := ""
