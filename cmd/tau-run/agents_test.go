@@ -14,8 +14,8 @@ import (
 )
 
 // scriptedExecutor is a third party's plugin, built on the public package. It
-// runs config.script, or the contract folder's <verb>.sh, whose stdout is the
-// result. Under any name but "tool" it says that it is a model.
+// runs config.script, whose stdout is the result.
+// Under any name but "tool" it says that it is a model.
 type scriptedExecutor struct{ name string }
 
 func (e scriptedExecutor) Describe(context.Context) (executor.Description, error) {
@@ -31,8 +31,7 @@ func (scriptedExecutor) Probe(context.Context, executor.Config) (executor.Health
 
 func (scriptedExecutor) Execute(ctx context.Context, order executor.Order, reporter executor.Reporter) (result executor.Result, err error) {
 	var config struct {
-		Script, Verb, Checkpoint, Fault string
-		Usage                           *executor.Usage
+		Script, Checkpoint, Fault string
 	}
 	if err := order.Config.Decode(&config); err != nil {
 		return result, err
@@ -50,13 +49,8 @@ func (scriptedExecutor) Execute(ctx context.Context, order executor.Order, repor
 		if err := reporter.Checkpoint(ctx, []byte(config.Checkpoint)); err != nil {
 			return result, err
 		}
-	case config.Usage != nil:
-		reporter.Usage(*config.Usage)
 	}
 	cmd := executor.Command(order, reporter, "sh", "-ec", config.Script)
-	if config.Verb != "" {
-		cmd.Argv = []string{"sh", "-e", filepath.Join(order.Paths.Contract, config.Verb+".sh")}
-	}
 	settings, _ := json.Marshal(order.Config)
 	var stdout bytes.Buffer
 	cmd.Stdout, cmd.Env = &stdout, append(cmd.Env, fmt.Sprint("ATTEMPT=", order.Attempt), "ORDER="+order.Paths.WorkOrder,

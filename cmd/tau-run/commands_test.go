@@ -79,7 +79,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 		}
 		waitFor(ts, "the end of "+strings.Join(pids, " "), func() bool { return !slices.ContainsFunc(pids, isRunning) })
 	},
-	"spawn": spawn, "signal": signalProcess, "reap": reap,
+	"model-server": modelServer, "spawn": spawn, "signal": signalProcess, "reap": reap,
 	// plugin NAME installs the scripted executor under a name.
 	"plugin": func(ts *testscript.TestScript, _ bool, args []string) {
 		self, err := os.Executable()
@@ -175,7 +175,7 @@ func fingerprint(ts *testscript.TestScript, dir string) (listing string) {
 		if err != nil {
 			return err
 		}
-		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") {
+		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") || strings.HasSuffix(path, "/.colleague") {
 			return fs.SkipDir
 		}
 		hash, _ := digest.OfFile(path)

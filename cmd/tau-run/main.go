@@ -20,14 +20,18 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/plugins/colleague"
 	"github.com/tau-run/tau-run/plugins/local"
+	"github.com/tau-run/tau-run/plugins/model"
 )
 
 // servePlugin is the argument with which tau-run starts itself as a built-in plugin.
 const servePlugin = "serve-plugin"
 
 func builtInPlugins() map[string]executor.Executor {
-	return map[string]executor.Executor{"local": local.Executor{Version: version()}}
+	return map[string]executor.Executor{
+		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
+	}
 }
 
 func version() string {
@@ -104,6 +108,8 @@ Exit codes:
 		{"Run them:", []*cobra.Command{a.runCommand(), a.watchCommand(), a.submitCommand()}},
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
+		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
+		{"Operate:", []*cobra.Command{a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

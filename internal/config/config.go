@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -118,13 +119,18 @@ func (s *Settings) decode(d *document.Document) {
 	}
 }
 
-// Resolve lays a seat over its executor's defaults. seat may be "".
+// Resolve lays a seat over its executor's defaults, which for the colleague include its COLLEAGUE_* variables. seat may be "".
 func (s *Settings) Resolve(executor, seat string) Seat {
 	resolved := Seat{Name: seat, Executor: executor, Config: map[string]any{}}
 	for _, e := range s.Executors {
 		if e.Name == executor {
 			resolved.Price = e.Price
 			maps.Copy(resolved.Config, e.Config)
+		}
+	}
+	for _, key := range []string{"base_url", "model", "api_key"} {
+		if value := os.Getenv("COLLEAGUE_" + strings.ToUpper(key)); executor == "colleague" && value != "" {
+			resolved.Config[key] = value
 		}
 	}
 	for _, own := range s.Seats {

@@ -60,6 +60,24 @@ func (r *Repo) Patch(ctx context.Context, from, to string, w io.Writer) error {
 	return err
 }
 
+// Added returns the lines that a change adds, whatever git takes the files for.
+func (r *Repo) Added(ctx context.Context, from, to string) (string, error) {
+	patch, err := r.store().diff(ctx, "--patch", "--text", "--unified=0", from, to)
+	var added strings.Builder
+	for line := range strings.Lines(patch) {
+		if text, isAdded := strings.CutPrefix(line, "+"); isAdded {
+			added.WriteString(text)
+		}
+	}
+	return added.String(), err
+}
+
+// Files lists the paths in a commit.
+func (r *Repo) Files(ctx context.Context, commit string) ([]string, error) {
+	out, err := r.store().run(ctx, "ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
+	return fields(out), err
+}
+
 // Blob returns a file's content, or a symbolic link's target.
 func (r *Repo) Blob(ctx context.Context, id string) (string, error) {
 	return r.store().run(ctx, "cat-file", "blob", id)

@@ -34,13 +34,17 @@ type command struct {
 	env, config []string
 	stdin       string
 	stdout      io.Writer
+	// seesHooks is for asking where the hooks are, which runs none.
+	seesHooks bool
 }
 
 // run returns what git printed, without the last line end, unless that goes to stdout.
 func (c command) run(ctx context.Context, args ...string) (string, error) {
 	argv := []string{"--no-optional-locks"}
 	for _, setting := range slices.Concat(always, c.config) {
-		argv = append(argv, "-c", setting)
+		if !c.seesHooks || !strings.HasPrefix(setting, "core.hooksPath=") {
+			argv = append(argv, "-c", setting)
+		}
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", append(argv, args...)...)

@@ -27,7 +27,9 @@ type Repo struct {
 	// Dir is the git directory that all of the repository's worktrees share.
 	Dir string
 
-	objectFormat, name, email, tags string
+	objectFormat, author, name, email string
+	// refs is the branches and tags as they were when it was opened.
+	refs string
 }
 
 // Open finds the repository that path is in.
@@ -46,9 +48,9 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 	}
 	identity, _ := command{dir: path, config: []string{"user.useConfigOnly=true"}}.run(ctx, "var", "GIT_AUTHOR_IDENT")
 	if match := identityLine.FindStringSubmatch(identity); match != nil {
-		r.name, r.email = match[1], match[2]
+		r.author, r.name, r.email = match[1], match[1], match[2]
 	}
-	r.tags, err = r.store().run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+	r.refs, err = r.store().run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
 	return r, err
 }
 
@@ -99,11 +101,18 @@ func (r *Repo) Relative(path string) string {
 	return relative
 }
 
-// Commit makes a commit of tree on parent, on no branch.
+// Author is the name that git gives the user's commits, or "".
+func (r *Repo) Author() string { return r.author }
+
+// Commit makes a commit of tree, on no branch. parent may be "".
 func (r *Repo) Commit(ctx context.Context, tree, parent, message string) (string, error) {
 	c := r.store()
 	c.stdin = strings.ReplaceAll(message, "\x00", "")
-	return c.run(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, tree)
+	args := []string{"commit-tree", "--no-gpg-sign", tree}
+	if parent != "" {
+		args = append(args, "-p", parent)
+	}
+	return c.run(ctx, args...)
 }
 
 // TreeOf returns a commit's tree.

@@ -103,8 +103,8 @@ func (w *Worktree) makeOwnRepository() error {
 		config += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectFormat = " + r.objectFormat + "\n"
 	}
 	files := map[string]string{"HEAD": w.commit + "\n", "config": config, "objects/info/alternates": filepath.Join(r.Dir, "objects") + "\n"}
-	if r.tags != "" {
-		files["packed-refs"] = r.tags + "\n"
+	if r.refs != "" {
+		files["packed-refs"] = r.refs + "\n"
 	}
 	for name, source := range map[string]string{
 		"index": w.index, "shallow": filepath.Join(r.Dir, "shallow"), "info/exclude": filepath.Join(r.Dir, "info", "exclude"),

@@ -60,3 +60,6 @@ func (in Inbox) Submit(c *contract.Contract) (path string, err error) {
 	})
 	return path, err
 }
+
+// Holds reports whether an entry of that name is waiting to be taken.
+func (in Inbox) Holds(name string) bool { return exists(in.path(name)) }

@@ -12,8 +12,8 @@ import (
 	"github.com/tau-run/tau-run/internal/document"
 )
 
-// Mask replaces a secret.
-const Mask = "***"
+// Mask replaces a secret. It is no glob, in case it reaches a shell.
+const Mask = "(masked)"
 
 // Shorter values would be masked all over ordinary text.
 const minDeclared, minGuessed = 4, 8
@@ -64,6 +64,14 @@ func (m Masker) With(value string) Masker {
 	return Masker{slices.CompactFunc(values, bytes.Equal)}
 }
 
+// Finds reports whether text holds a secret.
+func (m Masker) Finds(text string) bool {
+	return slices.ContainsFunc(m.values, func(value []byte) bool { return strings.Contains(text, string(value)) })
+}
+
+// IsEmpty reports whether there is nothing to mask.
+func (m Masker) IsEmpty() bool { return len(m.values) == 0 }
+
 // Bytes masks data.
 func (m Masker) Bytes(data []byte) []byte {
 	for _, value := range m.values {
@@ -91,6 +99,10 @@ func (m Masker) value(v any) any {
 	switch v := v.(type) {
 	case string:
 		return m.String(v)
+	case json.Number:
+		if masked := m.String(string(v)); masked != string(v) {
+			return masked
+		}
 	case []any:
 		for i := range v {
 			v[i] = m.value(v[i])

@@ -9,7 +9,7 @@ import (
 
 func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 	m := Masker{}.With("abab-secret").With("secret").With("line one\nline two")
-	const text, want = "ababab-secret, a secret, line one\nline two, abab-secre", "ab***, a ***, ***, abab-secre"
+	const text, want = "ababab-secret, a secret, line one\nline two, abab-secre", "ab(masked), a (masked), (masked), abab-secre"
 	for size := 1; size <= len(text); size++ {
 		var out bytes.Buffer
 		w := m.Writer(&out)
@@ -26,13 +26,13 @@ func TestWhatCountsAsASecret(t *testing.T) {
 	environ := []string{"GH_TOKEN=ghp_0123456789", "SSH_KEY_PATH=/home/a/.ssh/id", "KEYBOARD=de-latin1-x", "BRANCH=main", "READ=Pa55word",
 		"NAMED=plain", "INDEX=https://me:0123456789@example.com"}
 	got := FromEnvironment(environ, []string{"NAMED"}, []string{"BRANCH", "READ"}).String(strings.Join(environ, " "))
-	if want := "GH_TOKEN=*** SSH_KEY_PATH=/home/a/.ssh/id KEYBOARD=de-latin1-x BRANCH=main READ=*** NAMED=*** INDEX=https://me:***@example.com"; got != want {
+	if want := "GH_TOKEN=(masked) SSH_KEY_PATH=/home/a/.ssh/id KEYBOARD=de-latin1-x BRANCH=main READ=(masked) NAMED=(masked) INDEX=https://me:(masked)@example.com"; got != want {
 		t.Error(got)
 	}
 }
 
 func TestJSONIsMaskedThroughItsEscapes(t *testing.T) {
-	if got := string(Masker{}.With("pässword").JSON([]byte(`{"p\u00e4ssword": ["a p\u00e4ssword", 1.10]}`))); got != `{"***":["a ***",1.10]}` {
+	if got := string(Masker{}.With("pässword").JSON([]byte(`{"p\u00e4ssword": ["a p\u00e4ssword", 1.10]}`))); got != `{"(masked)":["a (masked)",1.10]}` {
 		t.Error(got)
 	}
 }

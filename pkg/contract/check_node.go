@@ -20,6 +20,7 @@ const (
 var (
 	validID        = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	validGenericID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+	hidesFailure   = regexp.MustCompile("(?m)[^|]\\|\\s*(tee|tail|head|cat)\\b[^|)`'\"&;\n]*$")
 	commandKeys    = []string{"run", "command", "command_spec"}
 	workKeys       = append([]string{
 		"seat", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
@@ -198,6 +199,10 @@ func (l *loader) checkChecks(n *Node) {
 			l.Error(c.At("name"), "duplicate_key", fmt.Sprintf("node %q has two checks named %q", n.ID, c.Name), "Rename one of them.")
 		}
 		seen[strings.ToLower(c.Name)] = true
+		if script := string(c.Run); hidesFailure.MatchString(script) && !strings.Contains(script, "pipefail") {
+			l.Error(c.At("run"), "invalid_check", "a pipeline exits as its last command does, so this would hide a failure",
+				"Drop the end of the pipeline: the runner keeps the output.")
+		}
 		c.TimeoutSeconds = cmp.Or(c.TimeoutSeconds, n.TimeoutSeconds)
 		for key, set := range map[string]bool{"fails_before": c.FailsBefore, "pinned": len(c.Pinned) > 0, "new_tests": len(c.NewTests) > 0} {
 			if set && (!n.Mutates || !l.c.Target.Has("path")) {

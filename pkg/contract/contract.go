@@ -95,6 +95,7 @@ type Target struct {
 	Fetch        bool            `json:"fetch,omitempty" doc:"Fetch before resolving ref."`
 	Setup        document.Script `json:"setup,omitempty" doc:"Shell text that prepares each worktree."`
 	AllowedPaths Patterns        `json:"allowed_paths,omitzero" doc:"The only paths that may change."`
+	BranchPrefix string          `json:"branch_prefix,omitempty" is:"oneof=tau|colleague" doc:"The run's branch is <prefix>/<run-id>. Default tau."`
 	Repo         string          `json:"repo,omitempty" doc:"A label that every handoff must repeat."`
 	Target       string          `json:"target,omitempty" doc:"A label that every handoff must repeat."`
 	Branch       string          `json:"branch,omitempty" doc:"Passed to nodes."`

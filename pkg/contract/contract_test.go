@@ -195,6 +195,7 @@ func TestRefusals(t *testing.T) {
 		{"c.yaml", yamlNode("run: x\nlimits: {deadline: tonight}"), "invalid_value", "8h"},
 		{"c.yaml", yamlNode("run: x\n  checks: [{name: t, run: x, fails_before: true}]"), "invalid_check", "target.path"},
 		{"c.yaml", yamlNode("run: x\n  checks: [{name: t, run: x, held_out: .}]\ntarget: {path: ..}"), "invalid_check", "inside the target"},
+		{"c.yaml", yamlNode("run: x\n  checks: [{name: t, run: go test | tee log}]"), "invalid_check", "pipeline"},
 		{"c.yaml", yamlNode("run: x\n  inputs: {a: hello}"), "invalid_expression", "own quotes"},
 		{"c.yaml", yamlNode("run: x\n  inputs: {a: node.b.output}\n- {id: b, run: x}"), "missing_dependency", "depends_on"},
 		{"c.yaml", yamlNode("run: x\n  for_each: range(5)\n  max_items: 4"), "too_many_items", ""},

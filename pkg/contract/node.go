@@ -76,6 +76,8 @@ type Traits struct {
 	Model bool `json:"model,omitempty"`
 	// Contained is set when the executor changes nothing but its worktree.
 	Contained bool `json:"contained,omitempty"`
+	// RunsNothing is set when the executor starts no command and touches no file.
+	RunsNothing bool `json:"runs_nothing,omitempty"`
 	// Priced is set when the cost of the node's tokens can be known.
 	Priced        bool `json:"priced,omitempty"`
 	MaxConcurrent int  `json:"max_concurrent,omitempty"`
@@ -154,7 +156,7 @@ func (n *Node) Confined(all bool) bool {
 	if n.Sandbox != nil {
 		return *n.Sandbox && n.Works()
 	}
-	return n.Works() && (n.Traits.Model || all)
+	return n.Works() && (n.Traits.Model && !n.Traits.RunsNothing || all)
 }
 
 // ConfinesAll reports whether the worktrees may hold code that a model wrote, or must not see some tests.

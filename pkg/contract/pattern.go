@@ -28,6 +28,16 @@ func (ps Patterns) Match(name string) bool {
 	})
 }
 
+// Covers is Match that also counts a folder above the path that a glob matches. It is the safe reading for what is protected.
+func (ps Patterns) Covers(name string) bool {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if ps.Match(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // DecodeValue implements document.Decodable.
 func (ps *Patterns) DecodeValue(d *document.Document, v *document.Value) {
 	var written []string

@@ -30,6 +30,8 @@ type Description struct {
 	Model bool `json:"model,omitempty"`
 	// Contained is set when a confined attempt changes nothing but its worktree.
 	Contained bool `json:"contained,omitempty"`
+	// RunsNothing is set when it starts no command and touches no file, so that it needs no sandbox and can always start again.
+	RunsNothing bool `json:"runs_nothing,omitempty"`
 	// ReportsCost is set when usage comes with its cost, so that a money cap needs no price.
 	ReportsCost bool `json:"reports_cost,omitempty"`
 }

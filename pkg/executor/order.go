@@ -30,12 +30,20 @@ type Order struct {
 	Correction  *Correction `json:"course_correction,omitempty"`
 	Checkpoint  []byte      `json:"checkpoint,omitempty"`
 
+	// Worktree is nil unless Paths.Work is in a throwaway worktree.
+	Worktree *Worktree `json:"worktree,omitempty"`
 	Paths    Paths     `json:"paths"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Sandbox is nil for an unconfined attempt. Command and Root apply it.
 	Sandbox *Sandbox `json:"sandbox,omitempty"`
 	// Env is the environment for the attempt's commands. It is never stored.
 	Env []string `json:"-"`
+}
+
+// Worktree is the commit that the run started from, and the one that is checked out.
+type Worktree struct {
+	Base string `json:"base"`
+	Tip  string `json:"tip"`
 }
 
 // Item is one item of a for_each.

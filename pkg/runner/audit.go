@@ -94,7 +94,7 @@ func (j *job) holdsOn(check *contract.Check, tip string, result *engine.Result) 
 	entries, err := j.repo.Diff(j.ctx, tip, j.graded)
 	entries = slices.DeleteFunc(entries, func(e git.Entry) bool {
 		name := j.repo.Relative(e.Path)
-		return !check.Pinned.Match(name) && (!check.NewTests.Match(name) || e.NewMode == git.Absent)
+		return !check.Pinned.Covers(name) && (!check.NewTests.Match(name) || e.NewMode == git.Absent)
 	})
 	if err != nil || len(entries) == 0 {
 		return err

@@ -12,6 +12,8 @@ import (
 
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
@@ -62,7 +64,7 @@ func (j *job) makeWorktree() error {
 			return guard.Refuse("setup_failed", "git cannot read what target.setup left: %v", err)
 		}
 	}
-	j.worktree, j.order.Paths.Work = p.worktree, p.work
+	j.worktree, j.order.Paths.Work, j.order.Worktree = p.worktree, p.work, &executor.Worktree{Base: j.origin, Tip: j.attempt.Tip}
 	return err
 }
 
@@ -146,6 +148,9 @@ func (j *job) permit(entries []git.Entry) error {
 	if refusal := guard.AllowedPaths(j.contract.Target, j.changed); refusal != nil {
 		return refusal
 	}
+	if err := j.refuseSecrets(); err != nil {
+		return err
+	}
 	for _, e := range entries {
 		link := ""
 		if e.NewMode == git.Symlink {
@@ -160,6 +165,18 @@ func (j *job) permit(entries []git.Entry) error {
 	return nil
 }
 
+// refuseSecrets keeps a secret off the branch, where no mask could follow it.
+func (j *job) refuseSecrets() error {
+	if j.certain.IsEmpty() || j.whole == "" {
+		return nil
+	}
+	added, err := j.repo.Added(j.ctx, j.attempt.Tip, j.whole)
+	if err == nil && (j.certain.Finds(added) || slices.ContainsFunc(j.changed, j.certain.Finds)) {
+		return guard.Refuse("secret_in_change", "the change holds the value of a secret; the patch shows %s where", secret.Mask)
+	}
+	return err
+}
+
 func (j *job) withoutPinned(entries []git.Entry) (kept []git.Entry, restored []string, err error) {
 	added := map[string]bool{}
 	if j.base != j.attempt.Tip {
@@ -171,10 +188,10 @@ func (j *job) withoutPinned(entries []git.Entry) (kept []git.Entry, restored []s
 			added[e.Path] = e.OldMode == git.Absent
 		}
 	}
-	folders := map[string]bool{}
+	files, folders := map[string]bool{}, map[string]bool{}
 	for _, e := range entries {
 		if path := j.repo.Relative(e.Path); guard.Pins(j.node.Checks, path, e.OldMode == git.Absent || added[e.Path]) {
-			restored = append(restored, path)
+			restored, files[e.Path] = append(restored, path), e.OldMode != git.Absent
 			for dir := e.Path; e.OldMode != git.Absent && dir != "."; dir = filepath.Dir(dir) {
 				folders[dir] = true
 			}
@@ -184,7 +201,11 @@ func (j *job) withoutPinned(entries []git.Entry) (kept []git.Entry, restored []s
 	}
 	// A file in the place of a pinned file's folder, or a folder in the place of the file, would push it out again.
 	return slices.DeleteFunc(kept, func(e git.Entry) bool {
-		return folders[e.Path] || slices.ContainsFunc(restored, func(pinned string) bool { return strings.HasPrefix(j.repo.Relative(e.Path), pinned+"/") })
+		dir := e.Path
+		for dir != "." && !files[dir] {
+			dir = filepath.Dir(dir)
+		}
+		return folders[e.Path] || dir != "."
 	}), restored, nil
 }
 
@@ -232,6 +253,11 @@ func (j *job) review(result *engine.Result) error {
 	change := result.Change
 	if change == nil {
 		return nil
+	}
+	for _, paths := range [][]string{change.Paths, change.Restored} {
+		for i := range paths {
+			paths[i] = j.mask.String(paths[i])
+		}
 	}
 	if result.Status != engine.Pass {
 		change.Commit, result.Total = "", nil

@@ -59,8 +59,32 @@ func (j *job) Checks(result *engine.Result) error {
 		if err := j.passes(check, engine.After, j.graded, result); err != nil {
 			return err
 		}
+		if err := j.notePins(check, &result.Checks[len(result.Checks)-1]); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// notePins records the ways in which pinned protects less than its author may think.
+func (j *job) notePins(check *contract.Check, run *engine.CheckRun) error {
+	if len(check.Pinned) == 0 {
+		return nil
+	}
+	files, err := j.repo.Files(j.ctx, j.graded)
+	if err != nil {
+		return err
+	}
+	if run.PinsNothing = !slices.ContainsFunc(files, func(file string) bool { return check.Pinned.Covers(j.repo.Relative(file)) }); run.PinsNothing {
+		j.observe(j.update(engine.Running, "warning: pinned in the check "+check.Name+` matches no file; a pattern for every depth starts with "**/"`))
+	}
+	earlier, err := j.repo.Diff(j.ctx, j.origin, j.base)
+	for _, e := range earlier {
+		if name := j.repo.Relative(e.Path); e.OldMode != git.Absent && check.Pinned.Covers(name) && len(run.Altered) < mostPathsListed {
+			run.Altered = append(run.Altered, name)
+		}
+	}
+	return err
 }
 
 // passes refuses the result unless the check exits 0 on commit.
@@ -129,7 +153,7 @@ func runsScript(script, file string) bool {
 	words := slices.DeleteFunc(strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"", r) }),
 		func(word string) bool { return strings.HasPrefix(word, "-") })
 	for i := 1; i < len(words); i++ {
-		if contract.IsInterpreter(words[i-1]) && path.Clean(words[i]) == file {
+		if contract.IsInterpreter(words[i-1]) && strings.HasSuffix("/"+file, "/"+path.Clean(words[i])) {
 			return true
 		}
 	}
@@ -223,7 +247,7 @@ func (j *job) prepareGrading(check *contract.Check, commit string, p place, log 
 		if err = errors.Join(err, diffErr); err != nil {
 			return "", err
 		}
-		if i := slices.IndexFunc(j.pathsOf(entries), check.Pinned.Match); i >= 0 {
+		if i := slices.IndexFunc(j.pathsOf(entries), check.Pinned.Covers); i >= 0 {
 			return "", guard.Refuse("setup_failed", "target.setup changed the pinned file %s", entries[i].Path)
 		}
 	}
@@ -258,8 +282,10 @@ func overlay(from, top, prefix string) (string, error) {
 			return errors.Join(root.RemoveAll(to), root.Mkdir(to, 0o755))
 		}
 		info, err := fs.Stat(source, name)
-		if err != nil || !info.Mode().IsRegular() {
+		if err != nil {
 			return err
+		} else if !info.Mode().IsRegular() {
+			return &guard.Refusal{Code: checkInconclusive, Final: true, Message: "a held-out folder holds a link to a folder, or a special file: put a copy there"}
 		}
 		content, err := fs.ReadFile(source, name)
 		listing = fmt.Appendln(listing, digest.Of(content), name)

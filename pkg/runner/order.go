@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ import (
 )
 
 const workOrderName, registryDir = "work-order.json", "registry"
+
+// maskedValue is a one-word JSON string with a mask in it: data that has been spoilt, not prose about it.
+var maskedValue = regexp.MustCompile(`[:,\[]"[^"\s]*` + regexp.QuoteMeta(secret.Mask) + `[^"\s]*"`)
 
 // newJob reads from the engine all that an attempt will need.
 func (s *session) newJob(a *engine.Attempt) *job {
@@ -58,6 +62,10 @@ func (s *session) newJob(a *engine.Attempt) *job {
 		var err error
 		if j.order.Inputs, err = a.Scope.Inputs(n.Node, index, a.Value, os.Getenv); err != nil {
 			j.refusal = &guard.Refusal{Code: "invalid_inputs", Message: "inputs: " + err.Error(), Final: true}
+		}
+		if encoded, _ := json.Marshal(j.order.Inputs); maskedValue.Match(encoded) {
+			j.refusal = &guard.Refusal{Code: "invalid_inputs", Final: true,
+				Message: "an input holds a value that was masked as a secret: read it with env() here too, or make it a variable if it is no secret"}
 		}
 	}
 	if failure := t.LastFailure; failure != nil {

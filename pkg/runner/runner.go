@@ -3,12 +3,16 @@
 package runner
 
 import (
+	"context"
 	"crypto/rand"
+	"maps"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/config"
 	"github.com/tau-run/tau-run/internal/home"
+	"github.com/tau-run/tau-run/internal/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/host"
@@ -59,7 +63,31 @@ func (c catalog) Traits(name, seatName string) (contract.Traits, error) {
 		}
 	}
 	seat := c.Settings.Resolve(name, seatName)
-	return contract.Traits{Model: d.Model, Contained: d.Contained, Priced: d.ReportsCost || seat.Price != nil, MaxConcurrent: seat.MaxConcurrent}, nil
+	return contract.Traits{
+		Model: d.Model, Contained: d.Contained, RunsNothing: d.RunsNothing,
+		Priced: d.ReportsCost || seat.Price != nil, MaxConcurrent: seat.MaxConcurrent,
+	}, nil
+}
+
+// Probe asks an executor, or a seat of it, whether its backend is there. config is laid over the settings.
+func (r *Runner) Probe(ctx context.Context, name, seat string, config executor.Config) executor.Health {
+	resolved, mask := r.Settings.Resolve(name, seat).Config, secret.FromEnvironment(os.Environ(), nil, r.Settings.EnvNames)
+	maps.Copy(resolved, config)
+	for key, value := range resolved {
+		if text, isText := value.(string); isText && secret.LooksSecret(key) {
+			mask = mask.With(text)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	plugins := host.New(r.Plugins, rand.Text()+"/", mask.String)
+	defer plugins.Close()
+	health, err := plugins.Probe(ctx, name, resolved)
+	if err != nil {
+		health = executor.Health{Message: err.Error()}
+	}
+	health.Message = mask.String(health.Message)
+	return health
 }
 
 // describe starts a plugin just to ask it. The answer lasts a minute, so that a watcher notices a new version.

@@ -35,12 +35,13 @@ type session struct {
 	repo     *git.Repo
 	snapshot *engine.Snapshot
 	// origin is the commit that the run started from.
-	origin  string
-	mask    secret.Masker
-	plugins *host.Host
-	environ []string
-	serial  atomic.Int64
-	inbox   chan func() error
+	origin string
+	// mask hides more than certain, whose values may not be committed.
+	mask, certain secret.Masker
+	plugins       *host.Host
+	environ       []string
+	serial        atomic.Int64
+	inbox         chan func() error
 
 	working  context.Context
 	stopWork context.CancelFunc
@@ -65,8 +66,9 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 	}
 	return &session{
 		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
-		mask:  secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
-		inbox: make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
+		mask:    secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
+		certain: secret.FromEnvironment(environ, c.Secrets, nil),
+		inbox:   make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
 	}
 }
 
@@ -90,6 +92,10 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 			s.pause = nil
 		}
 		err = s.note(engine.Event{Type: engine.RunInterrupted, Alert: s.pause})
+	}
+	if err == nil && s.snapshot != nil {
+		alert, unknown := s.breach(context.WithoutCancel(ctx))
+		err = s.note(engine.Event{Type: engine.RunStopped, Clean: alert == nil && unknown == nil})
 	}
 	if err == nil {
 		sealed, err = s.seal()

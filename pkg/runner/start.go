@@ -223,15 +223,16 @@ func (s *session) resume(ctx context.Context, how Resume) (err error) {
 	if err := s.openTarget(ctx); err != nil {
 		return err
 	}
-	// What an interrupted attempt changed must be judged before the work tree is taken as it is now.
-	if s.snapshot = s.run.Snapshot; s.run.Status() == engine.Interrupted {
+	e := engine.Event{Type: engine.RunResumed, GoAhead: how.GoAhead, Correction: how.Correction, Unconfined: s.Settings.Sandbox == "off"}
+	// What the run's own nodes changed must be judged, and put right, before the work tree is taken as it is now.
+	if s.snapshot = s.run.Snapshot; !s.run.LeftClean {
 		if alert, err := s.breach(ctx); err != nil {
 			return err
 		} else if alert != nil {
-			return errors.Join(s.note(engine.Event{Type: engine.RunHalted, Alert: alert}), s.note(engine.Event{Type: engine.RunResumed}))
+			alert.Message += ": put that back, then repair the node"
+			return errors.Join(s.note(e), s.apply(engine.Event{Type: engine.RunHalted, Alert: alert}))
 		}
 	}
-	e := engine.Event{Type: engine.RunResumed, GoAhead: how.GoAhead, Correction: how.Correction, Unconfined: s.Settings.Sandbox == "off"}
 	if e.Snapshot, err = s.takeSnapshot(ctx); err != nil {
 		return err
 	}

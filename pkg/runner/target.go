@@ -59,15 +59,21 @@ func (s *session) pin(ctx context.Context, runID string) (*engine.Pin, error) {
 	if err != nil {
 		return nil, badTarget(err, "make a first commit, or set target.ref to one", "%s is not a commit in %s", ref, target.Path)
 	}
-	if at, _ := s.repo.Branch(ctx, "tau"); at != "" && s.contract.ConfinesAll() {
-		return nil, problem.New(problem.Invalid, "invalid_target", "git branch -m tau tau-old", "a branch named tau leaves no room for tau/%s", runID)
+	prefix := cmp.Or(target.BranchPrefix, "tau")
+	if at, _ := s.repo.Branch(ctx, prefix); at != "" && s.contract.ConfinesAll() {
+		return nil, problem.New(problem.Invalid, "invalid_target", "git branch -m "+prefix+" another-name", "a branch named %s leaves no room for %[1]s/%s", prefix, runID)
+	}
+	pin := &engine.Pin{Path: target.Path, Commit: commit, Branch: prefix + "/" + runID}
+	if head, _ := s.repo.Resolve(ctx, "HEAD"); head != commit {
+		return pin, nil
 	}
 	dirty, err := s.repo.Dirty(ctx)
 	dirty = slices.DeleteFunc(dirty, func(path string) bool {
 		path = filepath.Join(s.repo.Top, path)
 		return s.isOurs(path) || contract.Within(s.contract.Bound.Path, path)
 	})
-	return &engine.Pin{Path: target.Path, Commit: commit, Branch: "tau/" + runID, Dirty: len(dirty) > 0}, err
+	pin.Dirty = len(dirty) > 0
+	return pin, err
 }
 
 // moveBranch brings the run's branch up to its tip, which the journal already holds.
@@ -142,11 +148,14 @@ func (s *session) breach(ctx context.Context) (*engine.Alert, error) {
 		changed, err = repo.ChangedSince(ctx, s.snapshot.Head, s.snapshot.Dirty)
 	}
 	if git.Refused(err) {
-		return &engine.Alert{Code: guard.PathViolation, Message: "the work tree can no longer be compared: " + err.Error()}, nil //nolint:nilerr // A node broke the repository.
+		return &engine.Alert{Code: guard.PathViolation, Message: "the work tree can no longer be compared: " + err.Error()}, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	changed = slices.DeleteFunc(changed, func(path string) bool { return s.isOurs(filepath.Join(s.snapshot.Root, path)) })
 	if refusal := guard.AllowedPaths(s.contract.Target, changed); refusal != nil {
 		return &engine.Alert{Code: refusal.Code, Message: refusal.Message}, nil
 	}
-	return nil, err
+	return nil, nil
 }

@@ -25,7 +25,7 @@ type Config struct {
 	ExitOnly bool `json:"exit_only,omitempty"`
 }
 
-// Shell is the command for shell text. With -e, a failure on any line is a failure.
+// Shell is the command for shell text. With -e, it stops at the first command that fails.
 func Shell(text string) []string { return []string{"/bin/sh", "-ec", text} }
 
 // Executor is the local executor.
@@ -64,16 +64,7 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	} else if config.Generic != nil {
 		run = config.Generic.run
 	}
-	stopFollowing := followUsage(order, reporter)
-	result, err := run(ctx, order, cmd)
-	switch total := stopFollowing(); {
-	case total == executor.Usage{}:
-	case err != nil:
-		reporter.Usage(total)
-	default:
-		result.Usage = &total
-	}
-	return result, err
+	return metered(ctx, order, reporter, func(ctx context.Context) (executor.Result, error) { return run(ctx, order, cmd) })
 }
 
 func exited(code int) executor.Result {

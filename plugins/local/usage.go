@@ -3,58 +3,98 @@ package local
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 const usagePoll = 100 * time.Millisecond
 
-// followUsage reports what a command appends to TAU_USAGE, a JSON object for each model call, until it is stopped.
-func followUsage(order executor.Order, reporter executor.Reporter) (stop func() executor.Usage) {
-	var total executor.Usage
-	read := 0
-	poll := func(last bool) {
-		text, _ := executor.ReadWithin(order.Paths.Scratch, usageName, maxAnswerBytes)
-		if !last {
-			text = text[:bytes.LastIndexByte(text, '\n')+1]
-		}
-		if len(text) <= read {
-			return
-		}
-		for line := range bytes.Lines(text[read:]) {
-			var fields map[string]any
-			_ = document.UnmarshalJSON(line, &fields)
-			call := usageOf(fields)
-			total.InputTokens += call.InputTokens
-			total.OutputTokens += call.OutputTokens
-			if call.CostUSD != nil {
-				total.CostUSD = new(*call.CostUSD + *cmp.Or(total.CostUSD, new(0.0)))
-			}
-		}
-		if read = len(text); !last {
-			reporter.Usage(total)
+// meter adds up what a command appends to TAU_USAGE: a JSON object for each model call.
+type meter struct {
+	scratch  string
+	total    executor.Usage
+	read     int64
+	unpriced bool
+}
+
+// poll takes the objects that are whole. What it cannot read is an error, or a budget would miss it.
+func (m *meter) poll(last bool) error {
+	text, err := executor.ReadWithin(m.scratch, usageName, maxAnswerBytes)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && int64(len(text)) <= m.read {
+		return nil
+	}
+	objects, start := json.NewDecoder(bytes.NewReader(text[min(m.read, int64(len(text))):])), m.read
+	for objects.UseNumber(); err == nil; {
+		var fields map[string]any
+		if err = objects.Decode(&fields); err == nil {
+			m.read, err = start+objects.InputOffset(), m.add(fields)
 		}
 	}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) && !last {
+		return nil
+	}
+	return executor.Errorf("invalid_usage", "TAU_USAGE must hold JSON objects with the numbers input_tokens, output_tokens and cost_usd: %v", err)
+}
+
+func (m *meter) add(fields map[string]any) error {
+	numbers := 0
+	for _, key := range []string{"input_tokens", "prompt_tokens", "output_tokens", "completion_tokens", "cost_usd", "estimated_cost_usd"} {
+		if _, isNumber := fields[key].(json.Number); isNumber {
+			numbers++
+		} else if fields[key] != nil {
+			return errors.New(key + " is not a number")
+		}
+	}
+	call := usageOf(fields)
+	m.total.InputTokens += call.InputTokens
+	m.total.OutputTokens += call.OutputTokens
+	if m.unpriced = m.unpriced || call.CostUSD == nil; call.CostUSD != nil {
+		m.total.CostUSD = new(*call.CostUSD + *cmp.Or(m.total.CostUSD, new(0.0)))
+	}
+	if numbers == 0 || m.unpriced && m.total.CostUSD != nil {
+		return errors.New("each needs one of them, and cost_usd must be in all or in none")
+	}
+	return nil
+}
+
+// metered runs a command while reporting its usage, and ends it if that cannot be read.
+func metered(ctx context.Context, order executor.Order, reporter executor.Reporter, run func(context.Context) (executor.Result, error)) (executor.Result, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	m, unreadable := &meter{scratch: order.Paths.Scratch}, make(chan error)
 	go func() {
-		defer close(stopped)
-		for ticks := time.Tick(usagePoll); ; {
+		var err error
+		for ticks := time.Tick(usagePoll); err == nil && ctx.Err() == nil; {
 			select {
+			case <-ctx.Done():
 			case <-ticks:
-				poll(false)
-			case <-stopping:
-				poll(true)
-				return
+				before := m.read
+				if err = m.poll(false); m.read > before {
+					reporter.Usage(m.total)
+				}
 			}
 		}
+		stop()
+		unreadable <- err
 	}()
-	return func() executor.Usage {
-		close(stopping)
-		<-stopped
-		return total
+	result, err := run(ctx)
+	stop()
+	fault := <-unreadable
+	if fault == nil {
+		fault = m.poll(err == nil)
 	}
+	if err = cmp.Or(fault, err); m.read > 0 && err != nil {
+		reporter.Usage(m.total)
+	} else if m.read > 0 {
+		result.Usage = &m.total
+	}
+	return result, err
 }
 
 // usageOf reads the usual spellings of token counts and cost.
@@ -64,7 +104,7 @@ func usageOf(objects ...any) (usage executor.Usage) {
 		usage.InputTokens = max(usage.InputTokens, int64(number(fields["input_tokens"])), int64(number(fields["prompt_tokens"])))
 		usage.OutputTokens = max(usage.OutputTokens, int64(number(fields["output_tokens"])), int64(number(fields["completion_tokens"])))
 		for _, key := range []string{"estimated_cost_usd", "cost_usd"} {
-			if fields[key] != nil {
+			if _, isNumber := fields[key].(json.Number); isNumber {
 				usage.CostUSD = new(max(number(fields[key]), 0))
 			}
 		}

@@ -55,6 +55,8 @@ type Event struct {
 	Target   *Pin               `json:"target,omitempty"`
 	Deadline time.Time          `json:"deadline,omitzero"`
 	Snapshot *Snapshot          `json:"snapshot,omitempty"`
+	// Clean is set when the work tree was found within allowed_paths as the runner stopped.
+	Clean bool `json:"clean,omitempty"`
 	// Unconfined is set when the settings have switched the sandbox off.
 	Unconfined bool `json:"unconfined,omitempty"`
 
@@ -186,15 +188,18 @@ const (
 
 // CheckRun binds a check's command and exit code to the tree that it ran on.
 type CheckRun struct {
-	Node     string    `json:"node"`
-	Name     string    `json:"name"`
-	Phase    string    `json:"phase"`
-	Command  string    `json:"command"`
-	Tree     string    `json:"tree,omitempty"`
-	ExitCode *int      `json:"exit_code"`
-	HeldOut  string    `json:"held_out_sha256,omitempty"`
-	Confined bool      `json:"confined,omitempty"`
-	Log      *Evidence `json:"log,omitempty"`
+	Node     string `json:"node"`
+	Name     string `json:"name"`
+	Phase    string `json:"phase"`
+	Command  string `json:"command"`
+	Tree     string `json:"tree,omitempty"`
+	ExitCode *int   `json:"exit_code"`
+	HeldOut  string `json:"held_out_sha256,omitempty"`
+	Confined bool   `json:"confined,omitempty"`
+	// PinsNothing is set when pinned matched no file, and Altered lists the pinned files that an earlier node had changed.
+	PinsNothing bool      `json:"pins_nothing,omitempty"`
+	Altered     []string  `json:"altered_earlier,omitempty"`
+	Log         *Evidence `json:"log,omitempty"`
 }
 
 // Usage is what has been consumed. An unknown cost is nil.

@@ -21,9 +21,11 @@ type Run struct {
 	// History has every attempt, in order of starting.
 	History []*Attempt
 
-	Target     *Pin
-	Tip        string
-	Snapshot   *Snapshot
+	Target   *Pin
+	Tip      string
+	Snapshot *Snapshot
+	// LeftClean is set while every change since the snapshot is a person's.
+	LeftClean  bool
 	Unconfined bool
 	Successor  *Successor
 	// FinalChecks is what the last audit ran on the tip.
@@ -179,7 +181,7 @@ func (r *Run) apply(e Event) error {
 		if r.queue.running > 0 {
 			return errors.New("the run stops while attempts are running")
 		}
-		r.stopped = true
+		r.stopped, r.LeftClean = true, e.Clean
 	case RunResumed:
 		r.resume(e)
 	default:

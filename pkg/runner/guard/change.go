@@ -52,7 +52,7 @@ var leadingDots = regexp.MustCompile(`^(\.\.?(/+|$))*`)
 
 // Pins reports whether a change to path must be undone. isNew is set if the file was not there at the node's first visit.
 func Pins(checks []*contract.Check, path string, isNew bool) bool {
-	return slices.ContainsFunc(checks, func(c *contract.Check) bool { return c.Pinned.Match(path) }) &&
+	return slices.ContainsFunc(checks, func(c *contract.Check) bool { return c.Pinned.Covers(path) }) &&
 		(!isNew || !slices.ContainsFunc(checks, func(c *contract.Check) bool { return c.NewTests.Match(path) }))
 }
 

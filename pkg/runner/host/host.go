@@ -3,6 +3,7 @@ package host
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/wire"
 )
 
 const pluginPrefix = "tau-executor-"
@@ -89,6 +91,24 @@ func (h *Host) Describe(name string) (executor.Description, error) {
 		return executor.Description{}, err
 	}
 	return p.description, nil
+}
+
+// Probe asks an executor whether its backend is there.
+func (h *Host) Probe(ctx context.Context, name string, config executor.Config) (health executor.Health, err error) {
+	p, err := h.running(name)
+	if err != nil {
+		return health, err
+	}
+	request, err := json.Marshal(config)
+	if err != nil {
+		return health, err
+	}
+	answer, err := wire.NewExecutorClient(p.conn).Probe(ctx, &wire.Json{Value: request})
+	if err != nil {
+		return health, p.broken(err)
+	}
+	err = p.decode(answer.GetValue(), &health)
+	return health, err
 }
 
 // Execute has an executor make one attempt. When it returns after ctx has

@@ -45,6 +45,8 @@ func proofScope(run *engine.Run, r *Receipt) ProofScope {
 	for _, n := range run.Nodes {
 		if n.Result != nil && n.Result.Status == engine.Pass {
 			scopeOfNode(run, n, &r.Nodes[n.Index], &proves, &doesNot)
+		} else if r.OK && n.Result == nil && (n.Works() || n.IsGate()) {
+			doesNot.add("anything that %s would have done or decided: the run's route left it out", n.ID)
 		}
 	}
 	for _, n := range run.Absorbed() {
@@ -82,17 +84,23 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 		return
 	case !n.Works():
 		return
-	case len(n.Tasks()) == 0:
-		doesNot.add("anything about %s, whose for_each had no items", n.ID)
+	case len(n.Tasks()) == len(node.FailedItems):
+		doesNot.add("anything about %s: no item of its for_each passed", n.ID)
 		return
-	case n.Run != "" || n.Command != nil:
-		proves.add("the command of %s exited 0", n.ID)
+	}
+	only := ""
+	if len(node.FailedItems) > 0 {
+		only = " (for the items that passed)"
+		doesNot.add("the items of %s that failed within max_failures", n.ID)
+	}
+	if n.Run != "" || n.Command != nil {
+		proves.add("the command of %s exited 0", n.ID+only)
+	}
+	if !n.Mutates && slices.ContainsFunc(n.Tasks(), func(t *engine.Task) bool { return t.Passed() && t.Accepted.Tip != run.Tip }) {
+		doesNot.add("that the result and checks of %s hold on the final tip: a later commit was made", n.ID)
 	}
 	if len(n.Checks) == 0 && n.Run == "" && (n.Command == nil || n.Generic != nil) {
 		doesNot.add("that %s did what it says: no check graded it", n.ID)
-	}
-	if len(node.FailedItems) > 0 {
-		doesNot.add("the items of %s that failed within max_failures", n.ID)
 	}
 	for _, item := range node.Evidence {
 		if item.State == engine.Verified {
@@ -103,7 +111,7 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 	}
 	if node.Confined {
 		proves.add("the commands of %s ran in the sandbox", n.ID)
-	} else if run.Target != nil || n.Traits.Model {
+	} else if (run.Target != nil || n.Traits.Model) && !n.Traits.RunsNothing {
 		doesNot.add("that %s kept to its worktree, or away from the signing key and held-out tests: it ran unconfined", n.ID)
 	}
 	for _, change := range node.Changes {
@@ -111,8 +119,20 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 			proves.add("pinned files were put back before grading: %s", guard.Some(change.Restored))
 		}
 	}
+	scopeOfChecks(n, node, only, proves, doesNot)
+}
+
+func scopeOfChecks(n *engine.Node, node *Node, only string, proves, doesNot *groups) {
+	for _, ran := range node.Checks {
+		if ran.PinsNothing {
+			doesNot.add("that the tests of %s were protected: pinned matches no file", n.ID+"/"+ran.Name)
+		}
+		if len(ran.Altered) > 0 {
+			doesNot.add("that the original tests pass: an earlier node changed the pinned %s", guard.Some(ran.Altered))
+		}
+	}
 	for _, check := range n.Checks {
-		name := n.ID + "/" + check.Name
+		name := n.ID + "/" + check.Name + only
 		if check.HeldOut != "" {
 			name += " (held out)"
 		}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// scriptedReply is one line of a model server's script.
+type scriptedReply struct {
+	Say, Call  string
+	With       json.RawMessage
+	Status     int
+	RetryAfter string `json:"retry_after"`
+	Hang       bool
+}
+
+// modelServer FILE stands in for a model on loopback, and sets $COLLEAGUE_BASE_URL. It gives the
+// file's replies in turn, repeating the last, and saves each request as requests/N.json.
+func modelServer(ts *testscript.TestScript, _ bool, args []string) {
+	replies, dir := strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n"), ts.Getenv("WORK")+"/requests"
+	ts.Check(os.RemoveAll(dir))
+	ts.Check(os.Mkdir(dir, 0o700))
+	var mu sync.Mutex
+	served, routes := 0, http.NewServeMux()
+	routes.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"data": [{"id": "scripted", "max_model_len": 8000}]}`)
+	})
+	routes.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var reply scriptedReply
+		mu.Lock()
+		served++
+		_ = os.WriteFile(fmt.Sprintf("%s/%d.json", dir, served), append(body, r.Header.Get("Authorization")...), 0o600)
+		err := json.Unmarshal([]byte(replies[min(served, len(replies))-1]), &reply)
+		mu.Unlock()
+		delta := map[string]any{"content": reply.Say}
+		switch {
+		case err != nil:
+			panic(err)
+		case reply.Hang:
+			<-r.Context().Done()
+			return
+		case reply.Status != 0:
+			w.Header().Set("Retry-After", reply.RetryAfter)
+			http.Error(w, reply.Say, reply.Status)
+			return
+		case reply.Call != "":
+			delta["tool_calls"] = []any{map[string]any{"index": 0, "function": map[string]any{"name": reply.Call, "arguments": string(reply.With)}}}
+		}
+		event, _ := json.Marshal(map[string]any{"choices": []any{map[string]any{"delta": delta, "finish_reason": "stop"}}})
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "data: %s\n\ndata: %s\n\ndata: [DONE]\n\n", event, `{"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}`)
+	})
+	server := httptest.NewServer(routes)
+	ts.Defer(server.Close)
+	ts.Setenv("COLLEAGUE_BASE_URL", server.URL+"/v1")
+}

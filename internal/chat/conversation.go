@@ -1,0 +1,158 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+// Overflow is the code of an opening that does not fit the model's context.
+const Overflow = "context_overflow"
+
+const (
+	maxReplyTokens = 8192
+	// After an overflow that the server gives no size for, the context is taken to be this much smaller.
+	shrinkBy, maxShrinks = 0.6, 3
+	droppedNote          = "\n\n(Some earlier steps were removed to save space.)"
+)
+
+// Conversation is what the model is shown. The opening always stays; the oldest rounds go when room runs out.
+type Conversation struct {
+	Opening []Message
+	// Rounds each hold a reply and what answered it, so that no call is parted from its result.
+	Rounds [][]Message
+	Tools  []Tool
+	// Schema, if set, asks for an answer in JSON of that shape.
+	Schema map[string]any
+
+	dropped bool
+}
+
+func (c *Client) replyTokens() int {
+	return cmp.Or(c.MaxTokens, min(c.ContextTokens/4, maxReplyTokens))
+}
+
+// Room is how many bytes a request may have.
+func (c *Client) Room() int { return int(float64(c.ContextTokens-c.replyTokens()) * c.bytesPerToken) }
+
+func (c *Client) encode(talk *Conversation) []byte {
+	messages := slices.Concat(append([][]Message{talk.Opening}, talk.Rounds...)...)
+	if talk.dropped {
+		messages[len(talk.Opening)-1].Content += droppedNote
+	}
+	request := map[string]any{"model": c.Model, "messages": messages, "stream": true, "stream_options": map[string]bool{"include_usage": true}}
+	if c.newLimitName {
+		request["max_completion_tokens"] = c.replyTokens()
+	} else {
+		request["max_tokens"] = c.replyTokens()
+	}
+	if !c.noTemperature {
+		request["temperature"] = c.Temperature
+	}
+	var tools []any
+	for _, tool := range talk.Tools {
+		tools = append(tools, map[string]any{"type": "function", "function": tool})
+		request["tools"] = tools
+	}
+	if talk.Schema != nil {
+		request["response_format"] = map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "answer", "schema": talk.Schema}}
+	}
+	var body strings.Builder
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(request)
+	return []byte(body.String())
+}
+
+// fit drops the oldest rounds until the request fits, because some servers would otherwise do it silently.
+func (c *Client) fit(talk *Conversation) ([]byte, error) {
+	for {
+		body := c.encode(talk)
+		if len(body) <= c.Room() {
+			return body, nil
+		}
+		if len(talk.Rounds) == 0 {
+			return nil, executor.Errorf(Overflow, "the prompt of %d bytes does not fit a context of %d tokens: shorten it, or raise context_tokens with the server's",
+				len(body), c.ContextTokens)
+		}
+		talk.Rounds, talk.dropped = talk.Rounds[1:], true
+	}
+}
+
+// Ask gets the model's next reply.
+func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
+	for shrinks := 0; ; shrinks++ {
+		var t *turn
+		err := c.retrying(ctx, func() error {
+			body, err := c.fit(talk)
+			if err != nil {
+				return err
+			}
+			t = &turn{byIndex: map[int]*partialCall{}}
+			err = c.send(ctx, "/chat/completions", body, func(response *http.Response) error { return c.read(response, t) })
+			if err == nil || t.bytes > 0 {
+				c.count(t, len(body))
+			}
+			return err
+		})
+		tooLong, overflowed := errors.AsType[*overflow](err)
+		switch {
+		case err == nil:
+			return c.reply(t, talk.Tools), nil
+		case !overflowed:
+			return Reply{}, err
+		case shrinks == maxShrinks:
+			return Reply{}, executor.Errorf(Overflow, "%v, even at %d tokens", err, c.ContextTokens)
+		case tooLong.window > 0 && tooLong.window < c.ContextTokens:
+			c.ContextTokens = tooLong.window
+		default:
+			c.ContextTokens = int(float64(c.ContextTokens) * shrinkBy)
+		}
+	}
+}
+
+// count adds a turn to the usage. One that the server did not count is estimated, so that budgets still hold.
+func (c *Client) count(t *turn, sent int) {
+	if t.input == 0 {
+		t.input, t.output, c.Stats.Estimated = int64(float64(sent)/c.bytesPerToken), int64(float64(t.bytes)/c.bytesPerToken), true
+	} else {
+		c.bytesPerToken = min(max(float64(sent)/float64(t.input), 1), c.bytesPerToken)
+	}
+	c.Stats.Turns++
+	c.Stats.InputTokens += t.input
+	c.Stats.OutputTokens += t.output
+	if c.reporter != nil {
+		c.reporter.Usage(executor.Usage{InputTokens: c.Stats.InputTokens, OutputTokens: c.Stats.OutputTokens})
+	}
+}
+
+func (c *Client) reply(t *turn, tools []Tool) Reply {
+	thinking, content := splitThinking(t.content.String())
+	r := Reply{Content: content, Reasoning: t.reasoning.String() + thinking, Cut: t.finish == "length"}
+	for _, call := range t.calls {
+		r.Calls = append(r.Calls, Call{call.id, call.name, cmp.Or(strings.TrimSpace(call.arguments.String()), "{}")})
+	}
+	// A server's reasoning parser can take a whole answer for reasoning.
+	if t.content.Len() == 0 && len(r.Calls) == 0 && !r.Cut {
+		r.Content, r.Reasoning = strings.TrimSpace(r.Reasoning), ""
+	}
+	if len(r.Calls) == 0 && !r.Cut {
+		if r.Calls = recoverCalls(r.Content, tools); r.Calls != nil {
+			r.Content = ""
+		}
+	}
+	for i := range r.Calls {
+		c.calls++
+		r.Calls[i].ID = cmp.Or(r.Calls[i].ID, fmt.Sprintf("call%05d", c.calls))
+	}
+	c.Stats.ReasoningBytes += len(r.Reasoning)
+	c.Stats.AnswerBytes += max(t.bytes-len(r.Reasoning), 0)
+	return r
+}

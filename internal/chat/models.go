@@ -1,0 +1,99 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const (
+	// preferredModel settles the choice when a server lists several.
+	preferredModel = "sakamakismile/Qwen3.6-27B-Text-NVFP4-MTP"
+	defaultContext = 32768
+	// Ollama drops old messages without a word, and has this window unless it is configured otherwise.
+	ollamaContext = 4096
+	probeTimeout  = 10 * time.Second
+)
+
+type listedModel struct {
+	ID            string `json:"id"`
+	OwnedBy       string `json:"owned_by"`
+	MaxModelLen   int    `json:"max_model_len"`
+	ContextLength int    `json:"context_length"`
+	Meta          struct {
+		Context int `json:"n_ctx"`
+	} `json:"meta"`
+}
+
+func (c *Client) list(ctx context.Context) ([]listedModel, error) {
+	var listing struct{ Data []listedModel }
+	err := c.retrying(ctx, func() error {
+		return c.send(ctx, "/models", nil, func(response *http.Response) error {
+			if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&listing); err != nil {
+				return executor.Errorf("model_error", "%s/models does not list models: check that base_url ends in /v1", c.shownURL())
+			}
+			return nil
+		})
+	})
+	return listing.Data, err
+}
+
+// Connect settles which model is asked, and how large its context is.
+func (c *Client) Connect(ctx context.Context) error {
+	models, err := c.list(ctx)
+	if failure, _ := errors.AsType[*executor.Error](err); err != nil && (c.Model == "" || failure == nil || failure.Code == Unreachable) {
+		return err // a named model may be served by a gateway that lists nothing
+	}
+	var names []string
+	for _, m := range models {
+		names = append(names, m.ID)
+	}
+	switch {
+	case c.Model != "":
+	case len(names) == 1:
+		c.Model = names[0]
+	case slices.Contains(names, preferredModel):
+		c.Model = preferredModel
+	default:
+		return executor.Errorf("model_not_chosen", "%s lists %d models (%.300s): name one", c.shownURL(), len(names), strings.Join(names, ", "))
+	}
+	for _, m := range models {
+		if m.OwnedBy == "library" {
+			m.MaxModelLen = ollamaContext
+		}
+		if m.ID == c.Model || m.ID == c.Model+":latest" || len(models) == 1 {
+			c.ContextTokens = cmp.Or(c.ContextTokens, m.MaxModelLen, m.ContextLength, m.Meta.Context)
+		}
+	}
+	c.ContextTokens, c.Stats.Model = cmp.Or(c.ContextTokens, defaultContext), c.Model
+	return nil
+}
+
+// Probe says whether the model answers. It costs one token.
+func Probe(ctx context.Context, config executor.Config) (executor.Health, error) {
+	var server Server
+	if err := config.Decode(&server); err != nil {
+		return executor.Health{}, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("no answer within %s", probeTimeout))
+	defer cancel()
+	server.MaxTokens = 1
+	c := New(server, nil)
+	err := c.Connect(ctx)
+	if err == nil {
+		_, err = c.Ask(ctx, &Conversation{Opening: []Message{{Role: "user", Content: "Say OK."}}})
+	}
+	if err != nil {
+		return executor.Health{Message: cmp.Or(context.Cause(ctx), err).Error()}, nil //nolint:nilerr // That is the probe's answer.
+	}
+	return executor.Health{Ready: true, Message: c.Model + " at " + c.shownURL()}, nil
+}

@@ -1,0 +1,138 @@
+package chat
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const signOfLifeEvery = 10 * time.Second
+
+// chunk is an event of a stream, or the whole answer of a server that does not stream.
+type chunk struct {
+	Choices []struct {
+		Delta, Message *delta
+		FinishReason   string `json:"finish_reason"`
+	}
+	Usage *struct {
+		Input  int64 `json:"prompt_tokens"`
+		Output int64 `json:"completion_tokens"`
+	}
+	Error  any
+	Object string
+}
+
+type delta struct {
+	Content, Reasoning string
+	ReasoningContent   string `json:"reasoning_content"`
+	Calls              []struct {
+		ID       string
+		Index    *int
+		Function struct {
+			Name      string
+			Arguments json.RawMessage
+		}
+	} `json:"tool_calls"`
+}
+
+type partialCall struct {
+	id, name  string
+	arguments strings.Builder
+}
+
+// turn is a reply as it arrives.
+type turn struct {
+	content, reasoning strings.Builder
+	calls              []*partialCall
+	byIndex            map[int]*partialCall
+	finish             string
+	input, output      int64
+	bytes              int
+}
+
+func (c *Client) read(response *http.Response, t *turn) error {
+	body := io.LimitReader(response.Body, maxReplyBytes)
+	if !strings.Contains(response.Header.Get("Content-Type"), "event-stream") {
+		whole, _ := io.ReadAll(body)
+		return c.take(whole, t)
+	}
+	lines, lastSign := bufio.NewScanner(body), time.Now()
+	lines.Buffer(nil, maxReplyBytes)
+	for lines.Scan() {
+		name, data, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+		switch data = bytes.TrimSpace(data); {
+		case string(name) == "error":
+			return c.refusal(http.StatusInternalServerError, data, 0)
+		case string(name) != "data" || len(data) == 0:
+			continue
+		case string(data) == "[DONE]":
+			return nil
+		}
+		if err := c.take(data, t); err != nil {
+			return err
+		}
+		// A server that ignores max_tokens could repeat itself for ever.
+		if t.bytes > 16*c.replyTokens()+4096 {
+			t.finish = "length"
+			return nil
+		}
+		if time.Since(lastSign) > signOfLifeEvery {
+			lastSign = time.Now()
+			c.progress(fmt.Sprintf("the model has written %d bytes", t.bytes))
+		}
+	}
+	if t.finish == "" {
+		return &passing{executor.Errorf("model_error", "the stream from %s broke off", c.shownURL()), faultRetries, 0}
+	}
+	return nil
+}
+
+func (c *Client) take(data []byte, t *turn) error {
+	var event chunk
+	if err := json.Unmarshal(data, &event); err != nil {
+		return &passing{executor.Errorf("model_error", "%s sent something that is no completion: %.200q", c.shownURL(), data), faultRetries, 0}
+	}
+	if event.Error != nil || event.Object == "error" {
+		return c.refusal(http.StatusInternalServerError, data, 0)
+	}
+	if event.Usage != nil {
+		t.input, t.output = event.Usage.Input, event.Usage.Output
+	}
+	for _, choice := range event.Choices[:min(len(event.Choices), 1)] {
+		t.finish = cmp.Or(choice.FinishReason, t.finish)
+		t.add(cmp.Or(choice.Delta, choice.Message, &delta{}))
+	}
+	return nil
+}
+
+func (t *turn) add(d *delta) {
+	reasoning := cmp.Or(d.Reasoning, d.ReasoningContent)
+	t.content.WriteString(d.Content)
+	t.reasoning.WriteString(reasoning)
+	t.bytes += len(d.Content) + len(reasoning)
+	for _, piece := range d.Calls {
+		// Ollama has left the index out, and has sent 0 for every call, so a new id or a second name also starts a call.
+		index := *cmp.Or(piece.Index, new(0))
+		call, name := t.byIndex[index], piece.Function.Name
+		if call == nil || piece.ID != "" && call.id != "" && piece.ID != call.id ||
+			piece.ID == "" && name != "" && call.name != "" && json.Valid([]byte(call.arguments.String())) {
+			call = &partialCall{}
+			t.calls, t.byIndex[index] = append(t.calls, call), call
+		}
+		call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, name)
+		var fragment string
+		if json.Unmarshal(piece.Function.Arguments, &fragment) != nil {
+			fragment = string(piece.Function.Arguments) // an object
+		}
+		call.arguments.WriteString(fragment)
+		t.bytes += len(fragment)
+	}
+}

@@ -1,0 +1,138 @@
+// Package colleague lets a second model explore, review or change a throwaway worktree.
+package colleague
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/chat"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+// The verbs.
+const (
+	Explore = "explore"
+	Review  = "review"
+	Write   = "write"
+)
+
+// The attempt's artifacts. They are written however it ends.
+const (
+	ReportName = "report.json"
+	TraceName  = "trace.jsonl"
+)
+
+// DefaultSteps is how many turns the model gets.
+const DefaultSteps = 20
+
+// Config is a colleague node's config.
+type Config struct {
+	chat.Server
+	Verb     string `json:"verb" is:"required,oneof=explore|review|write"`
+	Task     string `json:"task" doc:"The question, the focus of the review, or the change. Default the goal."`
+	Base     string `json:"base" doc:"Review base...HEAD. Default where the run started or, with no change yet, the default branch."`
+	MaxSteps int    `json:"max_steps" is:"min=1" doc:"Turns of the model. Default 20."`
+	MaxParts int    `json:"max_parts" is:"min=1" doc:"Parts that a large diff is split into. Default 12."`
+	Preview  bool   `json:"preview" doc:"Block a write that changes nothing, on a node that does not mutate."`
+}
+
+// Report is what the colleague has to say, and the node's output.
+type Report struct {
+	Summary string `json:"summary"`
+	// Verdict, and what follows up to Stats, are a review's.
+	Verdict  string    `json:"verdict,omitempty"`
+	Findings []Finding `json:"findings,omitzero"`
+	Unread   []Unread  `json:"unread,omitempty"`
+	Base     string    `json:"base,omitempty"`
+	// Complete is set once the model has given its answer on all that it was asked.
+	Complete bool  `json:"complete"`
+	Stats    Stats `json:"stats"`
+}
+
+// Stats is what the work cost.
+type Stats struct {
+	chat.Stats
+	Seconds      float64        `json:"duration_seconds"`
+	Steps        int            `json:"step_count"`
+	ToolCounts   map[string]int `json:"tool_counts"`
+	BytesWritten int            `json:"bytes_written"`
+}
+
+// Executor is the colleague executor.
+type Executor struct{ Version string }
+
+// Describe implements executor.Executor.
+func (e Executor) Describe(context.Context) (executor.Description, error) {
+	return executor.Description{Name: "colleague", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), Model: true, Contained: true}, nil
+}
+
+// Probe implements executor.Executor.
+func (Executor) Probe(ctx context.Context, config executor.Config) (executor.Health, error) {
+	return chat.Probe(ctx, config)
+}
+
+// work is one attempt.
+type work struct {
+	Config
+	order    executor.Order
+	reporter executor.Reporter
+	client   *chat.Client
+	root     *os.Root
+	report   Report
+	trace    []byte
+}
+
+// blocker is an end with no usable answer.
+type blocker struct{ code, message string }
+
+func (b *blocker) Error() string { return b.message }
+
+// Execute implements executor.Executor.
+func (Executor) Execute(ctx context.Context, order executor.Order, reporter executor.Reporter) (executor.Result, error) {
+	w := &work{Config: Config{MaxSteps: DefaultSteps, MaxParts: 12}, order: order, reporter: reporter}
+	if err := chat.Decode(order.Config, &w.Config); err != nil {
+		return executor.Result{}, err
+	}
+	if order.Worktree == nil {
+		return executor.Result{}, executor.Errorf("invalid_config", "the colleague works in a throwaway worktree: set target.path")
+	}
+	var err error
+	if w.root, err = executor.Root(order); err != nil {
+		return executor.Result{}, err
+	}
+	defer w.root.Close()
+	started := time.Now()
+	w.client, w.report.Stats.ToolCounts = chat.New(w.Server, reporter), map[string]int{}
+	err = map[string]func(context.Context) error{Explore: w.explore, Review: w.review, Write: w.write}[w.Verb](ctx)
+	w.report.Stats.Stats, w.report.Stats.Seconds = w.client.Stats, time.Since(started).Round(time.Millisecond).Seconds()
+	report, _ := json.MarshalIndent(w.report, "", "  ")
+	if err := errors.Join(os.WriteFile(filepath.Join(order.Paths.Artifacts, ReportName), report, 0o600),
+		os.WriteFile(filepath.Join(order.Paths.Artifacts, TraceName), w.trace, 0o600)); err != nil {
+		return executor.Result{}, err
+	}
+	return w.claim(err)
+}
+
+func (w *work) claim(err error) (executor.Result, error) {
+	result := executor.Result{Status: executor.Pass, Summary: w.report.Summary, Output: contract.Fields(w.report), ProviderLive: w.client.Stats.Turns > 0}
+	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
+		return limit.Result(), nil
+	}
+	if blocked, isBlocker := errors.AsType[*blocker](err); isBlocker {
+		result.Status, result.Code, result.Summary = executor.Blocked, blocked.code, blocked.message
+		return result, nil
+	}
+	if w.Verb == Review {
+		verdict := map[string]any{"verdict": w.report.Verdict, "goal_hash": w.order.Goal["goal_hash"]}
+		for _, reviewed := range w.order.Predecessors[:min(len(w.order.Predecessors), 1)] {
+			verdict["reviewed_node_id"] = reviewed.NodeID
+		}
+		result.Status, result.Evidence = w.report.Verdict, []executor.Evidence{{Kind: "reviewer_verdict", Path: ReportName, Fields: verdict}}
+	}
+	return result, err
+}

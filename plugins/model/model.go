@@ -1,0 +1,118 @@
+// Package model asks a model one question.
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/tau-run/tau-run/internal/chat"
+	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const answerName = "answer.md"
+
+// Config is a model node's config.
+type Config struct {
+	chat.Server
+	Prompt string         `json:"prompt" is:"required"`
+	System string         `json:"system"`
+	Schema map[string]any `json:"schema" doc:"A JSON Schema that the answer must fit."`
+}
+
+// Executor is the model executor.
+type Executor struct{ Version string }
+
+// Describe implements executor.Executor.
+func (e Executor) Describe(context.Context) (executor.Description, error) {
+	return executor.Description{Name: "model", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), Model: true, RunsNothing: true}, nil
+}
+
+// Probe implements executor.Executor.
+func (Executor) Probe(ctx context.Context, config executor.Config) (executor.Health, error) {
+	return chat.Probe(ctx, config)
+}
+
+// Execute implements executor.Executor.
+func (Executor) Execute(ctx context.Context, order executor.Order, reporter executor.Reporter) (executor.Result, error) {
+	var config Config
+	if err := chat.Decode(order.Config, &config); err != nil {
+		return executor.Result{}, err
+	}
+	result, err := ask(ctx, order, config, chat.New(config.Server, reporter), reporter)
+	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
+		return limit.Result(), nil
+	}
+	return result, err
+}
+
+func compile(schema map[string]any) (*jsonschema.Schema, error) {
+	if schema == nil {
+		return nil, nil
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref may not read a file or a URL
+	err := compiler.AddResource("urn:answer", schema)
+	compiled, compileErr := compiler.Compile("urn:answer")
+	if err = errors.Join(err, compileErr); err != nil {
+		return nil, executor.Errorf("invalid_config", "config.schema is not a JSON Schema: %v", err)
+	}
+	return compiled, nil
+}
+
+func ask(ctx context.Context, order executor.Order, config Config, client *chat.Client, reporter executor.Reporter) (executor.Result, error) {
+	schema, err := compile(config.Schema)
+	if err == nil {
+		err = client.Connect(ctx)
+	}
+	if err != nil {
+		return executor.Result{}, err
+	}
+	talk := &chat.Conversation{Schema: config.Schema}
+	if config.System != "" {
+		talk.Opening = []chat.Message{{Role: "system", Content: config.System}}
+	}
+	talk.Opening = append(talk.Opening, chat.Message{Role: "user", Content: config.Prompt + chat.Background(order, client.Room()/8)})
+	for {
+		reply, err := client.Ask(ctx, talk)
+		if err != nil {
+			return executor.Result{}, err
+		}
+		fmt.Fprintln(reporter.Stdout(), reply.Content)
+		answer, code, problem := judge(reply, schema)
+		switch {
+		case problem == "":
+			return executor.Result{
+				Status: executor.Pass, Summary: reply.Content, ProviderLive: true, Output: map[string]any{"answer": answer, "stats": client.Stats},
+				Evidence: []executor.Evidence{{Kind: "answer", Path: answerName}},
+			}, os.WriteFile(filepath.Join(order.Paths.Artifacts, answerName), []byte(reply.Content+"\n"), 0o600)
+		case client.Stats.Turns > 1 || reply.Cut:
+			return executor.Result{Status: executor.Blocked, Code: code, Summary: problem, ProviderLive: true}, nil
+		}
+		talk.Rounds = [][]chat.Message{{{Role: "assistant", Content: reply.Content}, {Role: "user", Content: problem + ". Answer again."}}}
+	}
+}
+
+func judge(reply chat.Reply, schema *jsonschema.Schema) (answer any, code, problem string) {
+	switch {
+	case reply.Cut:
+		return nil, "answer_cut_off", "the answer reached max_tokens before its end"
+	case reply.Content == "":
+		return nil, "no_answer", "the answer is empty"
+	case schema == nil:
+		return reply.Content, "", ""
+	}
+	err := document.UnmarshalJSON([]byte(chat.Unfence(reply.Content)), &answer)
+	if err == nil {
+		err = schema.Validate(answer)
+	}
+	if err != nil {
+		return nil, "answer_invalid", fmt.Sprintf("the answer is not JSON that fits the schema: %v", err)
+	}
+	return answer, "", ""
+}
