@@ -8,16 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
-	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/internal/inbox"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/pkg/contract"
 )
 
 func (a *app) inboxAt(dir string) (inbox.Inbox, error) {
@@ -27,6 +26,7 @@ func (a *app) inboxAt(dir string) (inbox.Inbox, error) {
 
 func (a *app) watchCommand() *cobra.Command {
 	var w inbox.Watcher
+	var noWatchdog bool
 	command := &cobra.Command{
 		Use:   "watch [DIR]",
 		Short: "Run the contracts that arrive in an inbox",
@@ -41,10 +41,19 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 			if w.Inbox, err = a.inboxAt(append(args, "")[0]); err != nil {
 				return err
 			}
+			w.Runner, a.display.ManyRuns = a.runner, true
+			if !w.Once && !noWatchdog {
+				ctx, stop := context.WithCancel(ctx)
+				var guarding sync.WaitGroup
+				defer guarding.Wait()
+				defer stop()
+				guarding.Go(func() { a.keepWatch(ctx, w.Inbox) })
+			}
 			return a.watch(ctx, &w)
 		}),
 	}
 	command.Flags().BoolVar(&w.Once, "once", false, "drain the inbox and exit: 0 if everything passed, else 1")
+	command.Flags().BoolVar(&noWatchdog, "no-watchdog", false, "leave sweeps and schedules to another process")
 	command.Flags().IntVar(&w.Jobs, "jobs", 4, "runs at once")
 	command.Flags().StringArrayVar(&w.Patterns, "pattern", nil, "take only the entries that match this `GLOB`, from the inbox")
 	command.Flags().DurationVar(&w.Settle, "settle", time.Second, "how long an entry must stay unchanged")
@@ -54,7 +63,6 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 
 func (a *app) watch(ctx context.Context, w *inbox.Watcher) error {
 	outcomes, faults := map[string]inbox.Outcome{}, 0
-	w.Runner, a.display.ManyRuns = a.runner, true
 	w.Fault = func(err error) {
 		faults++
 		a.display.Println(describeProblem(problem.Of(err)))
@@ -108,7 +116,9 @@ func (a *app) submitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			contracts, err := a.loadToSubmit(args[0], vars)
+			options := a.runner.Options()
+			options.LateEnv = true
+			contracts, err := vars.mustLoad(args[0], options)
 			paths := make([]string, len(contracts))
 			for i := 0; i < len(contracts) && err == nil; i++ {
 				if paths[i], err = in.Submit(contracts[i]); err == nil && !a.json {
@@ -124,21 +134,4 @@ func (a *app) submitCommand() *cobra.Command {
 	vars.register(command)
 	command.Flags().StringVar(&dir, "inbox", "", "the inbox `DIR` (default $TAU_HOME/inbox)")
 	return command
-}
-
-// loadToSubmit needs every variable now, but leaves env() to the watcher's environment.
-func (a *app) loadToSubmit(path string, vars variables) ([]*contract.Contract, error) {
-	options := a.runner.Options()
-	options.Preview = true
-	contracts, found, err := vars.load(path, options)
-	for i := range found {
-		if found[i].Code == "missing_variable" {
-			found[i].Severity = document.SeverityError
-		}
-	}
-	if found.HasErrors() {
-		return nil, found
-	}
-	printDiagnostics(found)
-	return contracts, err
 }

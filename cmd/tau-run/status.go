@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/progress"
+	"github.com/tau-run/tau-run/internal/quantity"
 	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -24,7 +24,7 @@ import (
 const latestRuns = 20
 
 func (a *app) statusCommand() *cobra.Command {
-	var since string
+	var since quantity.Age
 	command := &cobra.Command{
 		Use:     "status [RUN]",
 		Short:   "Show one run, or the latest runs by what they need from you",
@@ -32,7 +32,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeRun,
 		RunE: a.action(func(_ context.Context, args []string) error {
 			if len(args) == 0 {
-				return a.listRuns(since)
+				return a.listRuns(time.Duration(since))
 			}
 			dir, err := a.runner.Home.FindRun(args[0])
 			if err != nil {
@@ -45,37 +45,18 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}),
 	}
-	command.Flags().StringVar(&since, "since", "", "all the runs that changed within this `DURATION`, such as 12h or 7d")
+	command.Flags().Var(&since, "since", "all the runs that changed within this `DURATION`, such as 12h or 7d")
 	return command
 }
 
-func parseAge(text string) (time.Duration, error) {
-	age, err := time.ParseDuration(text)
-	if days, inDays := strings.CutSuffix(text, "d"); inDays {
-		var n float64
-		n, err = strconv.ParseFloat(days, 64)
-		age = time.Duration(min(n, 1e5) * float64(24*time.Hour))
-	}
-	if err != nil || age <= 0 {
-		return 0, problem.New(problem.Invalid, "usage", "write it like 90m, 12h or 7d", "%q is not a duration", text)
-	}
-	return age, nil
-}
-
-func (a *app) listRuns(since string) error {
+func (a *app) listRuns(since time.Duration) error {
 	runs, err := a.runner.Home.Runs("")
 	if err != nil {
 		return err
 	}
-	var age time.Duration
-	if since != "" {
-		if age, err = parseAge(since); err != nil {
-			return err
-		}
-	}
 	var receipts []*receipt.Receipt
 	for i, run := range runs {
-		if since == "" && i >= latestRuns || since != "" && time.Since(run.Changed) > age && !runner.Alive(run.Dir) {
+		if since == 0 && i >= latestRuns || since > 0 && time.Since(run.Changed) > since && !runner.Alive(run.Dir) {
 			continue
 		}
 		r, _, err := runner.Inspect(run.Dir)
@@ -89,7 +70,7 @@ func (a *app) listRuns(since string) error {
 		receipts = append(receipts, r)
 	}
 	if !a.json {
-		if printMorning(receipts); since == "" && len(runs) > latestRuns {
+		if printMorning(receipts); since == 0 && len(runs) > latestRuns {
 			fmt.Printf("these are the latest %d of %d runs; --since shows more\n", latestRuns, len(runs))
 		}
 		return nil

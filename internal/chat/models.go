@@ -93,7 +93,7 @@ func Probe(ctx context.Context, config executor.Config) (executor.Health, error)
 		_, err = c.Ask(ctx, &Conversation{Opening: []Message{{Role: "user", Content: "Say OK."}}})
 	}
 	if err != nil {
-		return executor.Health{Message: cmp.Or(context.Cause(ctx), err).Error()}, nil //nolint:nilerr // That is the probe's answer.
+		return executor.Health{Message: cmp.Or(context.Cause(ctx), err).Error()}, nil
 	}
 	return executor.Health{Ready: true, Message: c.Model + " at " + c.shownURL()}, nil
 }

@@ -27,6 +27,13 @@ type Settings struct {
 	Budget    Budget     `json:"budget"`
 	Sandbox   string     `json:"sandbox" is:"oneof=on|off"`
 
+	Schedules []Schedule `json:"schedules"`
+	Watchdog  Watchdog   `json:"watchdog"`
+	Retention Retention  `json:"retention"`
+	// Notify is a command, and Webhook a URL, that gets each new alert as JSON.
+	Notify  []string `json:"notify"`
+	Webhook string   `json:"webhook"`
+
 	Path string
 	// EnvNames lists the variables that the file reads.
 	EnvNames []string
@@ -66,7 +73,7 @@ func Load() (*Settings, error) {
 	user, _ := os.UserHomeDir()
 	base := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config"))
 	path, _ := filepath.Abs(cmp.Or(os.Getenv("TAU_CONFIG"), filepath.Join(base, "tau-run", "config.hcl")))
-	s := &Settings{Path: path}
+	s := &Settings{Path: path, Watchdog: defaultWatchdog()}
 	raw, err := document.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) || path == os.DevNull {
 		return s, nil
@@ -112,6 +119,10 @@ func (s *Settings) decode(d *document.Document) {
 	for _, e := range s.Executors {
 		check(e.Source, "executor", e.Name)
 	}
+	for _, entry := range s.Schedules {
+		check(entry.Source, "schedule", entry.Name)
+	}
+	s.checkWatchdog(d)
 	for _, seat := range s.Seats {
 		if check(seat.Source, "seat", seat.Name); seat.Executor == "human" || seat.Executor == "scheduler" {
 			d.Error(seat.At("executor"), "invalid_value", "a seat's executor must do work", "Name a plugin, or local.")

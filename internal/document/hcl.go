@@ -19,7 +19,7 @@ const (
 // listBlocks are the blocks that repeat, with the key that takes their label.
 // `node "a" {}` is an item of `nodes` with id "a".
 var listBlocks = map[string]string{
-	"node": "id", "edge": "", "check": "name", "variable": "name", "seat": "name", "executor": "name",
+	"node": "id", "edge": "", "check": "name", "variable": "name", "seat": "name", "executor": "name", "schedule": "name",
 }
 
 func parseHCL(d *Document) *Value {

@@ -16,7 +16,10 @@ import (
 
 const fetchTimeout = 10 * time.Minute
 
-var identityLine = regexp.MustCompile(`^(.*) <(.*)> \d+`)
+var (
+	identityLine = regexp.MustCompile(`^(.*) <(.*)> \d+`)
+	runBranch    = regexp.MustCompile(`^refs/(heads|remotes/[^/]+)/(tau|colleague)/`)
+)
 
 // Repo is a user's repository. tau-run adds objects and its own branches to it, and nothing else.
 type Repo struct {
@@ -127,6 +130,12 @@ func (r *Repo) Branch(ctx context.Context, name string) (string, error) {
 		return commit, err
 	}
 	return "", err
+}
+
+// IsMerged reports whether a branch or tag other than a run's own has the commit.
+func (r *Repo) IsMerged(ctx context.Context, commit string) (bool, error) {
+	holders, err := r.store().run(ctx, "for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/remotes", "refs/tags")
+	return slices.ContainsFunc(strings.Fields(holders), func(ref string) bool { return !runBranch.MatchString(ref) }), err
 }
 
 // MoveBranch points a branch at commit, if it is absent or at one of ours, and not checked out.

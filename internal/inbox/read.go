@@ -40,7 +40,7 @@ func (in Inbox) parse(name, path string, submitted *submission, options contract
 		return d, options
 	}
 	if options.Dir, options.Loose = dropped, true; submitted != nil {
-		options.Dir, options.Loose, options.Vars = submitted.Dir, false, submitted.Vars
+		options.Dir, options.Loose, options.Vars, options.Source = submitted.Dir, false, submitted.Vars, &submitted.Source
 	}
 	return document.Read(path), options
 }

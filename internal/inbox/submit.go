@@ -17,6 +17,7 @@ import (
 type submission struct {
 	SHA256 string         `json:"sha256"`
 	Dir    string         `json:"dir"`
+	Source string         `json:"source,omitempty"`
 	Vars   map[string]any `json:"vars,omitempty"`
 }
 
@@ -39,24 +40,47 @@ func (in Inbox) submission(name string) *submission {
 
 // Submit puts a copy of a contract in the inbox in one step, and returns its path.
 func (in Inbox) Submit(c *contract.Contract) (path string, err error) {
-	if err := in.prepare(true); err != nil {
+	key := rand.Text()
+	if err := in.Stage(c, key); err != nil {
 		return "", err
 	}
-	name := filepath.Base(c.Bound.Path)
+	return in.Release(key, filepath.Base(c.Bound.Path))
+}
+
+// Stage is the first half of Submit. A caller that records key in between can repeat Release after a crash.
+func (in Inbox) Stage(c *contract.Contract, key string) error {
+	if err := in.prepare(true); err != nil {
+		return err
+	}
+	staged := in.state("submitted", key)
+	return errors.Join(
+		durable.WriteJSON(staged+".about", submission{c.Bound.SHA256, c.Bound.Dir, c.Bound.Source, c.Bound.Vars}),
+		durable.WriteFile(staged+".staged", c.Bound.Raw),
+	)
+}
+
+// Release makes what was staged an entry, once. It returns "" if that has been done.
+func (in Inbox) Release(key, name string) (path string, err error) {
+	staged := in.state("submitted", key)
+	if !exists(staged + ".staged") {
+		return "", nil
+	}
 	if temporaryName.MatchString(name) {
 		name = "contract" + filepath.Ext(name)
 	}
-	staged := in.state("submitted", rand.Text()+".staged")
-	defer os.Remove(staged)
-	if err := durable.WriteFile(staged, c.Bound.Raw); err != nil {
-		return "", err
-	}
 	err = in.locked(func() error {
 		path = freePath(string(in), name, strings.ToLower(rand.Text()[:6]))
-		if err := durable.WriteJSON(in.submissionPath(filepath.Base(path)), submission{c.Bound.SHA256, c.Bound.Dir, c.Bound.Vars}); err != nil {
+		about, err := os.ReadFile(staged + ".about")
+		if err == nil {
+			err = durable.WriteFile(in.submissionPath(filepath.Base(path)), about)
+		}
+		if err == nil {
+			err = os.Rename(staged+".staged", path)
+		}
+		if err != nil {
 			return err
 		}
-		return errors.Join(os.Rename(staged, path), durable.Sync(string(in)))
+		return errors.Join(durable.Sync(string(in)), os.Remove(staged+".about"))
 	})
 	return path, err
 }

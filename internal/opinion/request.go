@@ -115,7 +115,9 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 	if err != nil {
 		return nil, err
 	}
-	c, found := contract.FromDocument(document.Parse(filepath.Join(repo.Top, name+".json"), text), r.Options())
+	options := r.Options()
+	options.Source = new("")
+	c, found := contract.FromDocument(document.Parse(filepath.Join(repo.Top, name+".json"), text), options)
 	if c == nil {
 		return nil, problem.New(problem.Invalid, found[0].Code, found[0].Suggestion, "%s", found[0].Message)
 	}

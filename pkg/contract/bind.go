@@ -167,7 +167,7 @@ func (l *loader) env(name string) (cty.Value, error) {
 	if !slices.Contains(l.bound.EnvNames, name) {
 		l.bound.EnvNames = append(l.bound.EnvNames, name)
 	}
-	if _, set := os.LookupEnv(name); !set && !l.Preview {
+	if _, set := os.LookupEnv(name); !set && !l.Preview && !l.LateEnv {
 		return cty.NilVal, fmt.Errorf("the environment variable %s is not set", name)
 	}
 	return cty.StringVal(document.EnvReference(name)), nil

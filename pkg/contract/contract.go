@@ -69,6 +69,8 @@ type Bound struct {
 	Path   string `json:"path"`
 	SHA256 string `json:"sha256"`
 	Raw    []byte `json:"-"`
+	// Source is the file that its author edits, or "" for a contract that was generated.
+	Source string `json:"source,omitempty"`
 	// Dir is where relative paths start and, unless Loose, where nodes run.
 	Dir   string `json:"dir"`
 	Loose bool   `json:"loose,omitempty"`

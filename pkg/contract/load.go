@@ -20,6 +20,8 @@ type Options struct {
 	Vars map[string]any
 	// Dir is where relative paths start. Default the file's folder.
 	Dir string
+	// Source, if set, replaces the file's own path as Bound.Source.
+	Source *string
 	// Origin is where Dir was before the inbox moved it, for paths that lead out of it.
 	Origin string
 	// Loose marks a file with no folder of its own, whose nodes run in the run's work folder.
@@ -30,6 +32,8 @@ type Options struct {
 	Scheduler string
 	// Preview lets a variable be missing, as it may be until the contract is run.
 	Preview bool
+	// LateEnv lets an env() variable be missing, because another process will run the contract.
+	LateEnv bool
 	// NoFiles skips everything that the contract points at.
 	NoFiles bool
 	// Catalog knows the executors and seats. Without one there is only local.
@@ -65,7 +69,8 @@ func Load(path string, options Options) (*Contract, Diagnostics) {
 func FromDocument(d *document.Document, options Options) (*Contract, Diagnostics) {
 	path, _ := filepath.Abs(d.Path)
 	l := &loader{Document: d, Options: options, c: &Contract{}, specs: map[string]*CommandSpec{}, bound: Bound{
-		Path: path, SHA256: digest.Of(d.Raw), Raw: d.Raw, Dir: cmp.Or(options.Dir, filepath.Dir(path)), Loose: options.Loose,
+		Path: path, SHA256: digest.Of(d.Raw), Raw: d.Raw, Source: *cmp.Or(options.Source, &path),
+		Dir: cmp.Or(options.Dir, filepath.Dir(path)), Loose: options.Loose,
 		Vars: map[string]any{}, Files: map[string]string{}, Globs: map[string][]string{},
 	}}
 	if d.Root != nil && l.looksLikeContract() {

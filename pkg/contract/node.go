@@ -81,6 +81,9 @@ type Traits struct {
 	// Priced is set when the cost of the node's tokens can be known.
 	Priced        bool `json:"priced,omitempty"`
 	MaxConcurrent int  `json:"max_concurrent,omitempty"`
+	// Version is the plugin's, and SHA256 that of a third party's file.
+	Version string `json:"version,omitempty"`
+	SHA256  string `json:"sha256,omitempty"`
 }
 
 // IsGate reports whether the node waits for a person. Tau's terminal named human only ends a run.

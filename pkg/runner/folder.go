@@ -137,6 +137,12 @@ func (f *folder) temp(parts ...string) string {
 	return f.home.Path(append([]string{"tmp", f.key}, parts...)...)
 }
 
+// ownTemp lets whoever finds the temporary folder tell whose it is.
+func (f *folder) ownTemp() error {
+	_ = os.Remove(f.temp(ownerName))
+	return os.Symlink(f.dir, f.temp(ownerName))
+}
+
 // recover clears away what a runner that died has left, and reports whether one did.
 func (f *folder) recover() (bool, error) {
 	if f.run.Stopped() {

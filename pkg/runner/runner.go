@@ -55,7 +55,7 @@ func (c catalog) Seats() map[string]string { return c.Settings.SeatExecutors() }
 func (c catalog) HasDailyBudget() bool     { return c.Settings.Budget.USDPerDay > 0 }
 
 func (c catalog) Traits(name, seatName string) (contract.Traits, error) {
-	var d executor.Description
+	var d described
 	if name != contract.Local {
 		var err error
 		if d, err = c.describe(name); err != nil {
@@ -66,6 +66,7 @@ func (c catalog) Traits(name, seatName string) (contract.Traits, error) {
 	return contract.Traits{
 		Model: d.Model, Contained: d.Contained, RunsNothing: d.RunsNothing,
 		Priced: d.ReportsCost || seat.Price != nil, MaxConcurrent: seat.MaxConcurrent,
+		Version: d.Version, SHA256: d.sha256,
 	}, nil
 }
 
@@ -90,15 +91,21 @@ func (r *Runner) Probe(ctx context.Context, name, seat string, config executor.C
 	return health
 }
 
+type described struct {
+	executor.Description
+	sha256 string
+}
+
 // describe starts a plugin just to ask it. The answer lasts a minute, so that a watcher notices a new version.
-func (r *Runner) describe(name string) (executor.Description, error) {
-	ask, known := r.descriptions.LoadOrStore(name, sync.OnceValues(func() (executor.Description, error) {
+func (r *Runner) describe(name string) (described, error) {
+	ask, known := r.descriptions.LoadOrStore(name, sync.OnceValues(func() (described, error) {
 		plugins := host.New(r.Plugins, rand.Text()+"/", func(s string) string { return s })
 		defer plugins.Close()
-		return plugins.Describe(name)
+		description, err := plugins.Describe(name)
+		return described{description, r.Plugins.Digest(name)}, err
 	}))
 	if !known {
 		time.AfterFunc(time.Minute, func() { r.descriptions.Delete(name) })
 	}
-	return ask.(func() (executor.Description, error))()
+	return ask.(func() (described, error))()
 }

@@ -120,7 +120,7 @@ func (s *session) prepare(ctx context.Context) error {
 		notice = "allowed_paths cannot be checked: the contract is in no git work tree"
 	}
 	s.observe(Update{RunID: s.run.ID, Status: engine.Running, Summary: notice})
-	if err := errors.Join(s.journal.Sync(), os.MkdirAll(s.temp(noDeps), 0o700), os.MkdirAll(s.workDir(), 0o700), s.writeRegistry()); err != nil {
+	if err := errors.Join(s.journal.Sync(), os.MkdirAll(s.temp(noDeps), 0o700), s.ownTemp(), os.MkdirAll(s.workDir(), 0o700), s.writeRegistry()); err != nil {
 		return err
 	}
 	if err := s.moveBranch(); err != nil {

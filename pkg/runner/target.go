@@ -155,7 +155,7 @@ func (s *session) breach(ctx context.Context) (*engine.Alert, error) {
 	}
 	changed = slices.DeleteFunc(changed, func(path string) bool { return s.isOurs(filepath.Join(s.snapshot.Root, path)) })
 	if refusal := guard.AllowedPaths(s.contract.Target, changed); refusal != nil {
-		return &engine.Alert{Code: refusal.Code, Message: refusal.Message}, nil
+		return &engine.Alert{Code: refusal.Code, Message: refusal.Message}, nil //nolint:nilerr // The refusal is the answer.
 	}
 	return nil, nil
 }

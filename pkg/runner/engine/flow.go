@@ -90,7 +90,7 @@ func (r *Run) isCalled(n *Node) bool {
 }
 
 func (r *Run) activate(n *Node) {
-	n.state, n.revisit = active, false
+	n.state, n.revisit, n.Since = active, false, r.Now
 	n.Visits++
 	switch carried := n.carried; {
 	case carried != nil:

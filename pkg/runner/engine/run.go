@@ -73,6 +73,8 @@ type Node struct {
 	Base string
 	// Visits counts how often the node has become active.
 	Visits int
+	// Since is when the node last became active, or one of its attempts ended.
+	Since time.Time
 
 	state nodeState
 	// tasks has one task, or one for each item there has ever been; current is how many count.

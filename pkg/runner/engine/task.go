@@ -207,7 +207,7 @@ func (r *Run) start(e Event) error {
 }
 
 func (r *Run) end(a *Attempt) {
-	a.Ended, a.Task.running, a.Task.Latest = r.Now, nil, a
+	a.Ended, a.Task.running, a.Task.Latest, a.Task.Node.Since = r.Now, nil, a, r.Now
 	r.queue.running--
 	r.lane(a.Task.Node).running--
 	r.line(a.Task)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/executor/wire"
 )
@@ -36,6 +37,14 @@ func Discover(builtIn Registry, dir string) Registry {
 
 // Names lists the executors.
 func (r Registry) Names() []string { return slices.Sorted(maps.Keys(r)) }
+
+// Digest is that of a third party's plugin. It is "" for one that is built in or missing.
+func (r Registry) Digest(name string) (sha256 string) {
+	if len(r[name]) == 1 {
+		sha256, _ = digest.OfFile(r[name][0])
+	}
+	return sha256
+}
 
 // Host keeps one process for each executor in use.
 type Host struct {

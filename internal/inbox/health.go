@@ -1,0 +1,52 @@
+package inbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tau-run/tau-run/internal/document"
+)
+
+// Unfinished is an entry that has not been filed.
+type Unfinished struct {
+	Name  string
+	Since time.Time
+	// Taken is set while a watcher has it in hand, and Started once it has a run.
+	Taken, Started bool
+}
+
+// Unfinished lists the entries that lie in the inbox or are claimed.
+func (in Inbox) Unfinished() (all []Unfinished, err error) {
+	if !exists(string(in)) {
+		return nil, nil
+	}
+	// In this order, an entry that is claimed meanwhile is seen twice rather than never.
+	names, err := (&Watcher{Inbox: in}).entries(".")
+	for _, name := range names {
+		if info, err := os.Lstat(in.path(name)); err == nil {
+			all = append(all, Unfinished{Name: name, Since: info.ModTime()})
+		}
+	}
+	todo, todoErr := os.ReadDir(in.state("todo"))
+	for _, marker := range todo {
+		var c claim
+		text, _ := os.ReadFile(in.state("claims", marker.Name(), "claim.json"))
+		info, err := marker.Info()
+		if err != nil || document.UnmarshalJSON(text, &c) != nil {
+			continue
+		}
+		lock := flock.New(filepath.Join(in.state("claims", marker.Name()), "lock"), flock.SetFlag(os.O_RDONLY))
+		free, _ := lock.TryRLock()
+		if _ = lock.Close(); c.Filed == "" || !free {
+			all = append(all, Unfinished{c.Name, info.ModTime(), !free, c.RunDir != ""})
+		}
+	}
+	if errors.Is(todoErr, os.ErrNotExist) {
+		todoErr = nil
+	}
+	return all, errors.Join(err, todoErr)
+}

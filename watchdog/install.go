@@ -1,0 +1,133 @@
+package watchdog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/shellword"
+)
+
+// Installer makes cron or systemd run sweeps. Both start with a bare environment, so everything is spelt out.
+type Installer struct {
+	*Watchdog
+	Program string
+}
+
+// name is the same for one home, so that installing again replaces what was installed.
+func (in Installer) name() string { return "tau-run-" + digest.Of([]byte(in.Home))[:8] }
+
+// jobs lists the commands to run. Schedules only submit, so with any the inbox must be drained too.
+func (in Installer) jobs() ([][]string, error) {
+	start := []string{"/usr/bin/env", "PATH=" + os.Getenv("PATH"), "TAU_HOME=" + string(in.Home), "TAU_CONFIG=" + in.Settings.Path, in.Program}
+	if strings.ContainsAny(strings.Join(start, ""), "\n\\") || strings.Contains(in.Program, "=") {
+		return nil, problem.New(problem.Invalid, "invalid_value", "use plainer paths", "a path or PATH holds a line end, a backslash or =, which cron cannot take")
+	}
+	jobs := [][]string{append(start[:len(start):len(start)], "watchdog", "sweep")}
+	if len(in.Settings.Schedules) > 0 {
+		jobs = append(jobs, append(start, "watch", "--once"))
+	}
+	return jobs, nil
+}
+
+// minutes is the time between sweeps, as far as cron and systemd can both say it.
+func (in Installer) minutes() int {
+	first := in.Settings.Watchdog.Slots.Next(time.Now())
+	return min(max(int(in.Settings.Watchdog.Slots.Next(first).Sub(first).Minutes()), 1), 30)
+}
+
+// CronLines is the crontab's entry. A sweep is silent unless something happens, so cron mails only then.
+func (in Installer) CronLines() (lines string, err error) {
+	jobs, err := in.jobs()
+	for _, job := range jobs {
+		lines += fmt.Sprintf("*/%d * * * * %s # %s\n", in.minutes(), strings.ReplaceAll(shellword.Join(job...), "%", `\%`), in.name())
+	}
+	return lines, err
+}
+
+func run(ctx context.Context, stdin string, argv ...string) (stdout string, err error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "LC_ALL=C"), strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = problem.New(problem.Broken, "install_failed", "add what `tau-run watchdog install` prints by hand",
+			"%s: %v %s", strings.Join(argv, " "), err, strings.TrimSpace(stderr.String()))
+	}
+	return string(out), err
+}
+
+// ApplyCron puts the entry in the user's crontab, and keeps every other line.
+func (in Installer) ApplyCron(ctx context.Context) error {
+	ours, err := in.CronLines()
+	if err != nil {
+		return err
+	}
+	// Taking any other failure for an empty table would erase the user's jobs.
+	table, err := run(ctx, "", "crontab", "-l")
+	if err != nil && !strings.Contains(err.Error(), "no crontab for") {
+		return err
+	}
+	kept := ""
+	for line := range strings.Lines(table) {
+		if line = strings.TrimSuffix(line, "\n"); !strings.HasSuffix(line, "# "+in.name()) {
+			kept += line + "\n"
+		}
+	}
+	_, err = run(ctx, kept+ours, "crontab", "-")
+	return err
+}
+
+// Unit is a systemd file.
+type Unit struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// Units is a service and a timer for each job.
+func (in Installer) Units() (units []Unit, err error) {
+	jobs, err := in.jobs()
+	for _, job := range jobs {
+		name, words := in.name()+"-"+job[len(job)-2], make([]string, len(job))
+		for i, word := range job {
+			words[i] = `"` + strings.NewReplacer(`"`, `\"`, "%", "%%", "$", "$$").Replace(word) + `"`
+		}
+		units = append(units,
+			Unit{name + ".service", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Service]\nExecStart=%s\nSuccessExitStatus=1\n", name, strings.Join(words, " "))},
+			Unit{name + ".timer", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Timer]\nOnCalendar=*:0/%d\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n", name, in.minutes())})
+	}
+	return units, err
+}
+
+// ApplySystemd writes the user units and starts their timers.
+func (in Installer) ApplySystemd(ctx context.Context) error {
+	units, err := in.Units()
+	user, _ := os.UserHomeDir()
+	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config")), "systemd", "user")
+	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+		return err
+	}
+	enable := []string{"systemctl", "--user", "enable", "--now"}
+	for _, unit := range units {
+		if err := durable.WriteFile(filepath.Join(dir, unit.Name), []byte(unit.Text)); err != nil {
+			return err
+		}
+		if filepath.Ext(unit.Name) == ".timer" {
+			enable = append(enable, unit.Name)
+		}
+	}
+	if _, err = run(ctx, "", "systemctl", "--user", "daemon-reload"); err == nil {
+		_, err = run(ctx, "", enable...)
+	}
+	return err
+}

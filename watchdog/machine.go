@@ -1,0 +1,59 @@
+package watchdog
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/inbox"
+	"github.com/tau-run/tau-run/internal/quantity"
+	"github.com/tau-run/tau-run/internal/shellword"
+)
+
+const lowDisk = "low_disk"
+
+func (s *sweep) scanDisk() error {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(string(s.Home), &disk); err != nil {
+		return err
+	}
+	if free, least := quantity.Size(disk.Bavail)*quantity.Size(disk.Bsize), s.Settings.Watchdog.MinFreeDisk; free < least && disk.Blocks > 0 {
+		s.raise(Alert{Code: lowDisk, Expected: fmt.Sprintf("%s free for %s", least, s.Home), Seen: fmt.Sprintf("%d bytes are free", free),
+			Next: "tau-run prune --older-than 30d --dry-run"})
+	}
+	return nil
+}
+
+func (s *sweep) scanLeftovers() error {
+	leftovers, err := s.Leftovers()
+	for _, l := range leftovers {
+		a := Alert{Subject: l.Dir, Expected: "nothing outlives its runner", Next: "tau-run prune"}
+		if l.RunDir != "" {
+			a.RunID = filepath.Base(l.RunDir)
+		}
+		if a.Code, a.Seen = "orphaned_process", fmt.Sprintf("the processes %v are still running", l.Processes); len(l.Processes) > 0 {
+			s.raise(a)
+		}
+		if a.Code, a.Seen = "orphaned_worktree", l.Dir+" belongs to no run that can go on"; !l.Resumable {
+			s.raise(a)
+		}
+	}
+	return err
+}
+
+func (s *sweep) scanInbox(in inbox.Inbox) error {
+	entries, err := in.Unfinished()
+	// Behind a watcher that is at work, entries are only queued.
+	if slices.ContainsFunc(entries, func(e inbox.Unfinished) bool { return e.Taken }) {
+		return err
+	}
+	limit := time.Duration(s.Settings.Watchdog.InboxAfter)
+	stuck := slices.DeleteFunc(entries, func(e inbox.Unfinished) bool { return e.Started || s.now.Sub(e.Since) <= limit })
+	if len(stuck) > 0 {
+		s.raise(Alert{Code: "inbox_stuck", Subject: string(in), Expected: fmt.Sprintf("a watcher takes each entry within %s", limit),
+			Seen: fmt.Sprintf("%d entries wait, such as %s", len(stuck), stuck[0].Name), Next: shellword.Join("tau-run", "watch", string(in), "--once")})
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package watchdog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/config"
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/home"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// Pruned is something that the limits would have go.
+type Pruned struct {
+	Path  string `json:"path"`
+	Bytes int64  `json:"bytes"`
+	// Kept says why it stays all the same.
+	Kept string `json:"kept,omitempty"`
+}
+
+func sizeOf(dir string) (bytes int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
+}
+
+// Prune removes what dead runners have left, the runs that are too old, and then the oldest until the rest fit.
+func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.Time, dryRun bool) ([]Pruned, error) {
+	pruned := []Pruned{}
+	leftovers, err := w.Leftovers()
+	errs := []error{err}
+	for _, l := range leftovers {
+		if pruned = append(pruned, Pruned{Path: l.Dir, Bytes: sizeOf(l.Dir)}); !dryRun {
+			errs = append(errs, w.Clear(l))
+		}
+	}
+	runs, err := w.Home.Runs("")
+	// A folder that the user chose may hold files of theirs.
+	runs = slices.DeleteFunc(runs, func(run home.Run) bool { return run.Dir != w.Home.Path("runs", run.Name) })
+	slices.SortStableFunc(runs, func(a, b home.Run) int { return a.Changed.Compare(b.Changed) })
+	total := int64(0)
+	for i := 0; i < len(runs) && limits.MaxSize > 0; i++ {
+		total += sizeOf(runs[i].Dir)
+	}
+	tooOld := func(changed time.Time) bool {
+		return limits.MaxAge > 0 && now.Sub(changed) > time.Duration(limits.MaxAge)
+	}
+	for _, run := range runs {
+		if !tooOld(run.Changed) && total <= int64(limits.MaxSize) || ctx.Err() != nil {
+			break
+		}
+		p := Pruned{Path: run.Dir, Bytes: sizeOf(run.Dir), Kept: w.reasonToKeep(ctx, run.Dir)}
+		if p.Kept == "" && !dryRun {
+			if err := w.Remove(run.Dir); err != nil {
+				p.Kept = err.Error()
+			}
+		}
+		if pruned = append(pruned, p); p.Kept == "" {
+			total -= p.Bytes
+		}
+	}
+	for _, dir := range []string{w.path("receipts"), w.path(alertsDir, "closed")} {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil && tooOld(info.ModTime()) && entry.Name() != "latest.json" && !dryRun {
+				errs = append(errs, os.Remove(filepath.Join(dir, entry.Name())))
+			}
+		}
+	}
+	return pruned, errors.Join(append(errs, err, ctx.Err())...)
+}
+
+func (w *Watchdog) reasonToKeep(ctx context.Context, dir string) string {
+	r, run, err := runner.Inspect(dir)
+	if err == nil && !run.Over() {
+		return "it is " + r.Status
+	}
+	key, _ := receipt.ReadPublicKey(w.Home.Path("keys", receipt.PublicKeyName))
+	if _, unverified := receipt.Verify(dir, key); err != nil || unverified != nil {
+		return "it does not verify, which someone should look at"
+	}
+	if _, err := os.Stat(filepath.Join(dir, "previous")); err == nil {
+		return "it holds earlier runs"
+	}
+	if r.Branch == "" {
+		return ""
+	}
+	if merged, err := isMerged(ctx, run); err != nil {
+		return "there is no telling whether " + r.Branch + " is merged: " + err.Error()
+	} else if !merged {
+		return r.Branch + " is not merged; merge or delete it first"
+	}
+	return ""
+}
+
+// isMerged takes a branch that its owner has deleted, as after a squash merge, for dealt with.
+func isMerged(ctx context.Context, run *engine.Run) (bool, error) {
+	repo, err := git.Open(ctx, run.Target.Path)
+	if err != nil {
+		return false, err
+	}
+	if at, err := repo.Branch(ctx, run.Target.Branch); at == "" {
+		return err == nil, err
+	}
+	return repo.IsMerged(ctx, run.Tip)
+}

@@ -1,0 +1,188 @@
+package watchdog
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/journal"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// Each sweep also verifies this many unchanged runs, or as many as it can in this time.
+const rotationShare, rotationTime = 100, 250 * time.Millisecond
+
+func (s *sweep) scanRuns() error {
+	entries, err := os.ReadDir(s.Home.Path("runs"))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	known, finished, unfinished := s.readIndex(), index{}, index{}
+	rotated, spent, cursor, changed := 0, time.Duration(0), s.receipt.Cursor, false
+	s.receipt.Cursor = ""
+	for _, entry := range entries {
+		name, dir := entry.Name(), s.Home.Path("runs", entry.Name())
+		if entry.Type()&os.ModeSymlink != 0 {
+			dir, _ = os.Readlink(dir)
+		}
+		v := known[name]
+		same := v != nil && fingerprint(dir, v.Files) == v.Fingerprint
+		if turn := same && name > cursor && rotated < rotationShare && spent < rotationTime; !same || turn {
+			started := time.Now()
+			fresh, over := s.scanRun(name, dir, v)
+			if turn {
+				rotated, spent, s.receipt.Cursor = rotated+1, spent+time.Since(started), name
+			}
+			if !over {
+				unfinished[name] = fresh
+				continue
+			}
+			changed, v = changed || !reflect.DeepEqual(v, fresh), fresh
+		}
+		finished[name] = v
+	}
+	if rotated < rotationShare && spent < rotationTime {
+		s.receipt.Cursor = "" // round again
+	}
+	maps.DeleteFunc(unfinished, func(_ string, v *verified) bool { return v == nil })
+	s.receipt.Runs = len(finished) + len(unfinished)
+	s.raiseForFinished(finished)
+	s.scanPlugins(finished, unfinished)
+	if changed || len(finished) != len(known) {
+		return s.writeIndex(finished)
+	}
+	return nil
+}
+
+// scanRun reads one run. v is nil if there is none, and over says whether it is finished.
+func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool) {
+	v = &verified{Files: []string{journal.Name, receipt.Name}}
+	tampered := func(err error) {
+		v.Alerts = []Alert{{Code: "evidence_tampered", RunID: name, Expected: "the run verifies", Seen: err.Error(), Next: shellword.Join("tau-run", "verify", dir)}}
+	}
+	v.Fingerprint = fingerprint(dir, v.Files)
+	r, run, err := runner.Inspect(dir)
+	if err != nil {
+		code := problem.Of(err).Code
+		if _, gone := os.Stat(dir); errors.Is(gone, os.ErrNotExist) {
+			return nil, false
+		} else if missing := errors.Is(err, os.ErrNotExist) || code == "run_not_found"; missing && (was == nil || runner.Alive(dir)) {
+			return nil, false // it has not started yet
+		} else if !missing && code != "journal_damaged" {
+			s.check("the run", name, err)
+			return nil, false
+		}
+		tampered(err)
+		return v, true
+	}
+	c := run.Contract
+	v.Started, v.Passed, v.Job = run.Started, r.OK, digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars))[:16]
+	for _, n := range c.Nodes {
+		if n.Traits.SHA256 != "" {
+			if v.Plugins == nil {
+				v.Plugins = map[string]string{}
+			}
+			v.Plugins[n.Executor] = n.Traits.SHA256
+		}
+	}
+	if !run.Over() {
+		s.scanUnfinished(name, dir, r, run)
+		return v, false
+	}
+	for _, file := range receipt.Files(run) {
+		if len(v.Files) < mostWatched {
+			v.Files = append(v.Files, file.Path)
+		}
+	}
+	// Taken before verifying, so that a change meanwhile is seen by the next sweep.
+	v.Fingerprint = fingerprint(dir, v.Files)
+	s.receipt.Verified++
+	key, _ := receipt.ReadPublicKey(s.Home.Path("keys", receipt.PublicKeyName))
+	if _, err := receipt.Verify(dir, key); err != nil && (runner.Alive(dir) || fingerprint(dir, v.Files) != v.Fingerprint) {
+		s.unseen[name] = true // it is being sealed or repaired
+		return v, false
+	} else if err != nil {
+		tampered(err)
+	} else if r.Status == engine.Blocked && !wasAskedByHand(run, dir) {
+		v.Alerts = []Alert{blocked(name, r)}
+	}
+	return v, true
+}
+
+// wasAskedByHand reports a request to the colleague, whose answer its asker has seen.
+func wasAskedByHand(run *engine.Run, dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, runner.DoorbellName))
+	return run.Contract.Target.BranchPrefix == "colleague" && run.Contract.Bound.Source == "" && err != nil
+}
+
+func describe(a receipt.Alert) string {
+	if a.Node != "" {
+		a.Message = a.Node + ": " + a.Message
+	}
+	return fmt.Sprintf("%s [%s]", a.Message, a.Code)
+}
+
+func blocked(name string, r *receipt.Receipt) Alert {
+	if i := slices.IndexFunc(r.Alerts, func(a receipt.Alert) bool { return a.Code == engine.TestChurn }); i >= 0 {
+		return Alert{Code: engine.TestChurn, RunID: name, Expected: "work on the task", Seen: describe(r.Alerts[i]), Next: r.Alerts[i].Next}
+	}
+	return Alert{Code: runBlocked, RunID: name, Expected: engine.Pass, Seen: describe(r.Alerts[0]), Next: r.Alerts[0].Next}
+}
+
+const runBlocked = "run_blocked"
+
+// raiseForFinished leaves out a blocked run once a later run of the same job has passed.
+func (s *sweep) raiseForFinished(finished index) {
+	lastPass := map[string]time.Time{}
+	for _, v := range finished {
+		if v.Passed && v.Alerts == nil && v.Started.After(lastPass[v.Job]) {
+			lastPass[v.Job] = v.Started
+		}
+	}
+	for _, v := range finished {
+		for _, a := range v.Alerts {
+			if a.Code == "evidence_tampered" || !lastPass[v.Job].After(v.Started) {
+				s.raise(a)
+			}
+		}
+	}
+}
+
+// scanPlugins compares each plugin with what the unfinished runs, and the last run to use it, were admitted with.
+func (s *sweep) scanPlugins(finished, unfinished index) {
+	users, latest := map[string][]string{}, map[string]string{}
+	all := maps.Clone(finished)
+	maps.Copy(all, unfinished)
+	for name, v := range all {
+		for plugin := range v.Plugins {
+			if latest[plugin] == "" || v.Started.After(all[latest[plugin]].Started) {
+				latest[plugin] = name
+			}
+			if unfinished[name] != nil {
+				users[plugin] = append(users[plugin], name)
+			}
+		}
+	}
+	for plugin, last := range latest {
+		now, _ := digest.OfFile(s.Home.Path("plugins", "tau-executor-"+plugin))
+		slices.Sort(users[plugin])
+		if now != "" { // one that was removed matters only to runs that still need it
+			users[plugin] = append(users[plugin], last)
+		}
+		if i := slices.IndexFunc(users[plugin], func(name string) bool { return all[name].Plugins[plugin] != now }); i >= 0 {
+			name := users[plugin][i]
+			s.raise(Alert{Code: "plugin_changed", RunID: name, Subject: plugin, Expected: plugin + " has the sha256 " + all[name].Plugins[plugin],
+				Seen: fmt.Sprintf("it has %q", now), Next: "tau-run watchdog ack plugin_changed"})
+		}
+	}
+}
