@@ -149,6 +149,9 @@ func (a *app) runHook(ctx context.Context, h *hooking, args []string) error {
 			}
 			return err
 		}
+		if change.Drops {
+			a.display.Println("tau-run: " + logs.Printable(change.Name) + ": the commits that this push replaces or drops are not reviewed")
+		}
 		switch answer, reused, err := reviewer.Review(ctx, change, deadline); {
 		case err != nil:
 			a.notReviewed(h, fmt.Errorf("%s: %w", change.Name, err))

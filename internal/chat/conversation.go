@@ -104,6 +104,8 @@ func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
 		})
 		tooLong, overflowed := errors.AsType[*overflow](err)
 		switch {
+		case err == nil && slices.Contains([]string{"content_filter", "abort", "error"}, t.finish):
+			return Reply{}, executor.Errorf("model_error", "%s ended the reply early: %s", c.shownURL(), t.finish)
 		case err == nil:
 			return c.reply(t, talk.Tools), nil
 		case !overflowed:

@@ -13,7 +13,9 @@ import (
 var (
 	// The markers must start a line, so that an answer can talk about them.
 	functionTag  = regexp.MustCompile(`(?ms)^\s*(?:<?tool_call>\s*)?<?function=([\w.-]+)>(.*?)(?:<?/function>|\z)`)
-	parameterTag = regexp.MustCompile(`(?s)<?parameter=([\w.-]+)>\n?(.*?)\n?<?/parameter>`)
+	parameterTag = regexp.MustCompile(`<?parameter=([\w.-]+)>\n?`)
+	parameterEnd = regexp.MustCompile(`\n?<?/parameter>\s*$`)
+	endsInCall   = regexp.MustCompile(`(/function>|/tool_call>|/parameter>|\})$`)
 	jsonCallTag  = regexp.MustCompile(`(?ms)^\s*<?tool_call>\s*(\{.*?\})\s*(?:</tool_call>|\z)`)
 	fence        = regexp.MustCompile("(?s)^```\\w*\n(.*)\n```$")
 	thinkEnd     = regexp.MustCompile(`(?m)^</think>|</think>$`)
@@ -37,13 +39,18 @@ func Unfence(answer string) string { return fence.ReplaceAllString(answer, "$1")
 
 // recoverCalls finds calls of offered tools that the server's parser missed.
 func recoverCalls(content string, tools []Tool) (calls []Call) {
+	// A call that is quoted, or that the model goes on to talk about, is no call.
+	content = Unfence(content)
+	if first := strings.Index(content, "tool_call>"); !endsInCall.MatchString(content) || strings.Count(content[:max(first, strings.Index(content, "function="), 0)], "```")%2 == 1 {
+		return nil
+	}
 	offered := func(name string) int { return slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name }) }
 	for _, match := range functionTag.FindAllStringSubmatch(content, -1) {
 		if i := offered(match[1]); i >= 0 {
 			calls = append(calls, Call{Name: match[1], Arguments: taggedArguments(match[2], tools[i])})
 		}
 	}
-	candidates := []string{Unfence(content)}
+	candidates := []string{content}
 	for _, match := range jsonCallTag.FindAllStringSubmatch(content, -1) {
 		candidates = append(candidates, match[1])
 	}
@@ -65,10 +72,13 @@ func recoverCalls(content string, tools []Tool) (calls []Call) {
 func taggedArguments(body string, tool Tool) string {
 	properties, _ := tool.Parameters["properties"].(document.Schema)
 	arguments := map[string]any{}
-	for _, match := range parameterTag.FindAllStringSubmatch(body, -1) {
-		property, _ := properties[match[1]].(document.Schema)
-		if arguments[match[1]] = match[2]; property["type"] != "string" && json.Valid([]byte(match[2])) {
-			arguments[match[1]] = json.RawMessage(match[2])
+	// A value runs to the next tag, so that one whose end tag is missing is not lost.
+	values := parameterTag.Split(body, -1)[1:]
+	for i, match := range parameterTag.FindAllStringSubmatch(body, len(values)) {
+		name, value := match[1], parameterEnd.ReplaceAllString(values[i], "")
+		property, _ := properties[name].(document.Schema)
+		if arguments[name] = value; property["type"] != "string" && json.Valid([]byte(value)) {
+			arguments[name] = json.RawMessage(value)
 		}
 	}
 	text, _ := json.Marshal(arguments)

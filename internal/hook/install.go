@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -38,7 +39,7 @@ const script = `#!/bin/sh
 input=$(%s)
 replay() { [ -z "$input" ] || printf '%%s\n' "$input"; }
 if [ -x "$0` + keptSuffix + `" ]; then
-	replay | "$0` + keptSuffix + `" "$@" || exit
+	replay | %s "$@" || exit
 fi
 program=%s
 [ -x "$program" ] || program=$(command -v tau-run) || {
@@ -78,7 +79,14 @@ func Install(ctx context.Context, repo *git.Repo, name, program string, flags []
 		return nil, err
 	}
 	command, ours := shellword.Join(append([]string{"hook", "run", name}, flags...)...), bytes.Contains(content, []byte(marker))
-	if in.Manager = manager(repo.Top, in.Path, content); in.Manager != "" && !ours {
+	old := content
+	if ours {
+		old, _ = os.ReadFile(in.Path + keptSuffix)
+	}
+	if in.Manager = manager(repo.Top, in.Path, content); in.Manager == "" && callOf(old) == "" {
+		in.Manager = "a hook that goes by its own name"
+	}
+	if in.Manager != "" && !ours {
 		in.Action, in.Snippet = "snippet", snippet(in.Manager, name, "tau-run "+command)
 		return in, nil
 	}
@@ -103,8 +111,25 @@ func Install(ctx context.Context, repo *git.Repo, name, program string, flags []
 	if gate {
 		missingExit = 1
 	}
-	text := fmt.Appendf(nil, script, name, read, shellword.Join(program), missingExit, command)
+	text := fmt.Appendf(nil, script, name, read, callOf(old), shellword.Join(program), missingExit, command)
 	return in, renameio.WriteFile(in.Path, text, 0o755, renameio.WithTempDir(filepath.Dir(in.Path)))
+}
+
+var (
+	shellLine = regexp.MustCompile(`^#! *(\S*/(env +)?(ba|da)?sh( +-\w+)?) *\n`)
+	usesName  = regexp.MustCompile(`\$\{?0`)
+	usesFile  = regexp.MustCompile(`BASH_SOURCE|argv\[[01]\]|PROGRAM_NAME|__file(name)?__|\x00`)
+)
+
+// callOf is how to run the hook that was there, or "" if its new name would change what it does.
+func callOf(old []byte) string {
+	switch shell := shellLine.FindSubmatch(old); {
+	case usesFile.Match(old) || usesName.Match(old) && shell == nil:
+		return ""
+	case usesName.Match(old):
+		return shellword.Join(strings.Fields(string(shell[1]))...) + ` -c '. "$0` + keptSuffix + `"' "$0"`
+	}
+	return `"$0` + keptSuffix + `"`
 }
 
 // Uninstall removes tau-run's hook and puts back the one that was there. It leaves any other alone.
@@ -151,6 +176,9 @@ func snippet(manager, name, command string) string {
 			return fmt.Sprintf("# lefthook.yml\n%s:\n  commands:\n    tau-run:\n      run: %q\n      use_stdin: true\n", name, command+" -- {1}")
 		}
 		return fmt.Sprintf("# lefthook.yml\n%s:\n  commands:\n    tau-run:\n      run: %q\n", name, command)
+	case "pre-commit":
+	default:
+		return fmt.Sprintf("# have your %s hook run this, with git's input\n%s -- \"$@\"\n", name, command)
 	}
 	return fmt.Sprintf(`# .pre-commit-config.yaml, under repos; then: pre-commit install --hook-type %[1]s
 - repo: local

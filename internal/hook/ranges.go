@@ -14,7 +14,11 @@ import (
 )
 
 // Range is one change to review. Base is a commit that Head follows, or the empty tree.
-type Range struct{ Name, Base, Head string }
+type Range struct {
+	Name, Base, Head string
+	// Drops is set when a forced push also takes commits away.
+	Drops bool
+}
 
 // Ranges says what git is about to do, or has just done. remote and input are pre-push's.
 func Ranges(ctx context.Context, repo *git.Repo, name, remote string, input io.Reader) ([]Range, error) {
@@ -35,7 +39,7 @@ func Ranges(ctx context.Context, repo *git.Repo, name, remote string, input io.R
 		return nil, err
 	}
 	base, err := repo.ResolveOrEmpty(ctx, head+"^")
-	return []Range{{fmt.Sprintf("commit %.12s", head), base, head}}, err
+	return []Range{{fmt.Sprintf("commit %.12s", head), base, head, false}}, err
 }
 
 func staged(ctx context.Context, repo *git.Repo) ([]Range, error) {
@@ -52,7 +56,7 @@ func staged(ctx context.Context, repo *git.Repo) ([]Range, error) {
 		return nil, err
 	}
 	base, err := repo.ResolveOrEmpty(ctx, "HEAD")
-	return []Range{{"what is staged", base, head}}, err
+	return []Range{{"what is staged", base, head, false}}, err
 }
 
 func pushed(ctx context.Context, repo *git.Repo, remote string, input io.Reader) (ranges []Range, err error) {
@@ -85,7 +89,7 @@ func pushed(ctx context.Context, repo *git.Repo, remote string, input io.Reader)
 		if err != nil {
 			return nil, err
 		}
-		ranges = append(ranges, Range{strings.TrimPrefix(name, "refs/heads/"), base, head})
+		ranges = append(ranges, Range{strings.TrimPrefix(name, "refs/heads/"), base, head, theirs != "" && base != theirs})
 	}
 	return ranges, lines.Err()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
@@ -30,6 +31,9 @@ type Backend struct{ Engine, Model, BaseURL string }
 
 // Seat returns the seat that the engine names, or "" for the default engine.
 func (b Backend) Seat(r *runner.Runner) (string, error) {
+	if secret.InURL(b.BaseURL) {
+		return "", problem.New(problem.Invalid, "usage", "put it in COLLEAGUE_BASE_URL or the settings", "--base-url is stored with the run, so it may not hold a password")
+	}
 	engine := cmp.Or(b.Engine, os.Getenv("COLLEAGUE_ENGINE"), DefaultEngine)
 	if r.Settings.SeatExecutors()[engine] == executorName {
 		return engine, nil
@@ -39,12 +43,12 @@ func (b Backend) Seat(r *runner.Runner) (string, error) {
 	return "", nil
 }
 
-// Config is what the backend adds to the settings. It holds no key, so it may be stored, and a watcher asks the same model.
+// Config is what the backend adds to the settings. It is stored, so that a watcher asks the same model.
 func (b Backend) Config(seat string) executor.Config {
 	config := executor.Config{}
 	for key, value := range map[string]string{"model": b.Model, "base_url": b.BaseURL} {
-		if seat == "" {
-			value = cmp.Or(value, os.Getenv("COLLEAGUE_"+strings.ToUpper(key)))
+		if inherited := os.Getenv("COLLEAGUE_" + strings.ToUpper(key)); seat == "" && !secret.InURL(inherited) {
+			value = cmp.Or(value, inherited)
 		}
 		if value != "" {
 			config[key] = value

@@ -37,9 +37,15 @@ func FromEnvironment(environ, declared, read []string) Masker {
 			(slices.Contains(read, name) || LooksSecret(name) && len(value) >= minGuessed) {
 			m = m.With(value)
 		}
-		if match := urlSecret.FindStringSubmatch(value); match != nil && len(match[1]) >= minGuessed {
-			m = m.With(match[1])
-		}
+		m = m.WithPasswordOf(value)
+	}
+	return m
+}
+
+// WithPasswordOf returns a masker that also masks the password of a URL in value.
+func (m Masker) WithPasswordOf(value string) Masker {
+	if match := urlSecret.FindStringSubmatch(value); match != nil && len(match[1]) >= minGuessed {
+		return m.With(match[1])
 	}
 	return m
 }

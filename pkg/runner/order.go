@@ -126,6 +126,8 @@ func (j *job) configure() error {
 	for key, value := range j.order.Config {
 		if text, isText := value.(string); isText && (schema.Properties[key].WriteOnly || secret.LooksSecret(key)) {
 			j.mask = j.mask.With(text)
+		} else if isText {
+			j.mask = j.mask.WithPasswordOf(text)
 		}
 	}
 	j.files.Mask = j.mask

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
+	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -20,6 +21,8 @@ var defaultBranches = []string{
 }
 
 var lockFiles = strings.Fields("go.sum package-lock.json yarn.lock pnpm-lock.yaml Cargo.lock poetry.lock uv.lock Gemfile.lock composer.lock")
+
+var assetTypes = strings.Fields(".png .jpg .jpeg .gif .webp .ico .bmp .avif .pdf .woff .woff2 .ttf .otf .eot .mp3 .mp4 .ogg .wav .webm .mov")
 
 // Why a file was not read. A review can be complete without the first two kinds.
 const (
@@ -40,7 +43,8 @@ type changedFile struct {
 	name, heading string
 	lines         []string
 	// shown has the line numbers of the new side, or of the old one if the file was deleted.
-	shown map[int]bool
+	shown  map[int]bool
+	hasNUL bool
 }
 
 // findBase returns the commit or tree that HEAD is compared with.
@@ -70,17 +74,21 @@ func (w *work) findBase(ctx context.Context) (string, error) {
 
 func (w *work) changedFiles(ctx context.Context, base string) (files []*changedFile, err error) {
 	// --text, or the change could hide itself behind a .gitattributes of its own.
-	patch, err := w.git(ctx, "diff-tree", "-r", "--patch", "--text", "--find-renames", "--unified=5", "--relative", base, "HEAD")
+	patch, err := w.git(ctx, "diff-tree", "-r", "--patch", "--text", "--ignore-submodules=none", "--find-renames", "--unified=5", "--relative", base, "HEAD")
 	if err != nil || patch == "" {
 		return nil, err
 	}
 	parsed, _, err := gitdiff.Parse(strings.NewReader(patch + "\n"))
 	for _, f := range parsed {
 		file := render(f)
+		// A NUL byte, or a new name, must not be enough to take code out of a review.
+		named := func(kinds []string, part func(string) string) bool {
+			return slices.Contains(kinds, part(file.name)) && slices.Contains(kinds, part(cmp.Or(f.OldName, file.name)))
+		}
 		switch {
-		case slices.ContainsFunc(file.lines, func(line string) bool { return strings.Contains(line, "\x00") }):
+		case file.hasNUL && named(assetTypes, func(name string) string { return strings.ToLower(path.Ext(name)) }):
 			w.report.Unread = append(w.report.Unread, Unread{file.name, unreadBinary})
-		case slices.Contains(lockFiles, path.Base(file.name)):
+		case named(lockFiles, path.Base):
 			w.report.Unread = append(w.report.Unread, Unread{file.name, unreadLockFile})
 		default:
 			files = append(files, file)
@@ -111,7 +119,8 @@ func render(f *gitdiff.File) *changedFile {
 		}
 		file.lines = append(file.lines, "@@ "+hunk.Comment)
 		for _, line := range hunk.Lines {
-			text := strings.TrimSuffix(line.String(), "\n")
+			text := logs.Printable(strings.ToValidUTF8(strings.TrimRight(line.String(), "\r\n"), "\uFFFD"))
+			file.hasNUL = file.hasNUL || strings.Contains(line.Line, "\x00")
 			if file.shown[number] = true; line.Op == gitdiff.OpDelete && !f.IsDelete {
 				file.lines = append(file.lines, "\t"+text)
 				continue
@@ -132,7 +141,7 @@ type part struct {
 
 // sizeInJSON allows for the escapes that a line gets in a request.
 func sizeInJSON(line string) int {
-	return len(line) + 2 + strings.Count(line, "\t") + strings.Count(line, `"`) + strings.Count(line, `\`) + strings.Count(line, "\r")
+	return len(line) + 2 + strings.Count(line, "\t") + strings.Count(line, `"`) + strings.Count(line, `\`)
 }
 
 // split packs files into parts of at most size bytes, and returns the files with a line that fits in none.

@@ -76,7 +76,7 @@ func (w *work) resultBytes() int { return min(maxToolBytes, w.client.Room()/5) }
 
 func (w *work) useAll(ctx context.Context, reply chat.Reply, tools []tool, stuck *rut) (results []chat.Message, finished bool, err error) {
 	failed := false
-	for _, call := range reply.Calls {
+	for n, call := range reply.Calls {
 		i := slices.IndexFunc(tools, func(t tool) bool { return t.Name == call.Name })
 		if err := stuck.see(call, i >= 0); err != nil {
 			return nil, false, err
@@ -87,6 +87,8 @@ func (w *work) useAll(ctx context.Context, reply chat.Reply, tools []tool, stuck
 			err = fmt.Errorf("there is no tool %q here", call.Name)
 		case reply.Cut:
 			err = errors.New("your reply was cut off, so this was not run: do less in one step")
+		case call.Name == finish && n < len(reply.Calls)-1:
+			err = errors.New("call finish once, after everything else")
 		case call.Name == finish && failed:
 			err = errors.New("a call before this one failed: look at that first")
 		default:

@@ -145,7 +145,7 @@ func (w *work) reviewPart(ctx context.Context, request string, files []*changedF
 	}
 	// An objection with no finding must still reach a gate that counts findings.
 	if said.Verdict == executor.Revise && !needsRevision(said.Findings) {
-		said.Findings = append(said.Findings, Finding{Severity: Warning, Message: said.Summary})
+		said.Findings = append(said.Findings, Finding{Severity: Error, Message: said.Summary})
 	}
 	w.report.Findings = append(w.report.Findings, said.Findings...)
 	return nil
@@ -153,7 +153,7 @@ func (w *work) reviewPart(ctx context.Context, request string, files []*changedF
 
 // locate checks a finding's place against the diff.
 func locate(f *Finding, files []*changedFile) {
-	f.Severity = cmp.Or(Severity(f.Severity), Warning)
+	f.Severity = cmp.Or(Severity(f.Severity), Error) // an unknown word may be a grave one
 	for _, name := range []string{path.Clean(f.File), strings.TrimPrefix(f.File, "b/")} {
 		if i := slices.IndexFunc(files, func(file *changedFile) bool { return file.name == name }); i >= 0 {
 			f.File, f.InDiff = name, files[i].shown[f.Line] || len(files[i].lines) == 0
