@@ -12,6 +12,7 @@ import (
 	"github.com/tau-run/tau-run/internal/home"
 	"github.com/tau-run/tau-run/internal/inbox"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
 // scheduled returns a function that sweeps at a given time, with a new watchdog each time as under cron, and takes what was submitted.
@@ -28,7 +29,7 @@ func scheduled(t *testing.T, settings string) (w *Watchdog, sweepAt func(time.Ti
 		t.Fatal(err)
 	}
 	loaded.Watchdog.MinFreeDisk, loaded.Watchdog.InboxAfter = 0, 1<<62
-	w = &Watchdog{Runner: &runner.Runner{Home: home.Home(dir), Settings: loaded}, Inbox: inbox.Inbox(filepath.Join(dir, "inbox"))}
+	w = &Watchdog{Runner: &runner.Runner{Home: home.Home(dir), Settings: loaded, Plugins: func() host.Registry { return nil }}, Inbox: inbox.Inbox(filepath.Join(dir, "inbox"))}
 	return w, func(now time.Time) (*Receipt, []string) {
 		r, err := w.Sweep(t.Context(), now)
 		if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/plugins/agent"
 	"github.com/tau-run/tau-run/plugins/colleague"
 	"github.com/tau-run/tau-run/plugins/local"
 	"github.com/tau-run/tau-run/plugins/model"
@@ -31,6 +32,7 @@ const servePlugin = "serve-plugin"
 func builtInPlugins() map[string]executor.Executor {
 	return map[string]executor.Executor{
 		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
+		"agent": agent.Executor{Version: version()},
 	}
 }
 
@@ -109,7 +111,7 @@ Exit codes:
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
 		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
-		{"Operate:", []*cobra.Command{a.watchdogCommand(), a.pruneCommand(), a.doctorCommand()}},
+		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -138,9 +140,10 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 		}
 		builtIn := host.Registry{}
 		for name := range builtInPlugins() {
-			builtIn[name] = []string{self, servePlugin, name}
+			builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name}, BuiltIn: true}
 		}
-		a.runner = &runner.Runner{Home: dir, Settings: settings, Plugins: host.Discover(builtIn, dir.Path("plugins")), Observe: a.display.Observe}
+		a.runner = &runner.Runner{Home: dir, Settings: settings, Observe: a.display.Observe}
+		a.runner.Plugins = func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }
 		return do(command.Context(), args)
 	}
 }

@@ -60,15 +60,24 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// A scaffolded plugin is built from the modules that this test was.
+	caches, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	build, modules, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
+	wheels := os.Getenv("TAU_TEST_WHEELS")
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join(project, "testdata", "scripts"), Cmds: scriptCommands, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, isolated(env.WorkDir)...), "PROJECT="+project)
+			env.Vars = append(append(env.Vars, isolated(env.WorkDir)...), "PROJECT="+project, "USER_GOCACHE="+build, "USER_GOMODCACHE="+modules, "TAU_TEST_WHEELS="+wheels)
 			env.Values[spawnedKey{}] = map[string]*spawned{}
 			return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o700)
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "landlock" {
+			if name == "wheels" {
+				return wheels != "", nil
+			} else if name != "landlock" {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
 			return executor.CanConfine(false) == nil, nil

@@ -1,6 +1,20 @@
 package document
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// CompileSchema compiles someone else's JSON Schema, whose $ref may not read a file or a URL.
+func CompileSchema(schema any) (*jsonschema.Schema, error) {
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource("urn:schema", schema); err != nil {
+		return nil, err
+	}
+	return compiler.Compile("urn:schema")
+}
 
 // Schema is a JSON Schema.
 type Schema map[string]any

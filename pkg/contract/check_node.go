@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/document"
@@ -37,6 +38,7 @@ func (l *loader) checkID(at document.Pos, id string) bool {
 
 func (l *loader) checkNode(n *Node) {
 	l.checkID(n.At("id"), n.ID)
+	l.lowerProvider(n)
 	l.chooseExecutor(n)
 	if !n.Works() {
 		l.checkIdle(n)
@@ -77,7 +79,7 @@ func (l *loader) timeout(n *Node) float64 {
 }
 
 func (l *loader) chooseExecutor(n *Node) {
-	hasCommand := slices.ContainsFunc(commandKeys, n.Has)
+	hasCommand := slices.ContainsFunc(commandKeys, n.Has) && n.Executor != agentExecutor
 	if n.Seat != "" {
 		var seats map[string]string
 		if l.Catalog != nil {
@@ -127,14 +129,12 @@ func (l *loader) checkIdle(n *Node) {
 func (l *loader) checkCommand(n *Node) {
 	given := slices.DeleteFunc(slices.Clone(commandKeys), func(key string) bool { return !n.Has(key) })
 	switch {
-	case n.Generic != nil:
+	case n.Generic != nil, n.Config[providersKey] != nil && n.Provider != nil:
 	case n.Executor != Local && len(given) > 0:
 		if l.knows(n.Executor) {
 			l.Error(n.At(given[0]), "invalid_node", given[0]+" is for the local executor, not "+n.Executor, "Put the executor's settings in config.")
 		}
 	case n.Executor != Local:
-	case len(given) == 0 && n.Has("provider"):
-		l.Error(n.At("provider"), "unsupported_feature", "tau-run cannot start a provider by itself", "Add the command_spec of an adapter.")
 	case len(given) == 0:
 		l.Error(n.At("id"), "missing_command", fmt.Sprintf("node %q has nothing to run", n.ID),
 			`Add run, command or command_spec. A node that only routes has executor = "scheduler".`)
@@ -175,19 +175,45 @@ func (l *loader) describe(n *Node) {
 		return
 	case !l.knows(n.Executor):
 		l.unknown(n.At("executor"), "executor", n.Executor, l.executors(),
-			fmt.Sprintf("Put its plugin at $TAU_HOME/plugins/tau-executor-%s.", n.Executor))
+			"Add it with `tau-run plugin install`.")
 		return
-	case l.Catalog == nil || l.NoFiles:
+	case l.Catalog == nil || l.NoFiles && !l.Catalog.BuiltIn(n.Executor):
 		return
 	}
-	var err error
-	if n.Traits, err = l.Catalog.Traits(n.Executor, n.Seat); err != nil {
+	traits, mistakes, err := l.Catalog.Describe(n)
+	for _, mistake := range mistakes {
+		l.reportConfig(n, mistake)
+	}
+	if n.Traits = traits; err != nil {
 		l.Error(n.At("executor"), "plugin_failed", err.Error(), "Fix or replace the plugin.")
 	}
 	capped := l.c.Limits.MaxCostUSD > 0 || l.Catalog.HasDailyBudget()
 	if capped && (n.Seat != "" || n.Traits.Model) && !n.Traits.Priced && err == nil {
 		l.Error(n.At("seat"), "price_unknown", fmt.Sprintf("there is a money cap, and the price of %s is not known", cmp.Or(n.Seat, n.Executor)),
 			"Give it price { input = ..., output = ... } in the settings, in USD per million tokens; 0 for a free one.")
+	}
+}
+
+func (l *loader) reportConfig(n *Node, mistake ConfigMistake) {
+	v, at, where := n.Raw("config"), n.At("config"), strings.Join(append([]string{"config"}, mistake.Path...), ".")
+	for _, key := range mistake.Path {
+		if i, err := strconv.Atoi(key); err == nil && v != nil && i >= 0 && i < len(v.Items) {
+			v = v.Items[i]
+		} else {
+			v = v.Get(key)
+		}
+		if v != nil {
+			at = v.Pos
+		}
+	}
+	if v == nil && len(mistake.Path) > 0 && n.Config[mistake.Path[0]] == nil {
+		where += " (from the settings)"
+	}
+	switch {
+	case mistake.Known != nil:
+		l.Error(at, "unknown_key", fmt.Sprintf("the %s executor has no %s", n.Executor, where), l.OneOf(mistake.Path[len(mistake.Path)-1], mistake.Known))
+	case v == nil || v.Kind != document.Unknown:
+		l.Error(at, "invalid_config", where+": "+mistake.Message, "`tau-run plugin list` shows each executor's keys.")
 	}
 }
 

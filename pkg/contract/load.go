@@ -45,8 +45,16 @@ type Catalog interface {
 	Executors() []string
 	// Seats maps each seat to its executor.
 	Seats() map[string]string
-	Traits(executor, seat string) (Traits, error)
+	BuiltIn(executor string) bool
+	// Describe also checks the node's config, laid over the settings, against its executor's schema.
+	Describe(n *Node) (Traits, []ConfigMistake, error)
 	HasDailyBudget() bool
+}
+
+// ConfigMistake is a way in which a config does not fit its schema. Known is set if the key at Path is not one of them.
+type ConfigMistake struct {
+	Path, Known []string
+	Message     string
 }
 
 type loader struct {

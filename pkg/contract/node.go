@@ -52,7 +52,7 @@ type Node struct {
 	PassEnv  []string `json:"pass_env,omitempty" doc:"More environment variables for confined commands."`
 
 	Context            map[string]any `json:"context,omitempty" doc:"Passed to the node."`
-	Provider           map[string]any `json:"provider,omitempty" doc:"Passed to the node's command spec."`
+	Provider           map[string]any `json:"provider,omitempty" doc:"Passed to the node's command spec or, without one, names the agents that may do the work."`
 	ModelPolicy        map[string]any `json:"model_policy,omitempty" doc:"Passed to the node."`
 	PromptContract     map[string]any `json:"prompt_contract,omitempty" doc:"Passed to the node."`
 	PersistentSubagent map[string]any `json:"persistent_subagent,omitempty" doc:"Passed to the node."`

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/pkg/executor/wire"
 )
 
 // Executor does the work of nodes. One process serves many attempts at once.
@@ -32,8 +32,12 @@ type Description struct {
 	Contained bool `json:"contained,omitempty"`
 	// RunsNothing is set when it starts no command and touches no file, so that it needs no sandbox and can always start again.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
-	// ReportsCost is set when usage comes with its cost, so that a money cap needs no price.
-	ReportsCost bool `json:"reports_cost,omitempty"`
+	// ReportsCost is a JSON Schema of the configs, or true for all, whose usage comes with its cost. Those need no price under a money cap.
+	ReportsCost json.RawMessage `json:"reports_cost,omitempty"`
+	// ReadsEnvironment asks for Order.HostEnv.
+	ReadsEnvironment bool `json:"reads_environment,omitempty"`
+	// ExampleConfig, if set, is one that passes and costs nothing. `tau-run plugin test` runs it.
+	ExampleConfig Config `json:"example_config,omitempty"`
 }
 
 // Health is the answer to a probe.
@@ -51,7 +55,7 @@ func (c Config) Decode(target any) error {
 	if err != nil {
 		return err
 	}
-	return document.UnmarshalJSON(encoded, target)
+	return wire.Unmarshal(encoded, target)
 }
 
 // Reporter tells the runner about an attempt while it runs. It is safe for concurrent use.

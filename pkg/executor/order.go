@@ -23,6 +23,10 @@ type Order struct {
 	Inputs           map[string]any `json:"inputs,omitempty"`
 	RequiredEvidence []string       `json:"required_evidence,omitempty"`
 
+	// Mutates is set if the node's changes are kept. BudgetUSD is what the run's money cap has left, or 0 without one.
+	Mutates   bool    `json:"mutates,omitempty"`
+	BudgetUSD float64 `json:"budget_usd,omitempty"`
+
 	Predecessors []Accepted `json:"predecessors,omitempty"`
 	// Feedback is the result that sent the work back to this node.
 	Feedback    *Accepted   `json:"feedback,omitempty"`
@@ -34,10 +38,22 @@ type Order struct {
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Paths    Paths     `json:"paths"`
 	Deadline time.Time `json:"deadline,omitzero"`
+	// Offline is set if the node says network = false, rather than leaving it to the default.
+	Offline bool `json:"offline,omitempty"`
 	// Sandbox is nil for an unconfined attempt. Command and Root apply it.
 	Sandbox *Sandbox `json:"sandbox,omitempty"`
 	// Env is the environment for the attempt's commands. It is never stored.
 	Env []string `json:"-"`
+	// HostEnv is the runner's whole environment, for an executor whose Description asks for it.
+	HostEnv []string `json:"-"`
+	// Drill replaces the executor's work in a conformance test. Serve deals with it.
+	Drill *Drill `json:"drill,omitempty"`
+}
+
+// Drill is a checkpoint to save, and then a command to run.
+type Drill struct {
+	Checkpoint []byte   `json:"checkpoint,omitempty"`
+	Command    []string `json:"command"`
 }
 
 // Worktree is the commit that the run started from, and the one that is checked out.

@@ -41,3 +41,13 @@ func ReadWithin(dir, name string, limit int64) ([]byte, error) {
 	}
 	return data, err
 }
+
+// WriteArtifact adds a file to the attempt's evidence. A command may have left a link in its place, which this does not follow.
+func WriteArtifact(order Order, name string, data []byte) error {
+	root, err := os.OpenRoot(order.Paths.Artifacts)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.RemoveAll(name), root.WriteFile(name, data, 0o600))
+}

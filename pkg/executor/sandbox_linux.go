@@ -15,10 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Landlock cannot be undone and a plugin is shared, so the plugin's binary
-// starts again under this name, confines itself and becomes the command.
-const confiner = "tau-confine"
-
 // The first Landlock versions that stop truncation, and TCP.
 const filesABI, networkABI = 3, 4
 
@@ -27,11 +23,15 @@ const cannotExecute = 126
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
 func init() {
-	if len(os.Args) < 4 || os.Args[0] != confiner {
+	if len(os.Args) < 5 || os.Args[1] != confiner {
 		return
 	}
 	var s Sandbox
-	err := json.Unmarshal([]byte(os.Args[1]), &s)
+	path, argv := os.Args[3], os.Args[4:]
+	err := json.Unmarshal([]byte(os.Args[2]), &s)
+	if err == nil && path == "" {
+		path, err = exec.LookPath(argv[0])
+	}
 	if err == nil {
 		err = s.enforce()
 	}
@@ -39,9 +39,9 @@ func init() {
 		err = dropCapabilities()
 	}
 	if err == nil {
-		err = syscall.Exec(os.Args[2], os.Args[3:], os.Environ())
+		err = syscall.Exec(path, argv, os.Environ())
 	}
-	fmt.Fprintf(os.Stderr, "cannot start %s in the sandbox: %v\n", os.Args[3], err)
+	fmt.Fprintf(os.Stderr, "cannot start %s in the sandbox: %v\n", argv[0], err)
 	os.Exit(cannotExecute)
 }
 
@@ -61,10 +61,9 @@ func (s *Sandbox) wrap(cmd *exec.Cmd) error {
 	if err := CanConfine(s.Network); err != nil {
 		return Errorf("sandbox_unavailable", "%v", err)
 	}
-	policy, err := json.Marshal(s)
-	cmd.Args = append([]string{confiner, string(policy), cmd.Path}, cmd.Args...)
-	cmd.Path = "/proc/self/exe"
-	return err
+	const self = "/proc/self/exe"
+	cmd.Path, cmd.Args = self, append(s.prefix(self, cmd.Path), cmd.Args...)
+	return nil
 }
 
 func (s *Sandbox) enforce() error {
@@ -75,7 +74,9 @@ func (s *Sandbox) enforce() error {
 		rules = append(rules, grant(root, hidden, landlock.RODirs, landlock.ROFiles)...)
 	}
 	for _, root := range resolved(append(s.Writable, devices...)) {
-		rules = append(rules, grant(root, hidden, writableDirs, writableFiles)...)
+		// A path that is granted by its own name, such as an agent's login folder, is no longer hidden.
+		others := slices.DeleteFunc(slices.Clone(hidden), func(h string) bool { return h == root })
+		rules = append(rules, grant(root, others, writableDirs, writableFiles)...)
 	}
 	all := landlock.V11
 	config := landlock.Config{HandledAccessFS: all.HandledAccessFS, Scoped: all.Scoped}

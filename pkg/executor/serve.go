@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
-	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/internal/process"
 	"github.com/tau-run/tau-run/pkg/executor/wire"
 )
@@ -68,7 +67,7 @@ func (s *server) Describe(ctx context.Context, _ *wire.Json) (*wire.Json, error)
 
 func (s *server) Probe(ctx context.Context, request *wire.Json) (*wire.Json, error) {
 	var config Config
-	if err := document.UnmarshalJSON(request.GetValue(), &config); err != nil {
+	if err := wire.Unmarshal(request.GetValue(), &config); err != nil {
 		return nil, err
 	}
 	return answer(s.executor.Probe(ctx, config))
@@ -84,18 +83,25 @@ func (s *server) Execute(stream wire.Executor_ExecuteServer) error {
 		return errors.New("the order does not come from this plugin's host")
 	}
 	var order Order
-	if err := document.UnmarshalJSON(start.GetOrder(), &order); err != nil {
+	if err := wire.Unmarshal(start.GetOrder(), &order); err != nil {
 		return err
 	}
 	for _, pair := range start.GetEnv() {
 		order.Env = append(order.Env, string(pair))
+	}
+	for _, pair := range start.GetHostEnv() {
+		order.HostEnv = append(order.HostEnv, string(pair))
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	r := &reporter{stream: stream, saved: make(chan struct{}, 1)}
 	go r.listen(cancel)
 
-	result, err := s.executor.Execute(ctx, order, r)
+	execute := s.executor.Execute
+	if order.Drill != nil {
+		execute = drill
+	}
+	result, err := execute(ctx, order, r)
 	if err == nil {
 		var encoded []byte
 		if encoded, err = json.Marshal(result); err == nil {
@@ -108,6 +114,17 @@ func (s *server) Execute(stream wire.Executor_ExecuteServer) error {
 	}
 	encoded, _ := json.Marshal(failure)
 	return r.send(&wire.PluginMessage{Message: &wire.PluginMessage_Error{Error: encoded}})
+}
+
+// drill answers `tau-run plugin test`, so that an executor need not.
+func drill(ctx context.Context, order Order, r Reporter) (Result, error) {
+	if order.Drill.Checkpoint != nil {
+		if err := r.Checkpoint(ctx, order.Drill.Checkpoint); err != nil {
+			return Result{}, err
+		}
+	}
+	exit, err := Command(order, r, order.Drill.Command...).Run(ctx)
+	return Result{Status: Pass, ExitCode: &exit, Output: map[string]any{"inputs": order.Inputs, "checkpoint": order.Checkpoint}}, err
 }
 
 type reporter struct {

@@ -149,6 +149,9 @@ func (j *job) execute(result *engine.Result) (said executor.Result, err error) {
 	if result.WorkOrderSHA256, err = j.completeOrder(); err != nil {
 		return said, err
 	}
+	if result.Plugin, err = j.plugins.Identify(j.node.Executor); err != nil {
+		return said, err
+	}
 	dir := filepath.Join(j.dir, j.attempt.Dir())
 	j.stdout.Path, j.stderr.Path = filepath.Join(dir, StdoutName), filepath.Join(dir, StderrName)
 	said, err = j.call(ctx, j.node.Executor, j.node.TimeoutSeconds, host.Call{

@@ -41,6 +41,7 @@ func (s *session) newJob(a *engine.Attempt) *job {
 			RunID: s.run.ID, DagID: c.ID, NodeID: n.ID, Agent: n.Agent, Attempt: a.Number,
 			IdempotencyKey: digest.Of(fmt.Appendln(nil, s.run.ID, s.run.Started, t.Name(), n.Visits))[:32],
 			Goal:           contract.Fields(c.Goal), Target: contract.Fields(c.Target), Context: map[string]any{},
+			Mutates: n.Mutates, Offline: n.Network != nil && !*n.Network, BudgetUSD: max(engine.RoundCost(c.Limits.MaxCostUSD-s.run.KnownCost()), 0),
 			RequiredEvidence: n.RequiredEvidence, Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
 			Paths: executor.Paths{
 				Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
@@ -108,6 +109,9 @@ func (j *job) completeOrder() (sha256 string, err error) {
 		network: !j.node.Traits.Model, confined: j.confined, producing: true,
 	}
 	j.order.Env, j.order.Sandbox, err = j.furnish(own)
+	if j.order.Sandbox != nil && err == nil {
+		j.order.Sandbox, err = j.order.Sandbox.WithPrefix()
+	}
 	return digest.Of(text), errors.Join(err, os.WriteFile(j.order.Paths.WorkOrder, text, 0o600))
 }
 
@@ -121,6 +125,9 @@ func (j *job) configure() error {
 		Properties map[string]struct{ WriteOnly bool }
 	}
 	_ = json.Unmarshal(description.ConfigSchema, &schema) // without one, the names have to tell
+	if description.ReadsEnvironment {
+		j.order.HostEnv = j.environ
+	}
 	j.order.Config = j.seat.Config
 	maps.Copy(j.order.Config, expand(j.node.Config).(map[string]any))
 	for key, value := range j.order.Config {

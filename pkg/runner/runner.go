@@ -22,7 +22,8 @@ import (
 type Runner struct {
 	Home     home.Home
 	Settings *config.Settings
-	Plugins  host.Registry
+	// Plugins is asked afresh each time, so that a watcher finds what has been installed since it started.
+	Plugins func() host.Registry
 	// Observe, if set, hears of each run's progress, from that run's goroutines.
 	Observe func(Update)
 
@@ -45,29 +46,7 @@ func (r *Runner) observe(u Update) {
 
 // Options returns the options with which this runner's contracts are read.
 func (r *Runner) Options() contract.Options {
-	return contract.Options{Catalog: catalog{r}, SpecsDir: r.Home.Path("specs")}
-}
-
-type catalog struct{ *Runner }
-
-func (c catalog) Executors() []string      { return c.Plugins.Names() }
-func (c catalog) Seats() map[string]string { return c.Settings.SeatExecutors() }
-func (c catalog) HasDailyBudget() bool     { return c.Settings.Budget.USDPerDay > 0 }
-
-func (c catalog) Traits(name, seatName string) (contract.Traits, error) {
-	var d described
-	if name != contract.Local {
-		var err error
-		if d, err = c.describe(name); err != nil {
-			return contract.Traits{}, err
-		}
-	}
-	seat := c.Settings.Resolve(name, seatName)
-	return contract.Traits{
-		Model: d.Model, Contained: d.Contained, RunsNothing: d.RunsNothing,
-		Priced: d.ReportsCost || seat.Price != nil, MaxConcurrent: seat.MaxConcurrent,
-		Version: d.Version, SHA256: d.sha256,
-	}, nil
+	return contract.Options{Catalog: catalog{r, r.Plugins()}, SpecsDir: r.Home.Path("specs")}
 }
 
 // Probe asks an executor, or a seat of it, whether its backend is there. config is laid over the settings.
@@ -81,7 +60,7 @@ func (r *Runner) Probe(ctx context.Context, name, seat string, config executor.C
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	plugins := host.New(r.Plugins, rand.Text()+"/", mask.String)
+	plugins := host.New(r.Plugins(), rand.Text()+"/", mask.String)
 	defer plugins.Close()
 	health, err := plugins.Probe(ctx, name, resolved)
 	if err != nil {
@@ -89,23 +68,4 @@ func (r *Runner) Probe(ctx context.Context, name, seat string, config executor.C
 	}
 	health.Message = mask.String(health.Message)
 	return health
-}
-
-type described struct {
-	executor.Description
-	sha256 string
-}
-
-// describe starts a plugin just to ask it. The answer lasts a minute, so that a watcher notices a new version.
-func (r *Runner) describe(name string) (described, error) {
-	ask, known := r.descriptions.LoadOrStore(name, sync.OnceValues(func() (described, error) {
-		plugins := host.New(r.Plugins, rand.Text()+"/", func(s string) string { return s })
-		defer plugins.Close()
-		description, err := plugins.Describe(name)
-		return described{description, r.Plugins.Digest(name)}, err
-	}))
-	if !known {
-		time.AfterFunc(time.Minute, func() { r.descriptions.Delete(name) })
-	}
-	return ask.(func() (described, error))()
 }

@@ -149,6 +149,11 @@ func (j *job) sandbox(p place, cache string) *executor.Sandbox {
 			s.Hidden = append(s.Hidden, filepath.Join(os.Getenv("XDG_CONFIG_HOME"), rest))
 		}
 	}
+	for variable, folder := range map[string]string{"CLAUDE_CONFIG_DIR": "", "CODEX_HOME": "", "GEMINI_CLI_HOME": ".gemini", "XDG_DATA_HOME": "opencode"} {
+		if moved := os.Getenv(variable); moved != "" {
+			s.Hidden = append(s.Hidden, filepath.Join(moved, folder))
+		}
+	}
 	if !c.Bound.Loose {
 		s.Readable = append(s.Readable, c.Bound.Dir)
 	}

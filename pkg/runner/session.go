@@ -74,7 +74,7 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 
 // drive runs the run until nothing more can happen without a person, and seals it.
 func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
-	s.snapshot, s.plugins = s.run.Snapshot, host.New(s.Plugins, s.key+"/", s.mask.String)
+	s.snapshot, s.plugins = s.run.Snapshot, host.New(s.Plugins(), s.key+"/", s.mask.String)
 	if s.run.Target != nil {
 		s.origin = s.run.Target.Commit
 	}

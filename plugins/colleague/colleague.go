@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/chat"
@@ -111,8 +110,8 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	err = map[string]func(context.Context) error{Explore: w.explore, Review: w.review, Write: w.write}[w.Verb](ctx)
 	w.report.Stats.Stats, w.report.Stats.Seconds = w.client.Stats, time.Since(started).Round(time.Millisecond).Seconds()
 	report, _ := json.MarshalIndent(w.report, "", "  ")
-	if err := errors.Join(os.WriteFile(filepath.Join(order.Paths.Artifacts, ReportName), report, 0o600),
-		os.WriteFile(filepath.Join(order.Paths.Artifacts, TraceName), w.trace, 0o600)); err != nil {
+	if err := errors.Join(executor.WriteArtifact(order, ReportName, report),
+		executor.WriteArtifact(order, TraceName, w.trace)); err != nil {
 		return executor.Result{}, err
 	}
 	return w.claim(err)

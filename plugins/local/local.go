@@ -34,7 +34,7 @@ type Executor struct{ Version string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[Config]())
-	return executor.Description{Name: "local", Version: e.Version, ConfigSchema: schema}, err
+	return executor.Description{Name: "local", Version: e.Version, ConfigSchema: schema, ExampleConfig: executor.Config{"command": []string{"true"}}}, err
 }
 
 // Probe implements executor.Executor. The backend is this machine.
@@ -46,7 +46,7 @@ func (Executor) Probe(context.Context, executor.Config) (executor.Health, error)
 func (Executor) Execute(ctx context.Context, order executor.Order, reporter executor.Reporter) (executor.Result, error) {
 	var config Config
 	if err := order.Config.Decode(&config); err != nil {
-		return executor.Result{}, err
+		return executor.Result{}, executor.Errorf("invalid_config", "%v", err)
 	}
 	cmd := executor.Command(order, reporter, config.Command...)
 	env, err := environment(order)

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -55,11 +53,8 @@ func compile(schema map[string]any) (*jsonschema.Schema, error) {
 	if schema == nil {
 		return nil, nil
 	}
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref may not read a file or a URL
-	err := compiler.AddResource("urn:answer", schema)
-	compiled, compileErr := compiler.Compile("urn:answer")
-	if err = errors.Join(err, compileErr); err != nil {
+	compiled, err := document.CompileSchema(schema)
+	if err != nil {
 		return nil, executor.Errorf("invalid_config", "config.schema is not a JSON Schema: %v", err)
 	}
 	return compiled, nil
@@ -90,7 +85,7 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 			return executor.Result{
 				Status: executor.Pass, Summary: reply.Content, ProviderLive: true, Output: map[string]any{"answer": answer, "stats": client.Stats},
 				Evidence: []executor.Evidence{{Kind: "answer", Path: answerName}},
-			}, os.WriteFile(filepath.Join(order.Paths.Artifacts, answerName), []byte(reply.Content+"\n"), 0o600)
+			}, executor.WriteArtifact(order, answerName, []byte(reply.Content+"\n"))
 		case client.Stats.Turns > 1 || reply.Cut:
 			return executor.Result{Status: executor.Blocked, Code: code, Summary: problem, ProviderLive: true}, nil
 		}

@@ -177,7 +177,9 @@ type Start struct {
 	// NAME=value pairs for the attempt's commands.
 	Env [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
 	// Must equal TAU_PLUGIN_TOKEN, or a confined command could order unconfined work.
-	Token         []byte `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	Token []byte `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// The host's whole environment, only for a plugin whose Description has reads_environment.
+	HostEnv       [][]byte `protobuf:"bytes,4,rep,name=host_env,json=hostEnv,proto3" json:"host_env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +231,13 @@ func (x *Start) GetEnv() [][]byte {
 func (x *Start) GetToken() []byte {
 	if x != nil {
 		return x.Token
+	}
+	return nil
+}
+
+func (x *Start) GetHostEnv() [][]byte {
+	if x != nil {
+		return x.HostEnv
 	}
 	return nil
 }
@@ -426,11 +435,12 @@ const file_executor_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\v2\x16.tau.executor.v1.StartH\x00R\x05start\x12\x18\n" +
 	"\x06cancel\x18\x02 \x01(\bH\x00R\x06cancel\x12+\n" +
 	"\x10checkpoint_saved\x18\x03 \x01(\bH\x00R\x0fcheckpointSavedB\t\n" +
-	"\amessage\"E\n" +
+	"\amessage\"`\n" +
 	"\x05Start\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\fR\x05order\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\fR\x05token\"\xf0\x01\n" +
+	"\x05token\x18\x03 \x01(\fR\x05token\x12\x19\n" +
+	"\bhost_env\x18\x04 \x03(\fR\ahostEnv\"\xf0\x01\n" +
 	"\rPluginMessage\x12\x18\n" +
 	"\x06stdout\x18\x01 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x02 \x01(\fH\x00R\x06stderr\x12\x1c\n" +

@@ -4,7 +4,9 @@ package wire
 //go:generate go tool -modfile=../../../tools/go.mod buf generate
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
@@ -47,4 +49,11 @@ func (p *Plugin) GRPCServer(_ *plugin.GRPCBroker, s *grpc.Server) error {
 // GRPCClient implements plugin.GRPCPlugin.
 func (*Plugin) GRPCClient(ctx context.Context, _ *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
 	return Connection{conn, ctx.Done()}, nil
+}
+
+// Unmarshal reads a message's JSON. Numbers keep their digits.
+func Unmarshal(message []byte, target any) error {
+	decoder := json.NewDecoder(bytes.NewReader(message))
+	decoder.UseNumber()
+	return decoder.Decode(target)
 }

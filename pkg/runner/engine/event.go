@@ -121,6 +121,7 @@ type Result struct {
 	WorkOrderSHA256 string `json:"work_order_sha256,omitempty"`
 	// Total is the size of the whole branch's change once this one is kept.
 	Total        *Diffstat  `json:"total,omitempty"`
+	Plugin       *Plugin    `json:"plugin,omitempty"`
 	Change       *Change    `json:"change,omitempty"`
 	Checks       []CheckRun `json:"checks,omitempty"`
 	Confined     bool       `json:"confined,omitempty"`
@@ -139,6 +140,13 @@ func (r *Result) outcome() *contract.Outcome {
 		return nil
 	}
 	return &contract.Outcome{Status: r.Status, Code: r.Code, Summary: r.Summary, Output: r.Output}
+}
+
+// Plugin is the program that served an attempt.
+type Plugin struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
 }
 
 // States of an item of evidence.

@@ -46,6 +46,9 @@ func (p *pluginProcess) execute(ctx context.Context, call Call) (executor.Result
 		start.Env = append(start.Env, []byte(pair))
 	}
 	start.Env = append(start.Env, []byte(process.TagVar+"="+tag))
+	for _, pair := range call.Order.HostEnv {
+		start.HostEnv = append(start.HostEnv, []byte(pair))
+	}
 	var err error
 	if start.Order, err = json.Marshal(call.Order); err != nil {
 		return executor.Result{}, err

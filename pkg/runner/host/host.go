@@ -5,46 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
-	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/executor/wire"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
-
-const pluginPrefix = "tau-executor-"
-
-// Registry maps each executor to the command that starts its plugin.
-type Registry map[string][]string
-
-// Discover adds the plugins in dir to the built-in ones. It looks nowhere else.
-func Discover(builtIn Registry, dir string) Registry {
-	registry := Registry{}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if name, isPlugin := strings.CutPrefix(entry.Name(), pluginPrefix); isPlugin {
-			registry[name] = []string{filepath.Join(dir, entry.Name())}
-		}
-	}
-	maps.Copy(registry, builtIn)
-	return registry
-}
-
-// Names lists the executors.
-func (r Registry) Names() []string { return slices.Sorted(maps.Keys(r)) }
-
-// Digest is that of a third party's plugin. It is "" for one that is built in or missing.
-func (r Registry) Digest(name string) (sha256 string) {
-	if len(r[name]) == 1 {
-		sha256, _ = digest.OfFile(r[name][0])
-	}
-	return sha256
-}
 
 // Host keeps one process for each executor in use.
 type Host struct {
@@ -82,8 +48,8 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 	if s.plugin != nil && !s.plugin.isLost() {
 		return s.plugin, nil
 	}
-	if h.registry[name] == nil {
-		return nil, executor.Errorf("plugin_failed", "there is no executor %q: put its plugin at $TAU_HOME/plugins/%s%[1]s", name, pluginPrefix)
+	if h.registry[name].Argv == nil {
+		return nil, executor.Errorf("plugin_failed", "there is no executor %q: add it with tau-run plugin install", name)
 	}
 	if s.plugin != nil {
 		s.plugin.stop()
@@ -100,6 +66,15 @@ func (h *Host) Describe(name string) (executor.Description, error) {
 		return executor.Description{}, err
 	}
 	return p.description, nil
+}
+
+// Identify returns the version and the digest of the plugin that is serving an executor.
+func (h *Host) Identify(name string) (*engine.Plugin, error) {
+	p, err := h.running(name)
+	if err != nil {
+		return nil, err
+	}
+	return &engine.Plugin{Name: name, Version: p.description.Version, SHA256: p.sha256()}, nil
 }
 
 // Probe asks an executor whether its backend is there.

@@ -43,6 +43,7 @@ type pluginProcess struct {
 	name, tag, token string
 	description      executor.Description
 	mask             func(string) string
+	sha256           func() string
 
 	cmd      *exec.Cmd
 	client   *plugin.Client
@@ -58,7 +59,11 @@ type pluginProcess struct {
 	stopOnce sync.Once
 }
 
-func launch(name string, argv []string, tag string, mask func(string) string) (*pluginProcess, error) {
+func launch(name string, entry Entry, tag string, mask func(string) string) (*pluginProcess, error) {
+	sha256, err := entry.check(name)
+	if err != nil {
+		return nil, err
+	}
 	parent := os.TempDir()
 	if len(parent) > maxSocketDir {
 		parent = "/tmp"
@@ -75,7 +80,8 @@ func launch(name string, argv []string, tag string, mask func(string) string) (*
 	}
 	defer theirEnd.Close()
 
-	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, lifeline: lifeline, cmd: exec.Command(argv[0], argv[1:]...)}
+	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, sha256: sha256, lifeline: lifeline}
+	p.cmd = exec.Command(entry.Argv[0], entry.Argv[1:]...)
 	p.alive, p.lose = context.WithCancelCause(context.Background())
 	p.cmd.Dir, p.cmd.ExtraFiles, p.cmd.SysProcAttr = "/", []*os.File{theirEnd}, &syscall.SysProcAttr{Setsid: true}
 	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + tag}
@@ -95,7 +101,12 @@ func launch(name string, argv []string, tag string, mask func(string) string) (*
 // startProblem drops go-plugin's guesses about a first line that is not the handshake.
 func startProblem(err error) string {
 	line, found := strings.CutPrefix(err.Error(), "Unrecognized remote plugin message: ")
-	if !found {
+	switch {
+	case strings.Contains(line, "timeout while waiting"):
+		return fmt.Sprintf("it was silent: no handshake came within %s", startTimeout)
+	case !found && strings.Contains(strings.ToLower(line), "incompatible"), !found && strings.Contains(strings.ToLower(line), "unsupported plugin protocol"):
+		return fmt.Sprintf("protocol mismatch: tau-run speaks version %d over gRPC (%s)", wire.Handshake.ProtocolVersion, line)
+	case !found:
 		return err.Error()
 	}
 	if line, _, _ = strings.Cut(line, "\n"); line == "" {

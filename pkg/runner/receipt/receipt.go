@@ -43,6 +43,7 @@ type Receipt struct {
 	NodeAttempts map[string]int `json:"node_attempts"`
 	Nodes        []Node         `json:"nodes"`
 
+	Plugins       []engine.Plugin   `json:"plugins,omitempty"`
 	FinalChecks   []engine.CheckRun `json:"final_checks,omitempty"`
 	GoalProposals []Proposal        `json:"goal_proposals,omitempty"`
 	Successor     *engine.Successor `json:"successor,omitempty"`
@@ -182,6 +183,9 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		r.Mocked, r.Live, r.ProviderLive = r.Mocked || a.Result.Mocked, r.Live || !a.Result.Mocked, r.ProviderLive || a.Result.ProviderLive
 		unconfined[node] = unconfined[node] || !a.Result.Confined
 		node.Confined = !unconfined[node]
+		if plugin := a.Result.Plugin; plugin != nil && !slices.Contains(r.Plugins, *plugin) {
+			r.Plugins = append(r.Plugins, *plugin)
+		}
 		if a.Result.ProposedGoal != nil {
 			r.GoalProposals = append(r.GoalProposals, Proposal{n.ID, a.Number, a.Result.ProposedGoal})
 		}

@@ -131,6 +131,6 @@ func (r *Receipt) facts() map[string]any {
 		"ok": r.OK, "status": r.Status, "verdict": r.Verdict, "run_id": r.RunID, "dag_id": r.DagID, "journal": r.Journal,
 		"active_goal_hash": r.ActiveGoalHash, "contract_sha256": r.ContractSHA256, "branch": r.Branch, "target": r.Target,
 		"mocked": r.Mocked, "live": r.Live, "provider_live": r.ProviderLive, "usage": r.Usage, "node_attempts": r.NodeAttempts,
-		"nodes": nodes, "alerts": alerts, "final_checks": r.FinalChecks, "goal_proposals": r.GoalProposals, "successor": r.Successor,
+		"plugins": r.Plugins, "nodes": nodes, "alerts": alerts, "final_checks": r.FinalChecks, "goal_proposals": r.GoalProposals, "successor": r.Successor,
 	})
 }

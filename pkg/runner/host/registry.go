@@ -1,0 +1,86 @@
+package host
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+// Prefix starts the name of a plugin's file.
+const Prefix = "tau-executor-"
+
+const pinsDir = "pins"
+
+// Entry is how to start one plugin.
+type Entry struct {
+	Argv    []string
+	BuiltIn bool
+	// Pin is the digest that it was installed with, or "" for one that was put there by hand.
+	Pin string
+}
+
+// Registry maps each executor to its plugin.
+type Registry map[string]Entry
+
+// Discover adds the plugins in dir to the built-in ones. It looks nowhere else.
+func Discover(builtIn Registry, dir string) Registry {
+	registry := Registry{}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name, isPlugin := strings.CutPrefix(entry.Name(), Prefix); isPlugin {
+			pin, err := os.ReadFile(filepath.Join(dir, pinsDir, name))
+			if !errors.Is(err, os.ErrNotExist) && len(pin) == 0 {
+				pin = []byte("unreadable")
+			}
+			registry[name] = Entry{Argv: []string{filepath.Join(dir, entry.Name())}, Pin: strings.TrimSpace(string(pin))}
+		}
+	}
+	maps.Copy(registry, builtIn)
+	return registry
+}
+
+// Names lists the executors.
+func (r Registry) Names() []string { return slices.Sorted(maps.Keys(r)) }
+
+// Install copies a plugin into dir and pins it. The pin goes first, so that a crash leaves no plugin unpinned.
+func Install(dir, name string, program []byte) error {
+	if err := os.MkdirAll(filepath.Join(dir, pinsDir), 0o700); err != nil {
+		return err
+	}
+	if err := durable.WriteFile(filepath.Join(dir, pinsDir, name), []byte(digest.Of(program)+"\n")); err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(dir, Prefix+name), program, 0o700, renameio.WithTempDir(dir))
+}
+
+var ownDigest = sync.OnceValue(func() string {
+	self, _ := os.Executable()
+	sha256, _ := digest.OfFile(self)
+	return sha256
+})
+
+// check hashes the plugin's file before each launch, and holds it to its pin.
+func (e Entry) check(name string) (sha256 func() string, err error) {
+	if e.BuiltIn {
+		go ownDigest() // while the plugin starts
+		return ownDigest, nil
+	}
+	now, err := digest.OfFile(e.Argv[0])
+	if err != nil {
+		return nil, executor.Errorf("plugin_failed", "cannot read the %s plugin: %v", name, err)
+	}
+	if e.Pin != "" && e.Pin != now {
+		return nil, executor.Errorf("plugin_changed", "the %s plugin has changed since it was installed: if you trust it, run tau-run plugin install %s", name, e.Argv[0])
+	}
+	return func() string { return now }, nil
+}

@@ -1,0 +1,79 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+// judged reads events in small pieces, as if the CLI had then exited 0.
+func judged(t *testing.T, preset string, events []byte) executor.Result {
+	transcript, err := newTranscript(presets()[preset].Events, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for piece := range slices.Chunk(events, 37) {
+		_, _ = transcript.Write(piece)
+	}
+	return transcript.judge(0, time.Minute)
+}
+
+func TestWhatTheRealCLIsPrinted(t *testing.T) {
+	want := map[string]string{
+		"ok": "PASS The answer is 42. 100 10", "write": "PASS The answer is 42. 200 20", "error": "FAIL agent_error",
+		"limit": "FAIL usage_limit 60", "empty": "FAIL no_answer", "gemini-empty": "FAIL agent_error", "denied": "FAIL permission_refused",
+	}
+	paths, _ := filepath.Glob("testdata/*.jsonl")
+	if len(paths) < 5*len(presets()) {
+		t.Fatalf("there are only %d recordings", len(paths))
+	}
+	for _, path := range paths {
+		name := strings.TrimSuffix(filepath.Base(path), ".jsonl")
+		preset, kind, _ := strings.Cut(name, "-")
+		events, _ := os.ReadFile(path)
+		r := judged(t, preset, events)
+		got := strings.TrimSuffix(fmt.Sprint(r.Status, " ", r.Code, " ", r.RetryAfterSeconds), " 0")
+		if r.Status == executor.Pass {
+			got = fmt.Sprintf("PASS %s %d %d", r.Summary, r.Usage.InputTokens, r.Usage.OutputTokens)
+			if (r.Usage.CostUSD != nil) != (preset == "claude") {
+				t.Errorf("%s: the cost is %v", name, r.Usage.CostUSD)
+			}
+			lastLine := bytes.LastIndexByte(bytes.TrimSpace(events), '\n')
+			if cut := judged(t, preset, events[:lastLine]); cut.Status == executor.Pass {
+				t.Errorf("%s passes without its last event", name)
+			}
+		}
+		if want[name] != "" {
+			kind = name
+		}
+		if got != want[kind] {
+			t.Errorf("%s: got %q, want %q", name, got, want[kind])
+		}
+	}
+}
+
+func TestTheBuiltInPresetsAreWhatAUserCouldWrite(t *testing.T) {
+	if _, _, _, err := candidates(executor.Config{"preset": "claude", "presets": json.RawMessage(builtInPresets)}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOnlyAPlainLastPassIsOne(t *testing.T) {
+	for answer, want := range map[string]string{
+		"Fine.\nVERDICT: PASS": "PASS", "Fine.\n**Verdict:** pass.": "PASS", "No.\nVERDICT: REVISE": "REVISE", "Looks fine to me.": "BLOCKED",
+		"VERDICT: PASS if the race is fixed": "REVISE", "VERDICT: REVISE\nVERDICT: PASS": "REVISE", "It says\nVERDICT: PASS\nbut it is wrong.": "BLOCKED",
+	} {
+		r := executor.Result{Status: executor.Pass, Summary: answer, Output: map[string]any{}}
+		if (&attempt{}).readVerdict(&r); r.Status != want {
+			t.Errorf("%q: got %s, want %s", answer, r.Status, want)
+		}
+	}
+}

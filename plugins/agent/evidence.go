@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/process"
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const answerName = "answer.md"
+
+// addEvidence keeps what was asked, run and said, under the kinds that Tau's provider nodes require.
+func (a *attempt) addEvidence(result *executor.Result, argv []string, prompt string, events []byte) error {
+	// First, so that nothing the agent started can touch what follows.
+	left := 0
+	for _, pair := range a.order.Env {
+		if tag, isTag := strings.CutPrefix(pair, process.TagVar+"="); isTag {
+			process.Sweep(tag, 0)
+			left += len(process.Find(tag, 0))
+		}
+	}
+	workOrder, err := digest.OfFile(a.order.Paths.WorkOrder)
+	add := func(kind, name string, content []byte) {
+		result.Evidence = append(result.Evidence, executor.Evidence{Kind: kind, Path: name})
+		err = errors.Join(err, executor.WriteArtifact(a.order, name, content))
+	}
+	addJSON := func(kind string, fields map[string]any) {
+		fields["provider"], fields["work_order_sha256"] = a.name, workOrder
+		add(kind, kind+".json", []byte(asJSON(fields)+"\n"))
+	}
+	add("prompt", "prompt.md", []byte(prompt))
+	add("answer", answerName, []byte(result.Output["answer"].(string)+"\n"))
+	add("events_jsonl", "events.jsonl", events)
+	addJSON("provider_readiness_receipt", map[string]any{"verdict": executor.Pass, "version": a.version})
+	addJSON("runtime_manifest", map[string]any{
+		"agent_name": strings.Join([]string{a.order.DagID, a.order.NodeID, a.name}, "-"), "command": argv, "model": a.Model,
+		"read_only": !a.order.Mutates, "confined": a.order.Sandbox != nil,
+	})
+	result.Output["provider"], result.Output["work_order_sha256"] = a.name, workOrder
+	if a.Providers != nil {
+		addJSON("orchestration_evidence_receipt", map[string]any{"verdict": result.Status, "events_sha256": digest.Of(events)})
+		// There is no Herdr pane. What is cleaned up, and then looked for, is the agent's processes.
+		cleanup := map[string]any{"verdict": executor.Pass, "herdr_used": false, "processes_left": left, "post_verified_absent_count": 1}
+		if left > 0 {
+			cleanup["verdict"], cleanup["post_verified_absent_count"] = executor.Fail, nil
+		}
+		addJSON("herdr_cleanup_receipt", cleanup)
+		result.Output["cleanup"] = cleanup
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+//go:embed presets.json
+var builtInPresets []byte
+
+// Preset is how to run one agent's CLI, which reads its prompt on stdin and prints JSON lines.
+type Preset struct {
+	Command    []string `json:"command" is:"required"`
+	ModelFlag  string   `json:"model_flag"`
+	BudgetFlag string   `json:"budget_flag" doc:"Takes what the run's money cap has left."`
+	ReadOnly   Mode     `json:"read_only"`
+	Writing    Mode     `json:"writing"`
+	// These replace the two above in the sandbox, which bounds the agent, and in which its own sandbox may not start.
+	ReadOnlyConfined *Mode             `json:"read_only_confined"`
+	WritingConfined  *Mode             `json:"writing_confined"`
+	Env              map[string]string `json:"env"`
+	PassEnv          []string          `json:"pass_env" doc:"The variables that it gets in the sandbox. * is a wildcard."`
+	Login            []string          `json:"login" doc:"The paths that it may read and write in the sandbox. One that ends in / is made if need be. Of a | b it gets the first whose variables are set."`
+	Events           []Rule            `json:"events" is:"required"`
+}
+
+// Mode is what a kind of node adds to the command. $SCRATCH stands for the folder that Files go in.
+type Mode struct {
+	Args  []string          `json:"args"`
+	Env   map[string]string `json:"env"`
+	Files map[string]string `json:"files"`
+}
+
+func presets() (all map[string]Preset) {
+	_ = json.Unmarshal(builtInPresets, &all) // a test reads it strictly
+	return all
+}
+
+// granted returns the order with the preset's own variables, login and network, and no more. Unless it mutates, its worktree is read-only.
+func (p Preset) granted(order executor.Order) executor.Order {
+	if order.Sandbox == nil {
+		return order
+	}
+	host, passed := map[string]string{}, []string{}
+	for _, pair := range order.HostEnv {
+		name, value, _ := strings.Cut(pair, "=")
+		if host[name] = value; slices.ContainsFunc(p.PassEnv, func(pattern string) bool { matches, _ := path.Match(pattern, name); return matches }) {
+			passed = append(passed, pair)
+		}
+	}
+	sandbox := *order.Sandbox
+	sandbox.Network, sandbox.Writable, order.Env, order.Sandbox = !order.Offline, slices.Clone(sandbox.Writable), append(passed, order.Env...), &sandbox
+	if !order.Mutates {
+		sandbox.Readable = slices.Concat(sandbox.Readable, sandbox.Writable)
+		sandbox.Writable = slices.DeleteFunc(sandbox.Writable, func(dir string) bool { return strings.HasPrefix(order.Paths.Work+"/", dir+"/") })
+	}
+	for _, login := range p.Login {
+		if login = firstSet(login, host); login == "" {
+			continue
+		}
+		if strings.HasSuffix(login, "/") {
+			_ = os.MkdirAll(login, 0o700) // the agent says so if it needs it
+		}
+		sandbox.Writable = append(sandbox.Writable, login)
+	}
+	return order
+}
+
+// firstSet returns the first of the paths in "a | b" whose variables are all set, or "".
+func firstSet(paths string, env map[string]string) string {
+	for path := range strings.SplitSeq(paths, " | ") {
+		set := true
+		path = os.Expand(strings.Replace(path, "~/", "$HOME/", 1), func(name string) string {
+			set = set && env[name] != ""
+			return env[name]
+		})
+		if set {
+			return path
+		}
+	}
+	return ""
+}
+
+func fill(text string, order executor.Order) string {
+	return strings.ReplaceAll(text, "$SCRATCH", order.Paths.Scratch)
+}
+
+func (p Preset) addEnv(cmd *executor.Cmd, order executor.Order, mode Mode) {
+	for _, env := range []map[string]string{p.Env, mode.Env} {
+		for name, value := range env {
+			cmd.Env = append(cmd.Env, name+"="+fill(value, order))
+		}
+	}
+}
+
+// command prepares the CLI for an order that granted has been over.
+func (p Preset) command(order executor.Order, config Config, reporter executor.Reporter) (*executor.Cmd, error) {
+	mode, confined := p.ReadOnly, p.ReadOnlyConfined
+	if order.Mutates {
+		mode, confined = p.Writing, p.WritingConfined
+	}
+	if order.Sandbox != nil {
+		mode = *cmp.Or(confined, &mode)
+	}
+	argv := slices.Clone(p.Command)
+	if config.Model != "" && p.ModelFlag != "" {
+		argv = append(argv, p.ModelFlag, config.Model)
+	}
+	if order.BudgetUSD > 0 && p.BudgetFlag != "" {
+		argv = append(argv, p.BudgetFlag, strconv.FormatFloat(order.BudgetUSD, 'f', -1, 64))
+	}
+	for _, arg := range mode.Args {
+		argv = append(argv, fill(arg, order))
+	}
+	cmd := executor.Command(order, reporter, append(argv, config.Args...)...)
+	p.addEnv(cmd, order, mode)
+	root, err := os.OpenRoot(order.Paths.Scratch)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	for name, content := range mode.Files {
+		err = errors.Join(err, root.WriteFile(filepath.Base(name), []byte(content), 0o600))
+	}
+	return cmd, err
+}
