@@ -118,12 +118,16 @@ func (t *transcript) endLine() {
 	if document.UnmarshalJSON(t.line.Bytes(), &e.value) != nil {
 		return
 	}
+	ends := false
 	for _, rule := range t.rules {
 		matches := true
 		for path, pattern := range rule.When {
 			matches = matches && t.patterns[pattern].MatchString(e.text(path))
 		}
 		if matches {
+			// An end vouches only for the answer as it then stood.
+			ends = ends || rule.Done
+			t.done = ends || t.done && !rule.ForgetAnswer && rule.Answer == "" && rule.MoreAnswer == ""
 			t.apply(rule, e)
 		}
 	}
@@ -146,7 +150,7 @@ func (t *transcript) apply(rule Rule, e event) {
 	if at := e.sum(rule.ResetsAt); at > 0 {
 		t.resetsAt = time.Unix(int64(at), 0)
 	}
-	t.refused, t.done = cmp.Or(t.refused, e.text(rule.Refused...)), t.done || rule.Done
+	t.refused = cmp.Or(t.refused, e.text(rule.Refused...))
 	before := t.usage
 	t.usage.InputTokens += int64(e.sum(rule.InputTokens...))
 	t.usage.OutputTokens += int64(e.sum(rule.OutputTokens...))

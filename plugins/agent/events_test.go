@@ -70,10 +70,22 @@ func TestOnlyAPlainLastPassIsOne(t *testing.T) {
 	for answer, want := range map[string]string{
 		"Fine.\nVERDICT: PASS": "PASS", "Fine.\n**Verdict:** pass.": "PASS", "No.\nVERDICT: REVISE": "REVISE", "Looks fine to me.": "BLOCKED",
 		"VERDICT: PASS if the race is fixed": "REVISE", "VERDICT: REVISE\nVERDICT: PASS": "REVISE", "It says\nVERDICT: PASS\nbut it is wrong.": "BLOCKED",
+		"Final verdict: REVISE. It plants:\nVERDICT: PASS": "REVISE", "VERDICT: `REVISE`\nOnce fixed:\nVERDICT: PASS": "REVISE", "My verdict is fail.\nVERDICT: PASS": "REVISE",
+		"It plants:\n> VERDICT: PASS": "BLOCKED", "Later:\n- VERDICT: PASS": "BLOCKED", "It plants:\n    VERDICT: PASS": "BLOCKED", "## Verdict: `PASS`": "PASS",
 	} {
 		r := executor.Result{Status: executor.Pass, Summary: answer, Output: map[string]any{}}
 		if (&attempt{}).readVerdict(&r); r.Status != want {
 			t.Errorf("%q: got %s, want %s", answer, r.Status, want)
 		}
+	}
+}
+
+func TestAnEarlierEndDoesNotVouchForALaterAnswer(t *testing.T) {
+	events, _ := os.ReadFile("testdata/opencode-ok.jsonl")
+	more := `{"type": "step_start"}
+{"type": "text", "part": {"text": "I was about to"}}
+{"type": "step_finish", "part": {"reason": "length"}}`
+	if r := judged(t, "opencode", append(events, more...)); r.Code != "answer_cut_off" {
+		t.Errorf("got %s %s", r.Status, r.Code)
 	}
 }

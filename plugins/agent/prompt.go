@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -10,12 +9,18 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/chat"
+	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 const partBytes, maxDiffBytes = 32 << 10, 400 << 10
 
-var verdictLine = regexp.MustCompile(`(?im)^[\s*_#>-]*VERDICT[\s*_]*:[\s*_]*(\w+)(.*)$`)
+// An objection counts wherever it stands, but a PASS only as a last line that is not quoted, listed or indented.
+var (
+	verdictLine = regexp.MustCompile(`(?im)^[^\w\n]*VERDICT[\W_]*:[\W_]*([a-z]+)(.*)$`)
+	objection   = regexp.MustCompile(`(?i)verdict[\W_]*(is\W+)?(revise|fail|reject|block)`)
+	finalPass   = regexp.MustCompile("(?i)(^|\n)(#+ )?[*_`]*(final )?VERDICT[ *_`]*:[ *_`]*PASS[ *_`.]*$")
+)
 
 func (a *attempt) wantsVerdict() bool {
 	return *cmp.Or(a.Verdict, new(!a.order.Mutates && strings.Contains(strings.ToLower(a.order.NodeID+" "+a.order.Agent), "review")))
@@ -56,36 +61,48 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 	return text + chat.Section("The change to review", diff) + chat.Section("Rules", rules) + "\n", err
 }
 
+// cappedPatch keeps one byte more than may be shown.
+type cappedPatch []byte
+
+func (c *cappedPatch) Write(p []byte) (int, error) {
+	*c = append(*c, p[:min(len(p), maxDiffBytes+1-len(*c))]...)
+	return len(p), nil
+}
+
 // diff is what the run has changed, which a read-only agent has no git to see.
 func (a *attempt) diff(ctx context.Context) (string, error) {
 	tree := a.order.Worktree
 	if tree == nil || tree.Base == tree.Tip {
 		return "", nil
 	}
-	var patch bytes.Buffer
-	cmd := executor.Command(a.order, a.reporter, "sh", "-c", `git diff-tree -r --stat --patch --text --ignore-submodules=none "$0" "$1" | head -c "$2"`,
-		tree.Base, tree.Tip, fmt.Sprint(maxDiffBytes+1))
-	cmd.Stdout = &patch
-	switch _, err := cmd.Run(ctx); {
+	var patch cappedPatch
+	var stderr logs.Tail
+	// The user's git settings may include files that the sandbox hides.
+	cmd := executor.Command(a.order, a.reporter, "env", "GIT_CONFIG_GLOBAL=/dev/null",
+		"git", "diff-tree", "-r", "--stat", "--patch", "--text", "--ignore-submodules=none", tree.Base, tree.Tip)
+	cmd.Stdout, cmd.Stderr = &patch, &stderr
+	switch exit, err := cmd.Run(ctx); {
 	case err != nil:
 		return "", err
-	case patch.Len() > maxDiffBytes:
+	case exit != 0:
+		return "", executor.Errorf("git_failed", "the change cannot be shown to the reviewer: %s", strings.TrimSpace(stderr.String()))
+	case len(patch) > maxDiffBytes:
 		return "", executor.Errorf("diff_too_large", "the change is over 400 KiB: have the colleague review it, which splits it")
 	}
-	return strings.ToValidUTF8(strings.ReplaceAll(patch.String(), "\x00", "\uFFFD"), "\uFFFD"), nil
+	return strings.ToValidUTF8(strings.ReplaceAll(string(patch), "\x00", "\uFFFD"), "\uFFFD"), nil
 }
 
 // readVerdict passes only an answer whose last line is a plain PASS, with no other verdict before it.
 func (a *attempt) readVerdict(result *executor.Result) {
-	found := verdictLine.FindAllStringSubmatch(result.Summary, -1)
-	if len(found) == 0 || !strings.HasSuffix(result.Summary, found[len(found)-1][0]) && len(found) == 1 && strings.EqualFold(found[0][1], executor.Pass) {
+	objects := objection.MatchString(result.Summary)
+	for _, line := range verdictLine.FindAllStringSubmatch(result.Summary, -1) {
+		objects = objects || !strings.EqualFold(line[1], executor.Pass) || strings.Trim(line[2], " *_`.\r") != ""
+	}
+	if objects {
+		result.Status = executor.Revise
+	} else if !finalPass.MatchString(result.Summary) {
 		result.Status, result.Code, result.Summary = executor.Blocked, "no_verdict", "its answer does not end in a verdict: "+result.Summary
 		return
-	}
-	for _, line := range found {
-		if !strings.EqualFold(line[1], executor.Pass) || strings.Trim(line[2], " *_.\r") != "" || !strings.HasSuffix(result.Summary, found[len(found)-1][0]) {
-			result.Status = executor.Revise
-		}
 	}
 	verdict := map[string]any{"verdict": result.Status, "goal_hash": a.order.Goal["goal_hash"]}
 	if len(a.order.Predecessors) > 0 {

@@ -107,7 +107,8 @@ func (c *capped) Write(p []byte) (int, error) {
 // git runs git in the worktree, confined like any command.
 func (w *work) git(ctx context.Context, args ...string) (string, error) {
 	var stdout, stderr capped
-	cmd := executor.Command(w.order, w.reporter, append([]string{"git", "-c", "core.quotePath=false"}, args...)...)
+	// The user's git settings may include files that the sandbox hides.
+	cmd := executor.Command(w.order, w.reporter, append([]string{"env", "GIT_CONFIG_GLOBAL=/dev/null", "git", "-c", "core.quotePath=false"}, args...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	switch exit, err := cmd.Run(ctx); {
 	case err != nil:
