@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/config"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/pkg/runner"
 )
@@ -36,7 +37,8 @@ func (w *Watchdog) resume(ctx context.Context, dirs []string) error {
 // lock is free meanwhile, so a long run holds no sweep up. report hears of each sweep and fault.
 func (w *Watchdog) Tick(ctx context.Context, report func(*Receipt, error)) (*Receipt, error) {
 	r, err := w.Sweep(ctx, time.Now())
-	if err != nil || len(r.Resumable) == 0 {
+	// Without its settings, a run would go on with no budget.
+	if err != nil || len(r.Resumable) == 0 || w.Settings.Fault != nil {
 		return r, err
 	}
 	report(r, nil)
@@ -51,10 +53,11 @@ func (w *Watchdog) Keep(ctx context.Context, report func(*Receipt, error)) {
 	var ticking sync.WaitGroup
 	defer ticking.Wait()
 	for ctx.Err() == nil {
+		current := w.reloaded()
 		// Without its monotonic reading, a time is compared by the wall clock.
-		due := w.nextDue(time.Now().Round(0))
+		due := current.nextDue(time.Now().Round(0))
 		ticking.Go(func() {
-			if r, err := w.Tick(ctx, report); ctx.Err() == nil {
+			if r, err := current.Tick(ctx, report); ctx.Err() == nil {
 				report(r, err)
 			}
 		})
@@ -65,6 +68,12 @@ func (w *Watchdog) Keep(ctx context.Context, report func(*Receipt, error)) {
 			}
 		}
 	}
+}
+
+// reloaded has the settings as they are now. With older ones, a sweep would undo what cron's sweeps have recorded.
+func (w *Watchdog) reloaded() *Watchdog {
+	settings, _ := config.Load() // a sweep reports their Fault
+	return &Watchdog{Runner: &runner.Runner{Home: w.Home, Settings: settings, Plugins: w.Plugins, Observe: w.Observe}, Inbox: w.Inbox}
 }
 
 func (w *Watchdog) nextDue(now time.Time) time.Time {

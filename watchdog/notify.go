@@ -29,7 +29,7 @@ func (s *sweep) channels() map[string]func(context.Context, []byte) error {
 	if len(s.Settings.Notify) > 0 {
 		channels["notify"] = s.runNotify
 	}
-	if s.Settings.Webhook != "" {
+	if s.Settings.WantsWebhook {
 		channels["webhook"] = s.post
 	}
 	return channels
@@ -108,6 +108,9 @@ func (s *sweep) runNotify(ctx context.Context, message []byte) error {
 }
 
 func (s *sweep) post(ctx context.Context, message []byte) error {
+	if s.Settings.Webhook == "" {
+		return errors.New("its URL is empty, as env() is under cron: write it into the settings")
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Settings.Webhook, bytes.NewReader(message))
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package watchdog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -56,11 +57,19 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 	tooOld := func(changed time.Time) bool {
 		return limits.MaxAge > 0 && now.Sub(changed) > time.Duration(limits.MaxAge)
 	}
+	alerts, unread := w.Alerts()
+	if unread != nil {
+		return pruned, unread
+	}
+	k := keeper{Watchdog: w, alerted: map[string]bool{}, blockedJobs: map[string]bool{}}
+	for _, a := range alerts {
+		k.alerted[a.RunID] = k.alerted[a.RunID] || a.AcknowledgedAt.IsZero()
+	}
 	for _, run := range runs {
 		if !tooOld(run.Changed) && total <= int64(limits.MaxSize) || ctx.Err() != nil {
 			break
 		}
-		p := Pruned{Path: run.Dir, Bytes: sizeOf(run.Dir), Kept: w.reasonToKeep(ctx, run.Dir)}
+		p := Pruned{Path: run.Dir, Bytes: sizeOf(run.Dir), Kept: k.reason(ctx, run)}
 		if p.Kept == "" && !dryRun {
 			if err := w.Remove(run.Dir); err != nil {
 				p.Kept = err.Error()
@@ -81,15 +90,37 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 	return pruned, errors.Join(append(errs, err, ctx.Err())...)
 }
 
-func (w *Watchdog) reasonToKeep(ctx context.Context, dir string) string {
-	r, run, err := runner.Inspect(dir)
+// keeper is asked about runs, the oldest first.
+type keeper struct {
+	*Watchdog
+	alerted map[string]bool
+	// blockedJobs has those with a blocked run that stays, whose alert would open again without a later pass.
+	blockedJobs map[string]bool
+}
+
+func (k keeper) reason(ctx context.Context, stored home.Run) string {
+	r, run, err := runner.Inspect(stored.Dir)
 	if err == nil && !run.Over() {
 		return "it is " + r.Status
 	}
-	key, _ := receipt.ReadPublicKey(w.Home.Path("keys", receipt.PublicKeyName))
-	if _, unverified := receipt.Verify(dir, key); err != nil || unverified != nil {
+	key, _ := receipt.ReadPublicKey(k.Home.Path("keys", receipt.PublicKeyName))
+	if _, unverified := receipt.Verify(stored.Dir, key); err != nil || unverified != nil {
 		return "it does not verify, which someone should look at"
 	}
+	job, reason := jobOf(run.Contract), workToKeep(ctx, stored.Dir, r, run)
+	if k.alerted[stored.Name] {
+		reason = cmp.Or(reason, "it has an open alert; acknowledge that first")
+	}
+	if r.OK && k.blockedJobs[job] {
+		reason = cmp.Or(reason, "it settles a blocked run that stays")
+	}
+	if reason != "" {
+		k.blockedJobs[job] = !r.OK
+	}
+	return reason
+}
+
+func workToKeep(ctx context.Context, dir string, r *receipt.Receipt, run *engine.Run) string {
 	if _, err := os.Stat(filepath.Join(dir, "previous")); err == nil {
 		return "it holds earlier runs"
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
@@ -76,7 +77,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 		code := problem.Of(err).Code
 		if _, gone := os.Stat(dir); errors.Is(gone, os.ErrNotExist) {
 			return nil, false
-		} else if missing := errors.Is(err, os.ErrNotExist) || code == "run_not_found"; missing && (was == nil || runner.Alive(dir)) {
+		} else if missing := errors.Is(err, os.ErrNotExist) || code == "run_not_found"; missing && (was == nil && !hasWorked(dir) || runner.Alive(dir)) {
 			return nil, false // it has not started yet
 		} else if !missing && code != "journal_damaged" {
 			s.check("the run", name, err)
@@ -86,7 +87,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 		return v, true
 	}
 	c := run.Contract
-	v.Started, v.Passed, v.Job = run.Started, r.OK, digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars))[:16]
+	v.Started, v.Passed, v.Job = run.Started, r.OK, jobOf(c)
 	for _, n := range c.Nodes {
 		if n.Traits.SHA256 != "" {
 			if v.Plugins == nil {
@@ -117,6 +118,18 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 		v.Alerts = []Alert{blocked(name, r)}
 	}
 	return v, true
+}
+
+// hasWorked reports a folder with files that only come after a journal.
+func hasWorked(dir string) bool {
+	return slices.ContainsFunc([]string{receipt.Name, "nodes"}, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+func jobOf(c *contract.Contract) string {
+	return digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars))[:16]
 }
 
 // wasAskedByHand reports a request to the colleague, whose answer its asker has seen.

@@ -13,7 +13,6 @@ import (
 	"github.com/tau-run/tau-run/internal/config"
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/inbox"
-	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
@@ -56,14 +55,14 @@ func (s *sweep) submitSchedules() ([]inbox.Inbox, error) {
 	})
 	maps.Copy(now.Schedules, stored.Schedules)
 	maps.DeleteFunc(now.Schedules, func(name string, _ slotState) bool {
-		return !slices.ContainsFunc(s.Settings.Schedules, func(entry config.Schedule) bool { return entry.Name == name })
+		return s.Settings.Fault == nil && !slices.ContainsFunc(s.Settings.Schedules, func(entry config.Schedule) bool { return entry.Name == name })
 	})
 	var errs []error
 	for _, entry := range s.Settings.Schedules {
 		errs = append(errs, s.advance(entry, now))
 		if missed := now.Schedules[entry.Name].Missed; missed != "" {
 			s.raise(Alert{Code: "schedule_missed", Subject: entry.Name, Expected: fmt.Sprintf("%s runs at each slot of %s", entry.Name, specOf(entry)),
-				Seen: missed, Next: shellword.Join("tau-run", "submit", entry.Contract)})
+				Seen: missed, Next: "tau-run watchdog ack schedule_missed"})
 		}
 	}
 	if !reflect.DeepEqual(now, stored) {

@@ -1,6 +1,7 @@
 package watchdog
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -102,5 +103,18 @@ func TestASlotThatWasRecordedIsReleasedOnceAfterACrash(t *testing.T) {
 		if _, entries := sweepAt(now); len(entries) != want {
 			t.Errorf("submitted %q", entries)
 		}
+	}
+}
+
+func TestAWatchdogThatKeepsGoingReadsTheSettingsAfresh(t *testing.T) {
+	w, _ := scheduled(t, "")
+	if err := os.WriteFile(w.Settings.Path, []byte(block("added", "0 2 * * *")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	w.Keep(ctx, func(*Receipt, error) { stop() })
+	var stored state
+	if err := readJSON(w.path(stateName), &stored); err != nil || stored.Schedules["added"].Spec == "" {
+		t.Errorf("the schedule is not known: %v, %v", stored, err)
 	}
 }

@@ -129,6 +129,7 @@ func (w *Watchdog) Sweep(ctx context.Context, now time.Time) (*Receipt, error) {
 		return r, err
 	}
 	s := &sweep{Watchdog: w, ctx: ctx, now: r.SweptAt, receipt: r, unseen: map[string]bool{}}
+	s.check("the settings", "", s.Settings.Fault)
 	inboxes, err := s.submitSchedules()
 	s.check("the schedules", "", err)
 	s.check("what to prune", "", s.retain())

@@ -122,6 +122,9 @@ Exit codes:
 	return root
 }
 
+// reportsBadSettings marks a command that nobody watches, and that must run in order to tell of the fault.
+const reportsBadSettings = "reports-bad-settings"
+
 // action makes a command's body, which runs once the home and the settings have been read.
 func (a *app) action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
@@ -131,7 +134,7 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 			return err
 		}
 		settings, err := config.Load()
-		if err != nil {
+		if err != nil && command.Annotations[reportsBadSettings] == "" {
 			return err
 		}
 		self, err := os.Executable()

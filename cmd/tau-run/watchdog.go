@@ -42,6 +42,7 @@ func (a *app) keepWatch(ctx context.Context, in inbox.Inbox) {
 func (a *app) watchdogCommand() *cobra.Command {
 	sweep := &cobra.Command{
 		Use: "sweep", Short: "Make one tick, for cron: exit 0 if no alert is open, else 1", Example: "  tau-run watchdog sweep", Args: cobra.NoArgs,
+		Annotations: map[string]string{reportsBadSettings: "yes"},
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			a.display.ManyRuns = true
 			r, err := a.watchdog().Tick(ctx, a.reportSweep)

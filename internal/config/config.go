@@ -37,6 +37,10 @@ type Settings struct {
 	Path string
 	// EnvNames lists the variables that the file reads.
 	EnvNames []string
+	// WantsWebhook is set even if the URL is an env() that has no value here.
+	WantsWebhook bool
+	// Fault is why the file was refused. All is then as by default, but for the ways to tell someone.
+	Fault error
 }
 
 // Executor holds one executor's defaults.
@@ -68,7 +72,7 @@ type Budget struct {
 	USDPerDay float64 `json:"usd_per_day" is:"positive"`
 }
 
-// Load reads the settings that the environment names. Its error is document.Diagnostics.
+// Load reads the settings that the environment names. Its error is document.Diagnostics, and comes with settings that have a Fault.
 func Load() (*Settings, error) {
 	user, _ := os.UserHomeDir()
 	base := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config"))
@@ -78,7 +82,7 @@ func Load() (*Settings, error) {
 	if errors.Is(err, os.ErrNotExist) || path == os.DevNull {
 		return s, nil
 	} else if err != nil {
-		return nil, document.Read(path).Diagnostics
+		return s.refused(document.Read(path).Diagnostics)
 	}
 	name := path
 	if !document.Known(name) {
@@ -92,9 +96,13 @@ func Load() (*Settings, error) {
 		s.decode(d)
 	}
 	if d.Diagnostics.HasErrors() {
-		return nil, d.Diagnostics.Sorted(name)
+		return s.refused(d.Diagnostics.Sorted(name))
 	}
 	return s, nil
+}
+
+func (s *Settings) refused(fault error) (*Settings, error) {
+	return &Settings{Path: s.Path, Watchdog: defaultWatchdog(), Notify: s.Notify, Webhook: s.Webhook, WantsWebhook: s.WantsWebhook, EnvNames: s.EnvNames, Fault: fault}, fault
 }
 
 func (s *Settings) decode(d *document.Document) {

@@ -82,6 +82,7 @@ func (s *Settings) checkWatchdog(d *document.Document) {
 	if len(s.Notify) > 0 && strings.Contains(s.Notify[0], "/") {
 		s.Notify[0] = s.resolve(s.Notify[0])
 	}
+	s.WantsWebhook = d.Root.Get("webhook") != nil
 	if u, err := url.Parse(s.Webhook); s.Webhook != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https") {
 		d.Error(d.Root.Get("webhook").Pos, "invalid_value", "webhook is not an http or https URL", "Give the whole URL.")
 	}
