@@ -118,6 +118,7 @@ func (j *job) run(ctx context.Context) (*engine.Result, error) {
 }
 
 func (j *job) work(result *engine.Result) error {
+	result.Unclaimed = true
 	if err := errors.Join(os.MkdirAll(j.order.Paths.Artifacts, 0o700), j.refusal); err != nil {
 		return err
 	}
@@ -131,7 +132,7 @@ func (j *job) work(result *engine.Result) error {
 	if err != nil {
 		return err
 	}
-	j.files.Paths, j.files.Mask = j.order.Paths, j.mask
+	j.files.Paths, j.files.Mask, result.Unclaimed = j.order.Paths, j.mask, false
 	claim := guard.Claim{Contract: j.contract, Node: j.node, Said: said, Files: j.files, Work: j, NoAlerts: j.noAlerts, Result: result}
 	return claim.Accept()
 }

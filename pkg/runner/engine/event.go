@@ -109,6 +109,8 @@ type Result struct {
 
 	// Refused marks a timeout, a crash or a claim that a guard turned down. It is never routed.
 	Refused bool `json:"refused,omitempty"`
+	// Unclaimed marks an attempt that ended with no claim from its executor. Its checkpoint passes to the next.
+	Unclaimed bool `json:"unclaimed,omitempty"`
 	// Final marks a failure that another attempt cannot mend.
 	Final bool `json:"final,omitempty"`
 	// Drift stops the whole run.

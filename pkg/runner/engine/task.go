@@ -264,7 +264,9 @@ func (r *Run) finish(a *Attempt) {
 		taken, a.Result = r.route(t.Node, a.Result)
 		movesOn = a.Result.Status == Pass || len(taken) > 0
 	}
-	t.Checkpoint = nil
+	if !a.Result.Unclaimed {
+		t.Checkpoint = nil
+	}
 	if !movesOn {
 		r.retry(t, a.Result)
 		return
