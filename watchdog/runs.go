@@ -132,10 +132,11 @@ func jobOf(c *contract.Contract) string {
 	return digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars))[:16]
 }
 
-// wasAskedByHand reports a request to the colleague, whose answer its asker has seen.
+// wasAskedByHand reports a question from the command line, whose answer its asker has seen.
 func wasAskedByHand(run *engine.Run, dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, runner.DoorbellName))
-	return run.Contract.Target.BranchPrefix == "colleague" && run.Contract.Bound.Source == "" && err != nil
+	c := run.Contract
+	return (c.Target.BranchPrefix == "colleague" || c.Extensions[contract.AskedByHand] == true) && c.Bound.Source == "" && err != nil
 }
 
 func describe(a receipt.Alert) string {

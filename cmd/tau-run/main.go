@@ -24,6 +24,7 @@ import (
 	"github.com/tau-run/tau-run/plugins/colleague"
 	"github.com/tau-run/tau-run/plugins/local"
 	"github.com/tau-run/tau-run/plugins/model"
+	"github.com/tau-run/tau-run/plugins/pool"
 )
 
 // servePlugin is the argument with which tau-run starts itself as a built-in plugin.
@@ -32,7 +33,7 @@ const servePlugin = "serve-plugin"
 func builtInPlugins() map[string]executor.Executor {
 	return map[string]executor.Executor{
 		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
-		"agent": agent.Executor{Version: version()},
+		"agent": agent.Executor{Version: version()}, "pool": pool.Executor{Version: version()},
 	}
 }
 
@@ -111,6 +112,7 @@ Exit codes:
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
 		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
+		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand()}},
 		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

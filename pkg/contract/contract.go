@@ -165,3 +165,6 @@ func (e *Edge) Conditional() bool {
 
 // Seconds converts a contract's seconds to a duration.
 func Seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// AskedByHand is the extension that marks a question from the command line.
+const AskedByHand = "asked_by_hand"

@@ -1,0 +1,151 @@
+package panel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// The states of a lane.
+const (
+	Answered     = "ANSWERED"
+	Stale        = "STALE_OR_UNBOUND"
+	NamedBlocker = "NAMED_BLOCKER"
+	Dishonest    = "DISHONEST"
+	RunnerError  = "RUNNER_ERROR"
+)
+
+// Lane is how one seat's run came out.
+type Lane struct {
+	Handler      string `json:"handler"`
+	AskID        string `json:"ask_id"`
+	State        string `json:"state"`
+	RunDir       string `json:"run_dir,omitempty"`
+	ResponsePath string `json:"response_path,omitempty"`
+	// PacketSHA256 is the digest of the prompt as the run's journal has it.
+	PacketSHA256 string `json:"packet_sha256,omitempty"`
+	Chars        int    `json:"chars,omitempty"`
+	FirstLine    string `json:"first_line,omitempty"`
+	FailureCode  string `json:"failure_code,omitempty"`
+	Detail       string `json:"detail,omitempty"`
+	Error        string `json:"error,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Mocked       bool   `json:"mocked,omitempty"`
+	Branch       string `json:"branch,omitempty"`
+	// Checked is set if the runner ran checks on its change, whatever came of them.
+	Checked bool `json:"checked,omitempty"`
+
+	// Answer is the accepted reply. Grading takes the nonce out.
+	Answer string `json:"-"`
+
+	patch, chart string
+	nodeReceipt  []byte
+}
+
+// Run runs one seat's contract and reads the outcome from its journal. Only an accepted result has an answer.
+func Run(ctx context.Context, r *runner.Runner, h Handler, c Compiled) (*Lane, error) {
+	l := &Lane{Handler: h.Name, chart: receipt.Chart(c.Contract, nil)}
+	sealed, err := r.Run(ctx, c.Contract, runner.Start{NoResume: true})
+	if err != nil {
+		return l, err
+	}
+	l.RunDir, l.Branch, l.Mocked, l.chart = sealed.RunDir, sealed.Branch, sealed.Mocked, receipt.Chart(c.Contract, sealed)
+	_, run, err := runner.Inspect(l.RunDir)
+	if err != nil {
+		return l, err
+	}
+	_, key := keys(h.Executor)
+	l.PacketSHA256 = digest.Of(fmt.Append(nil, run.Contract.Nodes[0].Config[key]))
+	if len(sealed.Alerts) > 0 {
+		l.FailureCode, l.Detail = sealed.Alerts[0].Code, sealed.Alerts[0].Message
+	}
+	if len(run.History) == 0 || run.History[len(run.History)-1].Result == nil {
+		return l, nil
+	}
+	last := run.History[len(run.History)-1]
+	result := last.Result
+	l.Checked = len(result.Checks) > 0
+	if l.nodeReceipt, err = os.ReadFile(filepath.Join(l.RunDir, last.Dir(), receipt.NodeReceiptName)); err != nil || !sealed.OK {
+		l.FailureCode, l.Detail = cmp.Or(result.Code, l.FailureCode), cmp.Or(result.Summary, l.Detail)
+		return l, err
+	}
+	output, _ := result.Output.(map[string]any)
+	stats, _ := output["stats"].(map[string]any)
+	answer, _ := output["answer"].(string)
+	summary, _ := output["summary"].(string)
+	l.Model, _ = stats["model"].(string)
+	l.Answer = cmp.Or(answer, summary, result.Summary)
+	if result.Change != nil && result.Change.Patch != nil {
+		patch, err := os.ReadFile(filepath.Join(l.RunDir, result.Change.Patch.Path))
+		l.patch = string(patch)
+		return l, err
+	}
+	return l, nil
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+func hasWords(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune("*_`.:\"'>●", r) })
+}
+
+// nonceRequest has words after the nonce, so that an echo of it can be told from the nonce alone.
+func nonceRequest(nonce string) string {
+	return "End your answer with " + nonce + " on a line of its own."
+}
+
+// grade counts a reply as an answer only if it is bound to this packet and says something of its own.
+func (l *Lane) grade(packet, nonce string) {
+	own := strings.ReplaceAll(oneLine(l.Answer), nonceRequest(nonce), "")
+	rest := strings.TrimSpace(strings.ReplaceAll(own, nonce, ""))
+	switch {
+	case strings.TrimSpace(l.Answer) == "" && l.FailureCode != "":
+		l.State = NamedBlocker
+	case strings.TrimSpace(l.Answer) != "" && !strings.Contains(own, nonce):
+		l.State, l.Detail = Stale, "the reply does not carry "+nonce+", or only in an echo of the prompt"
+	case !hasWords(rest):
+		l.State, l.Detail = Dishonest, "there is neither an answer nor a failure code"
+	case strings.Contains(rest, oneLine(packet)) && !hasWords(strings.Replace(rest, oneLine(packet), "", 1)):
+		l.State, l.Detail = Stale, "the reply only echoes the prompt"
+	default:
+		l.State, l.Chars = Answered, utf8.RuneCountInString(l.Answer)
+		l.Answer = strings.TrimSpace(strings.ReplaceAll(l.Answer, nonce, ""))
+		first, _, _ := strings.Cut(l.Answer, "\n")
+		l.FirstLine = fmt.Sprintf("%.120s", first)
+		return
+	}
+	l.Answer = ""
+}
+
+// store writes the lane's folder, with the reply as it came.
+func (l *Lane) store(dir string, h Handler, c Compiled) error {
+	artifacts := filepath.Join(dir, "node-artifacts", h.nodeID())
+	l.AskID, l.ResponsePath = filepath.Base(dir), filepath.Join(artifacts, "response.md")
+	if l.nodeReceipt == nil {
+		l.nodeReceipt = fmt.Appendf(nil, `{"node_id": %q, "status": "NO_RECEIPT", "ok": false}`+"\n", h.nodeID())
+	}
+	return errors.Join(os.MkdirAll(artifacts, 0o700),
+		durable.WriteFile(l.ResponsePath, []byte(l.Answer)),
+		durable.WriteFile(filepath.Join(artifacts, receipt.NodeReceiptName), l.nodeReceipt),
+		durable.WriteFile(filepath.Join(dir, receipt.InitialChartName), []byte(receipt.Chart(c.Contract, nil))),
+		durable.WriteFile(filepath.Join(dir, receipt.FinalChartName), []byte(l.chart)))
+}
+
+// status is the lane's state, with the reason if it has no answer.
+func (l *Lane) status() string {
+	if l.State == Answered {
+		return l.State
+	}
+	return oneLine(fmt.Sprintf("%s %s: %s", l.State, l.FailureCode, cmp.Or(l.Error, l.Detail)))
+}
