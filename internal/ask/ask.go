@@ -123,7 +123,7 @@ func (q *Question) Prepare(ctx context.Context, words []string) error {
 
 // Ask runs the contract. Only an answered question enters the history.
 func (q *Question) Ask(ctx context.Context) (Answer, error) {
-	l, err := panel.Run(ctx, q.Runner, q.handler, q.Contract)
+	l, err := panel.Run(ctx, q.Runner, q.handler, q.Contract, runner.Start{})
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return Answer{}, err
 	}

@@ -122,9 +122,11 @@ func (t Terms) Compile(r *runner.Runner, h Handler, prompt string) (Compiled, er
 	if err != nil {
 		return Compiled{}, err
 	}
+	// The deadline ends a wait for a rate limit. It leaves time for the attempt and for each check.
+	deadline := t.Timeout/4 + t.Timeout*time.Duration(1+len(t.Checks))
 	whole := map[string]any{
 		"dag_id": t.Mode + "-" + h.slug(), "goal": map[string]any{"summary": t.Question}, "nodes": []any{node},
-		"limits":     map[string]any{"default_timeout_seconds": t.Timeout.Seconds(), "deadline": (t.Timeout + t.Timeout/4).String()},
+		"limits":     map[string]any{"default_timeout_seconds": t.Timeout.Seconds(), "deadline": deadline.String()},
 		"extensions": map[string]any{contract.AskedByHand: true},
 	}
 	if t.Repo != "" {

@@ -54,9 +54,9 @@ type Lane struct {
 }
 
 // Run runs one seat's contract and reads the outcome from its journal. Only an accepted result has an answer.
-func Run(ctx context.Context, r *runner.Runner, h Handler, c Compiled) (*Lane, error) {
+func Run(ctx context.Context, r *runner.Runner, h Handler, c Compiled, start runner.Start) (*Lane, error) {
 	l := &Lane{Handler: h.Name, chart: receipt.Chart(c.Contract, nil)}
-	sealed, err := r.Run(ctx, c.Contract, runner.Start{NoResume: true})
+	sealed, err := r.Run(ctx, c.Contract, start)
 	if err != nil {
 		return l, err
 	}

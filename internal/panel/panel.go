@@ -125,10 +125,17 @@ func (p *Panel) ask(ctx context.Context, t Terms, seats []Handler, packet string
 		p.Show(receipt.Chart(c.Contract, nil))
 	}
 	var running sync.WaitGroup
-	errs := make([]error, len(seats))
+	errs, finish := make([]error, len(seats)), newBarrier(len(seats))
 	for i, h := range seats {
 		running.Go(func() {
-			l, err := Run(ctx, p.Runner, h, compiled[i])
+			var start runner.Start
+			arrive := sync.OnceFunc(finish.arrive)
+			// A graded change is in the repository, where a rival who is still at work could read it.
+			if len(t.Checks) > 0 {
+				start.BeforeGrading = func(ctx context.Context) { arrive(); finish.wait(ctx) }
+			}
+			l, err := Run(ctx, p.Runner, h, compiled[i], start)
+			arrive()
 			dir := filepath.Join(p.Dir, strings.Join([]string{p.Mode, strings.ToLower(round.Nonce), h.slug()}, "-"))
 			errs[i], round.inOrder[i] = l.store(dir, h, compiled[i]), l
 			if l.grade(packet, round.Nonce); err != nil {

@@ -132,6 +132,9 @@ func (j *job) work(result *engine.Result) error {
 	if err != nil {
 		return err
 	}
+	if j.beforeGrading != nil {
+		j.beforeGrading(j.ctx)
+	}
 	j.files.Paths, j.files.Mask, result.Unclaimed = j.order.Paths, j.mask, false
 	claim := guard.Claim{Contract: j.contract, Node: j.node, Said: said, Files: j.files, Work: j, NoAlerts: j.noAlerts, Result: result}
 	return claim.Accept()

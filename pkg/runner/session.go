@@ -42,6 +42,7 @@ type session struct {
 	environ       []string
 	serial        atomic.Int64
 	inbox         chan func() error
+	beforeGrading func(context.Context)
 
 	working  context.Context
 	stopWork context.CancelFunc

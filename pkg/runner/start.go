@@ -26,6 +26,8 @@ type Start struct {
 	NoResume bool
 	// Doorbell is a file to create whenever the run changes.
 	Doorbell string
+	// BeforeGrading, if set, holds each claim back while nothing of it is in the target yet.
+	BeforeGrading func(context.Context)
 }
 
 // Run runs a contract, or continues its run, until it ends, has to wait, or ctx is done.
@@ -65,6 +67,7 @@ func (r *Runner) Run(ctx context.Context, c *contract.Contract, start Start) (*r
 		}
 	}
 	s := r.newSession(f, c)
+	s.beforeGrading = start.BeforeGrading
 	if f.run == nil {
 		err = s.begin(ctx)
 	} else {
