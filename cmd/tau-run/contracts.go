@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/inbox"
+	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/internal/starter"
@@ -167,7 +168,7 @@ func (a *app) printPlans(plans []plan, found contract.Diagnostics) {
 	printDiagnostics(found)
 	for i, p := range plans {
 		if i == 0 || p.Chart != plans[i-1].Chart || p.File != plans[i-1].File {
-			fmt.Printf("%s\nat most: %s\n\n", p.Chart, describeBounds(p.Bounds))
+			fmt.Printf("%s\nat most: %s\n\n", logs.Printable(p.Chart), describeBounds(p.Bounds))
 		}
 	}
 	if len(plans) != 1 && (len(plans) > 0 || !found.HasErrors()) {

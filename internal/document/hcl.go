@@ -1,9 +1,11 @@
 package document
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +30,10 @@ func parseHCL(d *Document) *Value {
 		return nil
 	}
 	file, diags := hclsyntax.ParseConfig(d.text, d.Path, hcl.InitialPos)
+	if at := paddedHeredoc.FindIndex(d.text); at != nil && diags.HasErrors() {
+		d.Error(Pos{Line: 1 + bytes.Count(d.text[:at[0]], []byte("\n"))}, "syntax_error", "a space follows the heredoc's marker", "End the line right after the marker.")
+		return nil
+	}
 	parsed := true
 	for _, diag := range diags {
 		if diag.Summary == "Attribute redefined" {
@@ -47,6 +53,9 @@ func parseHCL(d *Document) *Value {
 	}
 	return root
 }
+
+// paddedHeredoc is a mistake that cannot be seen, and that HCL does not name.
+var paddedHeredoc = regexp.MustCompile(`(?m)= *<<-?\w+[ \t]+\r?$`)
 
 func hclPos(r hcl.Range) Pos { return Pos{r.Start.Line, r.Start.Column} }
 
