@@ -35,7 +35,7 @@ func (p *fakePool) list(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	agents := []any{map[string]string{"id": "dormant", "state": "off"}}
-	for id := range strings.FieldsSeq("dora devops trading reviewer psak me stale echo bare hang broken odd slow noid fickle scribe judge sleepy1 sleepy2 sleepy3 sleepy4 sleepy5 sleepy6 sleepy7 sleepy8") {
+	for id := range strings.FieldsSeq("dora devops trading reviewer psak me stale echo bare hang broken crashed odd slow noid fickle scribe judge sleepy1 sleepy2 sleepy3 sleepy4 sleepy5 sleepy6 sleepy7 sleepy8") {
 		agents = append(agents, map[string]string{"id": id, "state": "idle"})
 	}
 	_ = json.NewEncoder(w).Encode(agents)
@@ -112,6 +112,8 @@ func (p *fakePool) report(w http.ResponseWriter, agent, id string, turn int) {
 		reply["status"] = "running"
 	case agent == "broken":
 		reply["status"] = "FAILED"
+	case agent == "crashed":
+		reply["error"] = map[string]string{"message": "it crashed"}
 	case agent == "odd":
 		reply = map[string]any{"data": map[string]string{"said": "Odd."}}
 	}

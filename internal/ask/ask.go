@@ -96,7 +96,14 @@ func (q *Question) Prepare(ctx context.Context, words []string) error {
 	h, err := panel.ParseHandler(settings, words[0])
 	if _, installed := q.Runner.Plugins()[h.Executor]; err == nil && installed && !strings.ContainsAny(words[0], " \n") {
 		q.handler, q.Agent = h, strings.TrimPrefix(h.Name, "pool:")
-	} else if err := q.route(ctx, config, words); err != nil {
+		if h.Executor == "pool" && h.Seat == "" {
+			agents, _ := config.Agents(ctx) // without a listing it is still tried
+			err = config.Refuse(agents, q.Agent)
+		}
+	} else {
+		err = q.route(ctx, config, words)
+	}
+	if err != nil {
 		return refused(err)
 	}
 	if strings.TrimSpace(q.text) == "" || q.Timeout <= 0 {

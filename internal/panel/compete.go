@@ -60,7 +60,7 @@ func (c Compete) packet(entries map[string]*Lane) string {
 // Contracts is the competitors', and then the judge's without the attempts.
 func (c Compete) Contracts() ([]json.RawMessage, error) {
 	for _, h := range c.Seats {
-		if h.identity(c.Runner.Settings) == c.Judge.identity(c.Runner.Settings) {
+		if h.isAlso(c.Judge, c.Runner.Settings) {
 			return nil, problem.New(problem.Invalid, "judge_competes", "name another --judge-handler", "the judge %s is the competitor %s", c.Judge.Name, h.Name)
 		}
 	}
@@ -76,6 +76,12 @@ func (c Compete) Contracts() ([]json.RawMessage, error) {
 func ruling(judge *Lane, entries map[string]*Lane) (winner *Lane, failure string, exit int) {
 	if judge.State == NamedBlocker {
 		return nil, "judge_blocked", problem.NotReady
+	}
+	// A seat that names no model shows only now which one it is.
+	for _, l := range entries {
+		if l.Model != "" && l.Model == judge.Model {
+			return nil, "judge_competes", problem.Blocked
+		}
 	}
 	var choices []string
 	for _, line := range winnerLine.FindAllStringSubmatch(judge.Answer, -1) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,17 +66,19 @@ func (h Handler) slug() string {
 
 func (h Handler) nodeID() string { return "handler-" + h.slug() }
 
-// identity is the same for two spellings of one model or agent.
-func (h Handler) identity(settings *config.Settings) string {
-	resolved := settings.Resolve(h.Executor, h.Seat).Config
-	maps.Copy(resolved, h.Config)
-	switch key, _ := keys(h.Executor); {
-	case resolved["model"] != nil:
-		return fmt.Sprint("model ", resolved["model"])
-	case resolved[key] != nil:
-		return fmt.Sprint(h.Executor, " ", resolved[key])
+// isAlso reports two spellings of one model or agent, as far as the settings tell.
+func (h Handler) isAlso(other Handler, settings *config.Settings) bool {
+	ours, theirs := settings.Resolve(h.Executor, h.Seat).Config, settings.Resolve(other.Executor, other.Seat).Config
+	maps.Copy(ours, h.Config)
+	maps.Copy(theirs, other.Config)
+	key, _ := keys(h.Executor)
+	switch {
+	case ours["model"] != nil && theirs["model"] != nil:
+		return reflect.DeepEqual(ours["model"], theirs["model"])
+	case ours[key] != nil:
+		return h.Executor == other.Executor && reflect.DeepEqual(ours[key], theirs[key])
 	}
-	return fmt.Sprint(h.Executor, resolved)
+	return h.Executor == other.Executor && reflect.DeepEqual(ours, theirs)
 }
 
 // Terms is what every seat of a panel is given alike.

@@ -100,23 +100,24 @@ func hasWords(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune("*_`.:\"'>●", r) })
 }
 
-// nonceRequest has words after the nonce, so that an echo of it can be told from the nonce alone.
-func nonceRequest(nonce string) string {
-	return "End your answer with " + nonce + " on a line of its own."
-}
+const beforeNonce, afterNonce = "End your answer with ", " on a line of its own."
+
+// unspaced is the same however a terminal has wrapped the text.
+func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // grade counts a reply as an answer only if it is bound to this packet and says something of its own.
 func (l *Lane) grade(packet, nonce string) {
-	own := strings.ReplaceAll(oneLine(l.Answer), nonceRequest(nonce), "")
-	rest := strings.TrimSpace(strings.ReplaceAll(own, nonce, ""))
+	reply := unspaced(l.Answer)
+	own := strings.NewReplacer(unspaced(beforeNonce+nonce+afterNonce), "", unspaced(beforeNonce+nonce), "", unspaced(nonce+afterNonce), "").Replace(reply)
+	rest := strings.ReplaceAll(own, nonce, "")
 	switch {
-	case strings.TrimSpace(l.Answer) == "" && l.FailureCode != "":
+	case reply == "" && l.FailureCode != "":
 		l.State = NamedBlocker
-	case strings.TrimSpace(l.Answer) != "" && !strings.Contains(own, nonce):
+	case reply != "" && !strings.Contains(own, nonce):
 		l.State, l.Detail = Stale, "the reply does not carry "+nonce+", or only in an echo of the prompt"
 	case !hasWords(rest):
 		l.State, l.Detail = Dishonest, "there is neither an answer nor a failure code"
-	case strings.Contains(rest, oneLine(packet)) && !hasWords(strings.Replace(rest, oneLine(packet), "", 1)):
+	case !hasWords(strings.ReplaceAll(rest, unspaced(packet), "")):
 		l.State, l.Detail = Stale, "the reply only echoes the prompt"
 	default:
 		l.State, l.Chars = Answered, utf8.RuneCountInString(l.Answer)

@@ -67,7 +67,7 @@ func (p *Panel) Seat(names []string, least int) error {
 
 func (p *Panel) compile(t Terms, seats []Handler, packet, nonce string) (all []Compiled, err error) {
 	for _, h := range seats {
-		c, err := t.Compile(p.Runner, h, packet+"\n\n"+nonceRequest(nonce))
+		c, err := t.Compile(p.Runner, h, packet+"\n\n"+beforeNonce+nonce+afterNonce)
 		if err != nil {
 			return nil, err
 		}

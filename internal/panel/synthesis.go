@@ -53,7 +53,7 @@ func checkSynthesis(writer *Lane, round *Round) (s *synthesis, problems []string
 		refuse(len(p.Quotes) == 0, "%q is attributed to nobody", p.Claim)
 		for _, q := range p.Quotes {
 			l, words := round.Lanes[q.Seat], oneLine(q.Quote)
-			wrote := l != nil && hasAnswered(l) && strings.Contains(oneLine(l.Answer), words)
+			wrote := l != nil && hasAnswered(l) && words != "" && strings.Contains(oneLine(ownWords(l)), words)
 			refuse(!wrote, "%q did not write %q", q.Seat, q.Quote)
 			refuse(wrote && len(words) < min(shortestQuote, len(position(l))), "%q is too short to be a quote", q.Quote)
 		}

@@ -22,6 +22,7 @@ var (
 	secretName = regexp.MustCompile(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
 	harmless   = regexp.MustCompile(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
 	urlSecret  = regexp.MustCompile(`://[^/\s:@]*:([^/\s@]+)@`)
+	urlToken   = regexp.MustCompile(`https?://([^/\s:@]{12,}):?@`)
 )
 
 // Masker replaces a fixed set of values. The zero value masks nothing.
@@ -44,10 +45,20 @@ func FromEnvironment(environ, declared, read []string) Masker {
 
 // WithPasswordOf returns a masker that also masks the password of a URL in value.
 func (m Masker) WithPasswordOf(value string) Masker {
-	if match := urlSecret.FindStringSubmatch(value); match != nil && len(match[1]) >= minGuessed {
-		return m.With(match[1])
+	if password := passwordOf(value); len(password) >= minGuessed {
+		return m.With(password)
 	}
 	return m
+}
+
+// passwordOf takes a long user name with a digit, and no password after it, for a token.
+func passwordOf(value string) string {
+	if match := urlSecret.FindStringSubmatch(value); match != nil {
+		return match[1]
+	} else if match := urlToken.FindStringSubmatch(value); match != nil && strings.ContainsAny(match[1], "0123456789") {
+		return match[1]
+	}
+	return ""
 }
 
 // LooksSecret reports whether a variable's name suggests a secret.
@@ -56,7 +67,7 @@ func LooksSecret(name string) bool {
 }
 
 // InURL reports whether a value holds a URL with a password.
-func InURL(value string) bool { return urlSecret.MatchString(value) }
+func InURL(value string) bool { return passwordOf(value) != "" }
 
 // With returns a masker that masks value too, as it is and as JSON writes it.
 func (m Masker) With(value string) Masker {

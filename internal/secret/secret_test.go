@@ -24,9 +24,9 @@ func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 
 func TestWhatCountsAsASecret(t *testing.T) {
 	environ := []string{"GH_TOKEN=ghp_0123456789", "SSH_KEY_PATH=/home/a/.ssh/id", "KEYBOARD=de-latin1-x", "BRANCH=main", "READ=Pa55word",
-		"NAMED=plain", "INDEX=https://me:0123456789@example.com"}
+		"NAMED=plain", "INDEX=https://me:0123456789@example.com", "POOL=http://tok3nABCDEF9@example.com"}
 	got := FromEnvironment(environ, []string{"NAMED"}, []string{"BRANCH", "READ"}).String(strings.Join(environ, " "))
-	if want := "GH_TOKEN=(masked) SSH_KEY_PATH=/home/a/.ssh/id KEYBOARD=de-latin1-x BRANCH=main READ=(masked) NAMED=(masked) INDEX=https://me:(masked)@example.com"; got != want {
+	if want := "GH_TOKEN=(masked) SSH_KEY_PATH=/home/a/.ssh/id KEYBOARD=de-latin1-x BRANCH=main READ=(masked) NAMED=(masked) INDEX=https://me:(masked)@example.com POOL=http://(masked)@example.com"; got != want {
 		t.Error(got)
 	}
 }

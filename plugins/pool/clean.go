@@ -10,16 +10,16 @@ import (
 
 var (
 	debris = regexp.MustCompile(`^(` + strings.Join([]string{
-		`[❯›⎿\x{2800}-\x{28FF}].*`, // prompts, tool output and spinners
-		`[─━]{4,}`,
-		`(⏵+ *)?bypass permissions( on\b.*)?`,
-		`[✻✶✳✢✽∴] .*`, // thinking
+		`[⎿\x{2800}-\x{28FF}].*`, // tool output and spinners
+		`[✻✶✳✢✽∴] .*`,            // thinking
 		`● \w+\(.*\)`,
-		`[↑↓ ]*[\d.,]+[kM]? tokens( *[·|].*)?`,
+		`[↑↓] *[\d.,]+[kM]? tokens( *[·|].*)?`,
 		`(- )?(/?prp-[\w-]+[, ]*)+`,
 		`⚠\x{FE0F}? +MCP.*`,
-		`[\w.-]+( \w+)? · [~/]\S*`, // model and folder
 	}, "|") + `)$`)
+	frame = regexp.MustCompile(`^([❯›].*|[─━]{4,}|(⏵+ *)?bypass permissions( on\b.*)?)$`)
+	// A count, or a model and its folder, could be an answer anywhere but under the frame that follows one.
+	statusBar = regexp.MustCompile(`^([\d.,]+[kM]? tokens( *[·|].*)?|[\w.-]+( \w+)? · [~/]\S*)$`)
 	fenceLine = regexp.MustCompile("^(?:● )?(`{3,}|~{3,})([^`]*)$")
 	echoStart = regexp.MustCompile(`^[\s❯›]*(\[Asked by [^\]]*\])?`)
 )
@@ -41,7 +41,7 @@ func cutEcho(text, instruction string) string {
 // clean drops the lines that a terminal adds to an answer. It changes no line, and leaves code blocks whole.
 func clean(screen, instruction string) string {
 	var kept []string
-	fence, inBox := "", false
+	fence, inBox, underFrame := "", false, false
 	for rest := logs.WithoutColours(screen); rest != ""; {
 		if len(kept) == 0 {
 			rest = cutEcho(rest, instruction)
@@ -51,7 +51,7 @@ func clean(screen, instruction string) string {
 		bare := strings.TrimSpace(line)
 		marker := fenceLine.FindStringSubmatch(bare)
 		wasInBox := inBox
-		inBox = fence == "" && (strings.HasPrefix(bare, "╭") || inBox && strings.HasPrefix(bare, "│"))
+		inBox = fence == "" && (strings.HasPrefix(bare, "╭") && (len(kept) == 0 || underFrame) || inBox && strings.HasPrefix(bare, "│"))
 		switch {
 		case fence != "":
 			if marker != nil && marker[2] == "" && strings.HasPrefix(marker[1], fence) {
@@ -59,10 +59,13 @@ func clean(screen, instruction string) string {
 			}
 		case marker != nil:
 			fence = marker[1]
-		case inBox, wasInBox && strings.HasPrefix(bare, "╰"), debris.MatchString(bare), bare == "" && len(kept) == 0:
+		case frame.MatchString(bare):
+			underFrame = len(kept) > 0
+			continue
+		case underFrame && statusBar.MatchString(bare), inBox, wasInBox && strings.HasPrefix(bare, "╰"), debris.MatchString(bare), bare == "" && len(kept) == 0:
 			continue
 		}
-		kept = append(kept, line)
+		kept, underFrame = append(kept, line), underFrame && bare == ""
 	}
 	return strings.TrimRightFunc(strings.Join(kept, "\n"), unicode.IsSpace)
 }

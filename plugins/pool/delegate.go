@@ -132,8 +132,8 @@ func (d *delegation) poll(ctx context.Context) (reply, error) {
 }
 
 func (d *delegation) result(r reply) (executor.Result, error) {
-	problem, _ := r.field("error").(string)
-	if slices.Contains(failed, r.state()) || r.isPending() || problem != "" || r.field("ok") == false || r.field("success") == false {
+	problem := r.field("error")
+	if slices.Contains(failed, r.state()) || r.isPending() || problem != nil && problem != "" && problem != false || r.field("ok") == false || r.field("success") == false {
 		return executor.Result{}, executor.Errorf("delegation_failed", "the pool says %.300s; after a timeout %s may still be at work, so try /talk-to", r.body, d.sent.Agent)
 	}
 	fits := false

@@ -55,7 +55,17 @@ func (r *Run) repair(e Event) error {
 	case n.state == undecided || n.state == skipped || n.state == cancelled:
 		return fmt.Errorf("%s has not run; repair the node before it that failed", n.ID)
 	}
+	// Work that a failed attempt left going elsewhere must be found again, not sent again.
+	kept := map[*Task][]byte{}
+	for _, t := range n.Tasks() {
+		if n.state == failed {
+			kept[t] = t.Checkpoint
+		}
+	}
 	r.restart(n)
+	for t, checkpoint := range kept {
+		t.Checkpoint = checkpoint
+	}
 	return nil
 }
 
