@@ -23,7 +23,7 @@ type scriptedReply struct {
 }
 
 // modelServer FILE stands in for a model on loopback, and sets $COLLEAGUE_BASE_URL. It gives the
-// file's replies in turn, repeating the last, and saves each request as requests/N.json.
+// file's replies in turn, repeating the last, and saves each request as requests/N.json. NONCE in a reply is the request's.
 func modelServer(ts *testscript.TestScript, _ bool, args []string) {
 	replies, dir := strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n"), ts.Getenv("WORK")+"/requests"
 	ts.Check(os.RemoveAll(dir))
@@ -39,7 +39,7 @@ func modelServer(ts *testscript.TestScript, _ bool, args []string) {
 		mu.Lock()
 		served++
 		_ = os.WriteFile(fmt.Sprintf("%s/%d.json", dir, served), append(body, r.Header.Get("Authorization")...), 0o600)
-		err := json.Unmarshal([]byte(replies[min(served, len(replies))-1]), &reply)
+		err := json.Unmarshal([]byte(strings.ReplaceAll(replies[min(served, len(replies))-1], "NONCE", string(nonceOf.Find(body)))), &reply)
 		mu.Unlock()
 		delta := map[string]any{"content": reply.Say}
 		switch {
