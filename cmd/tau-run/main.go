@@ -21,19 +21,23 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/plugins/agent"
+	"github.com/tau-run/tau-run/plugins/architecture"
 	"github.com/tau-run/tau-run/plugins/colleague"
 	"github.com/tau-run/tau-run/plugins/local"
 	"github.com/tau-run/tau-run/plugins/model"
 	"github.com/tau-run/tau-run/plugins/pool"
+	"github.com/tau-run/tau-run/plugins/search"
+	"github.com/tau-run/tau-run/plugins/webgpt"
 )
 
 // servePlugin is the argument with which tau-run starts itself as a built-in plugin.
 const servePlugin = "serve-plugin"
 
-func builtInPlugins() map[string]executor.Executor {
+func builtInPlugins(dir home.Home) map[string]executor.Executor {
 	return map[string]executor.Executor{
 		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
-		"agent": agent.Executor{Version: version()}, "pool": pool.Executor{Version: version()},
+		"agent": agent.Executor{Version: version()}, "pool": pool.Executor{Version: version()}, "search": search.Executor{Version: version()},
+		"webgpt": webgpt.Executor{Version: version(), Dir: dir.Path("webgpt")}, "create-architecture": architecture.Executor{Version: version()},
 	}
 }
 
@@ -55,8 +59,8 @@ type app struct {
 }
 
 func main() {
-	if len(os.Args) == 3 && os.Args[1] == servePlugin && builtInPlugins()[os.Args[2]] != nil {
-		executor.Serve(builtInPlugins()[os.Args[2]])
+	if len(os.Args) == 4 && os.Args[1] == servePlugin && builtInPlugins("")[os.Args[2]] != nil {
+		executor.Serve(builtInPlugins(home.Home(os.Args[3]))[os.Args[2]])
 		return
 	}
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
@@ -112,7 +116,7 @@ Exit codes:
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
 		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
-		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand()}},
+		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(), a.webGPTCommand(), a.researchCommand()}},
 		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -144,8 +148,8 @@ func (a *app) action(do func(ctx context.Context, args []string) error) func(*co
 			return fmt.Errorf("cannot find tau-run's own program: %w", err)
 		}
 		builtIn := host.Registry{}
-		for name := range builtInPlugins() {
-			builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name}, BuiltIn: true}
+		for name := range builtInPlugins(dir) {
+			builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true}
 		}
 		a.runner = &runner.Runner{Home: dir, Settings: settings, Observe: a.display.Observe}
 		a.runner.Plugins = func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }

@@ -27,7 +27,7 @@ import (
 var pluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`)
 
 func checkPluginName(name string) error {
-	if !pluginName.MatchString(name) || builtInPlugins()[name] != nil || name == "human" || name == "scheduler" || name == "provider" {
+	if !pluginName.MatchString(name) || builtInPlugins("")[name] != nil || name == "human" || name == "scheduler" || name == "provider" {
 		return problem.New(problem.Invalid, "invalid_id", "use lower-case letters, digits, - and _", "%.60q cannot name a plugin, or is built in", name)
 	}
 	return nil

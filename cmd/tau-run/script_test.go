@@ -75,12 +75,15 @@ func TestScripts(t *testing.T) {
 			return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o700)
 		},
 		Condition: func(name string) (bool, error) {
-			if name == "wheels" {
+			switch name {
+			case "wheels":
 				return wheels != "", nil
-			} else if name != "landlock" {
-				return false, fmt.Errorf("unknown condition %q", name)
+			case "browser":
+				return hasBrowser()
+			case "landlock":
+				return executor.CanConfine(false) == nil, nil
 			}
-			return executor.CanConfine(false) == nil, nil
+			return false, fmt.Errorf("unknown condition %q", name)
 		},
 	})
 }

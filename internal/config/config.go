@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -138,7 +137,13 @@ func (s *Settings) decode(d *document.Document) {
 	}
 }
 
-// Resolve lays a seat over its executor's defaults, which for the colleague include its COLLEAGUE_* variables. seat may be "".
+// variables are laid over an executor's settings. Of two for one key, the later wins.
+var variables = map[string][][2]string{
+	"colleague": {{"base_url", "COLLEAGUE_BASE_URL"}, {"model", "COLLEAGUE_MODEL"}, {"api_key", "COLLEAGUE_API_KEY"}},
+	"search":    {{"api_key", "BRAVE_SEARCH_API_KEY"}, {"api_key", "BRAVE_API_KEY"}},
+}
+
+// Resolve lays a seat over its executor's defaults and variables. seat may be "".
 func (s *Settings) Resolve(executor, seat string) Seat {
 	resolved := Seat{Name: seat, Executor: executor, Config: map[string]any{}}
 	for _, e := range s.Executors {
@@ -147,9 +152,9 @@ func (s *Settings) Resolve(executor, seat string) Seat {
 			maps.Copy(resolved.Config, e.Config)
 		}
 	}
-	for _, key := range []string{"base_url", "model", "api_key"} {
-		if value := os.Getenv("COLLEAGUE_" + strings.ToUpper(key)); executor == "colleague" && value != "" {
-			resolved.Config[key] = value
+	for _, pair := range variables[executor] {
+		if value := os.Getenv(pair[1]); value != "" {
+			resolved.Config[pair[0]] = value
 		}
 	}
 	for _, own := range s.Seats {

@@ -31,6 +31,8 @@ func keys(executorName string) (name, question string) {
 	switch executorName {
 	case "pool":
 		return "agent", "instruction"
+	case "webgpt":
+		return "tab_id", "prompt"
 	case "agent":
 		return "preset", "task"
 	case "colleague":
@@ -108,7 +110,7 @@ func (t Terms) node(h Handler, prompt string) (map[string]any, error) {
 		return nil, usage("use model:NAME, or pass --repo where the command has it", "%s is a colleague, which needs a repository", h.Name)
 	case h.Executor == "colleague":
 		config["verb"] = map[bool]string{false: "explore", true: "write"}[writes]
-	case writes && (h.Executor == "model" || h.Executor == "pool"):
+	case writes && (h.Executor == "model" || h.Executor == "pool" || h.Executor == "webgpt"):
 		return nil, usage("use colleague:MODEL or agent:PRESET", "%s cannot change a worktree", h.Name)
 	}
 	checks := []any{}

@@ -43,7 +43,8 @@ type genericNode struct {
 	document.Source
 	ID             string         `json:"node_id" is:"required"`
 	Role           string         `json:"role"`
-	Command        []string       `json:"command" is:"required"`
+	Command        []string       `json:"command"`
+	Skill          *skill         `json:"skill" doc:"In place of command."`
 	ReceiptPath    string         `json:"receipt_path" is:"required" doc:"Where the command writes its tau.generic_dag_node_receipt.v1."`
 	WorkOrderPath  string         `json:"work_order_path" doc:"A file whose digest the receipt must repeat."`
 	DependsOn      []string       `json:"depends_on"`
@@ -54,7 +55,7 @@ type genericNode struct {
 }
 
 func (*genericNode) UnsupportedKeys() []string {
-	return []string{"skill", "browser", "tau_agent", "transaction"}
+	return []string{"browser", "tau_agent", "transaction"}
 }
 
 // GenericNode is what Tau's receipt-file protocol needs beyond a command.
@@ -66,12 +67,19 @@ type GenericNode struct {
 	ContextFrom     []string `json:"context_from,omitempty"`
 	// GoalHash is empty when the spec has none for receipts to repeat.
 	GoalHash string `json:"goal_hash,omitempty"`
+	// OutputDir and InputSHA256 are a skill node's. The digest is empty while there is no such file.
+	OutputDir   string `json:"output_dir,omitempty"`
+	InputSHA256 string `json:"input_sha256,omitempty"`
 }
 
 // Identity changes when an edit to a generic spec makes the node's result stale.
 func (n *Node) Identity() string {
 	same := *n
 	same.TimeoutSeconds, same.MaxAttempts, same.Extensions = 0, 0, nil
+	if n.Generic != nil && n.Generic.OutputDir != "" {
+		same.Generic, same.Config, same.Traits = new(*n.Generic), lastingConfig(n.Config), Traits{}
+		same.Generic.InputSHA256 = ""
+	}
 	return digest.Of([]byte(jsonText(same)))
 }
 
@@ -99,6 +107,12 @@ func (l *loader) lowerGeneric() {
 	for _, g := range spec.Nodes {
 		n := l.lowerGenericNode(g)
 		n.Generic.ReceiptPath, n.Generic.GoalHash = written(g.ReceiptPath), l.c.Goal.Hash
+		switch {
+		case g.Has("command") == g.Has("skill") || g.Has("command") && isBlank(g.Raw("command")):
+			l.Error(g.At("command"), "missing_key", fmt.Sprintf("node %q needs either a command or a skill", g.ID), "Give it one of them.")
+		case g.Skill != nil:
+			l.lowerSkill(n, g.Skill, written)
+		}
 		if other, shared := receipts[n.Generic.ReceiptPath]; shared && g.ReceiptPath != "" {
 			l.Error(g.At("receipt_path"), "invalid_value", fmt.Sprintf("node %q has the same receipt_path", other), "Give each node its own.")
 		}

@@ -78,6 +78,8 @@ type Traits struct {
 	Contained bool `json:"contained,omitempty"`
 	// RunsNothing is set when the executor starts no command and touches no file.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
+	// Research is set when its results are design input.
+	Research bool `json:"research,omitempty"`
 	// Priced is set when the cost of the node's tokens can be known.
 	Priced        bool `json:"priced,omitempty"`
 	MaxConcurrent int  `json:"max_concurrent,omitempty"`

@@ -32,6 +32,8 @@ type Description struct {
 	Contained bool `json:"contained,omitempty"`
 	// RunsNothing is set when it starts no command and touches no file, so that it needs no sandbox and can always start again.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
+	// Research is set when its results are design input, which meets no requirement of a contract but for research.
+	Research bool `json:"research,omitempty"`
 	// ReportsCost is a JSON Schema of the configs, or true for all, whose usage comes with its cost. Those need no price under a money cap.
 	ReportsCost json.RawMessage `json:"reports_cost,omitempty"`
 	// ReadsEnvironment asks for Order.HostEnv.
@@ -102,6 +104,8 @@ type Result struct {
 	Target map[string]any `json:"target,omitempty"`
 	// ProposedGoal is recorded for a person. It changes nothing.
 	ProposedGoal any `json:"proposed_goal,omitempty"`
+	// Checkpoint passes to the node's next attempt. Any other result clears the saved one.
+	Checkpoint []byte `json:"checkpoint,omitempty"`
 	// Reply is the node's answer in its own protocol, kept for the nodes after it.
 	Reply json.RawMessage `json:"reply,omitempty"`
 }

@@ -179,8 +179,10 @@ func (j *job) execute(result *engine.Result) (said executor.Result, err error) {
 	case err != nil:
 		return said, err
 	}
+	result.Checkpoint, said.Checkpoint = j.mask.Bytes(said.Checkpoint), nil
 	encoded, err := json.Marshal(said)
-	if err != nil || len(encoded) > maxClaimBytes {
+	if err != nil || len(encoded)+len(result.Checkpoint) > maxClaimBytes {
+		result.Checkpoint = nil
 		return said, guard.Refuse("invalid_result", "its result is larger than 16 MiB: put large data in files")
 	}
 	var masked executor.Result

@@ -177,6 +177,11 @@ func (f *folder) seal() (*receipt.Receipt, error) {
 			errs = append(errs, receipt.WriteNodeReceipt(f.run, f.dir, a))
 		}
 	}
+	for _, a := range f.run.History {
+		if n := f.run.Node(a.Task.Node.ID); n == a.Task.Node && a == a.Task.Latest {
+			errs = append(errs, receipt.WriteSkillFiles(f.run, f.dir, a))
+		}
+	}
 	for _, t := range f.run.Owing() {
 		errs = append(errs, receipt.WriteCourseCorrection(f.run, f.dir, t))
 	}

@@ -50,6 +50,9 @@ func (s *session) newJob(a *engine.Attempt) *job {
 	}
 	maps.Copy(j.order.Context, c.Context)
 	maps.Copy(j.order.Context, n.Context)
+	if g := n.Generic; g != nil && g.WorkOrderSHA256 != "" {
+		j.order.Context["work_order_sha256"] = g.WorkOrderSHA256
+	}
 	for _, in := range j.deps.inputs {
 		if in.Result.Churn {
 			j.order.Context["course_correction_required"] = receipt.CourseCorrection(s.run, s.dir, in.Attempts[0].Task)

@@ -49,6 +49,7 @@ type session struct {
 	inFlight map[*engine.Attempt]context.CancelFunc
 	// stopAudit is set while the audit is in flight.
 	stopAudit context.CancelFunc
+	searching int
 	// synced holds what must wait until the events so far are durable.
 	synced []func() error
 	shared map[*engine.Node]*dependencies
@@ -131,6 +132,9 @@ func (s *session) prepare(ctx context.Context) error {
 	if alert := guard.Admit(s.contract, func() bool { return len(s.run.History) > 0 || s.isClean(ctx) }); alert != nil {
 		return s.apply(engine.Event{Type: engine.RunHalted, Alert: alert})
 	}
+	for _, t := range s.run.Owing() {
+		s.research(t)
+	}
 	return nil
 }
 
@@ -162,7 +166,7 @@ func (s *session) loop() {
 	for {
 		s.fail(s.advance())
 		s.fail(s.flush())
-		if len(s.inFlight) == 0 && s.stopAudit == nil && (!s.dispatching() || !s.run.Busy()) {
+		if len(s.inFlight)+s.searching == 0 && s.stopAudit == nil && (!s.dispatching() || !s.run.Busy()) {
 			return
 		}
 		var wake <-chan time.Time
@@ -266,7 +270,10 @@ func (s *session) finished(j *job, result *engine.Result, err error) error {
 	if err := s.apply(e); err != nil {
 		return err
 	}
-	s.synced = append(s.synced, func() error { return receipt.WriteNodeReceipt(s.run, s.dir, a) })
+	s.synced = append(s.synced, func() error {
+		return errors.Join(receipt.WriteNodeReceipt(s.run, s.dir, a), receipt.WriteSkillFiles(s.run, s.dir, a))
+	})
+	s.research(a.Task)
 	update := j.update(a.Result.Status, a.Result.Summary)
 	if a.Void {
 		update.Status = engine.Cancelled

@@ -9,7 +9,9 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/tau-run/tau-run/internal/chat"
+	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/rounds"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -18,9 +20,10 @@ const answerName = "answer.md"
 // Config is a model node's config.
 type Config struct {
 	chat.Server
-	Prompt string         `json:"prompt" is:"required"`
-	System string         `json:"system"`
-	Schema map[string]any `json:"schema" doc:"A JSON Schema that the answer must fit."`
+	Prompt      string         `json:"prompt" is:"required"`
+	System      string         `json:"system"`
+	Schema      map[string]any `json:"schema" doc:"A JSON Schema that the answer must fit."`
+	RoundPolicy *rounds.Policy `json:"round_policy" doc:"Lets the model ask a person questions, for a bounded number of rounds."`
 }
 
 // Executor is the model executor.
@@ -42,7 +45,12 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	if err := chat.Decode(order.Config, &config); err != nil {
 		return executor.Result{}, err
 	}
-	result, err := ask(ctx, order, config, chat.New(config.Server, reporter), reporter)
+	client := chat.New(config.Server, reporter)
+	converse := ask
+	if config.RoundPolicy != nil {
+		converse = askInRounds
+	}
+	result, err := converse(ctx, order, config, client, reporter)
 	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
 		return limit.Result(), nil
 	}
@@ -68,11 +76,7 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 	if err != nil {
 		return executor.Result{}, err
 	}
-	talk := &chat.Conversation{Schema: config.Schema}
-	if config.System != "" {
-		talk.Opening = []chat.Message{{Role: "system", Content: config.System}}
-	}
-	talk.Opening = append(talk.Opening, chat.Message{Role: "user", Content: config.Prompt + chat.Background(order, client.Room()/8)})
+	talk := config.conversation(config.Prompt + chat.Background(order, client.Room()/8))
 	for {
 		reply, err := client.Ask(ctx, talk)
 		if err != nil {
@@ -91,6 +95,35 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 		}
 		talk.Rounds = [][]chat.Message{{{Role: "assistant", Content: reply.Content}, {Role: "user", Content: problem + ". Answer again."}}}
 	}
+}
+
+func (c Config) conversation(prompt string) *chat.Conversation {
+	talk := &chat.Conversation{Schema: c.Schema}
+	if c.System != "" {
+		talk.Opening = []chat.Message{{Role: "system", Content: c.System}}
+	}
+	talk.Opening = append(talk.Opening, chat.Message{Role: "user", Content: prompt})
+	return talk
+}
+
+func askInRounds(ctx context.Context, order executor.Order, config Config, client *chat.Client, reporter executor.Reporter) (executor.Result, error) {
+	if config.Schema != nil {
+		return executor.Result{}, executor.Errorf("invalid_config", "a round's reply has a form of its own: give schema or round_policy, not both")
+	}
+	session, err := rounds.Open(order, reporter, config.RoundPolicy, digest.Of([]byte(config.Prompt)))
+	if err != nil {
+		return executor.Result{}, err
+	}
+	return session.Play(ctx, config.Prompt+chat.Background(order, 4<<10), func(ctx context.Context, turn *rounds.Turn) (rounds.Reply, error) {
+		if err := client.Connect(ctx); err != nil {
+			return rounds.Reply{}, err
+		}
+		reply, err := client.Ask(ctx, config.conversation(turn.Prompt))
+		if turn.Meta["stats"] = client.Stats; reply.Cut {
+			reply.Content = "The answer reached max_tokens before its end."
+		}
+		return rounds.Reply{Text: reply.Content, Sent: turn.Prompt}, err
+	})
 }
 
 func judge(reply chat.Reply, schema *jsonschema.Schema) (answer any, code, problem string) {

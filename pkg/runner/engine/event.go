@@ -18,6 +18,7 @@ const (
 	UsageReported   = "usage_reported"
 	CheckpointSaved = "checkpoint_saved"
 	AttemptFinished = "attempt_finished"
+	CourseCorrected = "course_corrected"
 	JoinTimedOut    = "join_timed_out"
 	GateDecided     = "gate_decided"
 	NodeRepaired    = "node_repaired"
@@ -111,6 +112,8 @@ type Result struct {
 	Refused bool `json:"refused,omitempty"`
 	// Unclaimed marks an attempt that ended with no claim from its executor. Its checkpoint passes to the next.
 	Unclaimed bool `json:"unclaimed,omitempty"`
+	// Checkpoint is what the executor leaves for the next attempt.
+	Checkpoint []byte `json:"checkpoint,omitempty"`
 	// Final marks a failure that another attempt cannot mend.
 	Final bool `json:"final,omitempty"`
 	// Drift stops the whole run.
@@ -236,7 +239,7 @@ type Decision struct {
 	Tip      string `json:"tip,omitempty"`
 }
 
-// Correction is what a person supplies before a stuck agent may go on.
+// Correction is what a person, or the runner, supplies before a stuck agent may go on.
 type Correction struct {
 	BlockerReport string `json:"blocker_report,omitempty"`
 	SearchReceipt string `json:"search_receipt,omitempty"`

@@ -76,6 +76,19 @@ func (r *Run) resume(e Event) {
 	}
 }
 
+// AwaitsResearch reports whether the task is held until it has a blocker report and a search receipt.
+func (t *Task) AwaitsResearch() bool { return t.state == heldTask && t.Owed.Code == SearchRequired }
+
+func (r *Run) correct(e Event) error {
+	t := r.Task(e)
+	if t == nil || !t.AwaitsResearch() || !settles(e, SearchRequired) {
+		return fmt.Errorf("%s is given research, but is not waiting for any", e.Node)
+	}
+	t.Correction, t.Owed = e.Correction, nil
+	r.enqueue(t, time.Time{})
+	return nil
+}
+
 func settles(e Event, code string) bool {
 	switch c := e.Correction; code {
 	case AttemptInterrupted:
@@ -117,7 +130,7 @@ func (r *Run) amend(e Event) error {
 		t.Node, n.tasks, n.Visits = n, was.tasks, was.Visits
 		t.forgive()
 		same := was.Identity() == n.Identity() && !slices.ContainsFunc(n.In, func(link *contract.Link) bool { return r.from(link).carried == nil })
-		if same && was.state == passed && old.auditFailure == nil {
+		if same && was.state == passed && old.auditFailure == nil && readSameInput(n, was.Result) {
 			n.carried, n.current = was.Result, 1
 			continue
 		}
@@ -133,4 +146,10 @@ func (r *Run) amend(e Event) error {
 		}
 	}
 	return nil
+}
+
+// readSameInput reports whether a skill node's input file is still the one that its result was made from.
+func readSameInput(n *Node, result *Result) bool {
+	output, _ := result.Output.(map[string]any)
+	return n.Generic == nil || n.Generic.InputSHA256 == "" || output["input_sha256"] == n.Generic.InputSHA256
 }

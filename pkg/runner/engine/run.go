@@ -157,6 +157,8 @@ func (r *Run) apply(e Event) error {
 		return r.start(e)
 	case UsageReported, CheckpointSaved, AttemptFinished:
 		return r.hear(e)
+	case CourseCorrected:
+		return r.correct(e)
 	case JoinTimedOut:
 		return r.timeOutJoin(e)
 	case GateDecided:

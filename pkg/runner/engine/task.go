@@ -249,6 +249,9 @@ func (r *Run) hear(e Event) error {
 
 func (r *Run) finish(a *Attempt) {
 	t := a.Task
+	if a.Result.Checkpoint != nil {
+		t.Checkpoint = a.Result.Checkpoint
+	}
 	if r.waitsOut(t, a.Result) {
 		return
 	}
@@ -265,7 +268,7 @@ func (r *Run) finish(a *Attempt) {
 		movesOn = a.Result.Status == Pass || len(taken) > 0
 	}
 	if !a.Result.Unclaimed {
-		t.Checkpoint = nil
+		t.Checkpoint = a.Result.Checkpoint
 	}
 	if !movesOn {
 		r.retry(t, a.Result)

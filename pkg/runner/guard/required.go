@@ -115,7 +115,7 @@ func emittedSchemas(c *Claim) error {
 
 // ContractEvidence checks the contract's own required_evidence against the results that count.
 func ContractEvidence(run *engine.Run) *engine.Alert {
-	var results []*engine.Result
+	var results, research []*engine.Result
 	joined := false
 	for _, n := range run.Nodes {
 		if n.Result == nil || n.Result.Status != engine.Pass {
@@ -123,7 +123,9 @@ func ContractEvidence(run *engine.Run) *engine.Alert {
 		}
 		joined = joined || n.Join != nil && n.Join.ReconcilesEvidence
 		for _, t := range n.Tasks() {
-			if t.Passed() {
+			if t.Passed() && n.Traits.Research {
+				research = append(research, t.Accepted.Result)
+			} else if t.Passed() {
 				results = append(results, t.Accepted.Result)
 			}
 		}
@@ -132,8 +134,9 @@ func ContractEvidence(run *engine.Run) *engine.Alert {
 		if isFact, holds := fact(requirement, true, joined); isFact {
 			return holds
 		}
-		return IsProse(requirement) || inManifest(run.Contract, requirement) ||
-			slices.ContainsFunc(results, func(r *engine.Result) bool { return Shows(r, requirement) })
+		shows := func(r *engine.Result) bool { return Shows(r, requirement) }
+		return IsProse(requirement) || inManifest(run.Contract, requirement) || slices.ContainsFunc(results, shows) ||
+			strings.HasPrefix(requirement, "research") && slices.ContainsFunc(research, shows)
 	})
 	if len(missing) == 0 {
 		return nil

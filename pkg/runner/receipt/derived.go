@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/redact"
 	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
@@ -20,7 +22,12 @@ const NodeReceiptName = "node-receipt.json"
 // BlockedReportFields is what a report on test churn must state.
 var BlockedReportFields = []string{"blocker_summary", "attempted_fix", "why_test_churn_is_not_progress", "next_non_test_action"}
 
-var notInQuery = regexp.MustCompile(`^exit status \d+:?|[^\pL\pN ._/:-]+`)
+var exitStatus = regexp.MustCompile(`^exit status \d+:?`)
+
+// SearchQuery is what may be asked of a search engine about a task's last failure.
+func SearchQuery(run *engine.Run, t *engine.Task) string {
+	return cmp.Or(redact.Query(exitStatus.ReplaceAllString(t.LastFailure.Summary, "")), redact.Query(run.Contract.Goal.Summary+" "+t.LastFailure.Reason()))
+}
 
 // writeDerived needs no sync: the journal can make the file again.
 func writeDerived(path string, value any) error {
@@ -58,10 +65,7 @@ func CourseCorrection(run *engine.Run, dir string, t *engine.Task) map[string]an
 		return nil
 	}
 	blocker := t.LastFailure.Summary
-	query := strings.Join(strings.Fields(fmt.Sprintf("%.200s", notInQuery.ReplaceAllString(blocker, " "))), " ")
-	if query == "" {
-		query = fmt.Sprintf("%.200s", strings.TrimSpace(run.Contract.Goal.Summary+" "+t.Node.ID+" "+t.LastFailure.Reason()))
-	}
+	query := SearchQuery(run, t)
 	search := shellword.Join("brave-search", "--", query)
 	correction := map[string]any{
 		"schema": "tau.course_correction.v1", "status": "REQUIRED", "next_allowed": false, "trigger": t.Owed.Code,

@@ -102,6 +102,9 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 	if len(n.Checks) == 0 && n.Run == "" && (n.Command == nil || n.Generic != nil) {
 		doesNot.add("that %s did what it says: no check graded it", n.ID)
 	}
+	if n.Traits.Research {
+		doesNot.add("that what %s found or advised is right: it is design input", n.ID)
+	}
 	for _, item := range node.Evidence {
 		if item.State == engine.Verified {
 			proves.add("the runner copied and hashed the files of %s", n.ID)

@@ -1,0 +1,42 @@
+package receipt
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+)
+
+// WriteSkillFiles puts copies of a skill node's files, and its receipt, where its spec expects them.
+func WriteSkillFiles(run *engine.Run, dir string, a *engine.Attempt) error {
+	g, result := a.Task.Node.Generic, a.Result
+	if g == nil || g.OutputDir == "" || result == nil || a.Void {
+		return nil
+	}
+	artifacts, faults, status := []any{}, []string{}, engine.Pass
+	for _, item := range result.Evidence {
+		to := filepath.Join(g.OutputDir, item.Name)
+		text, err := os.ReadFile(filepath.Join(dir, item.Path))
+		if err != nil {
+			continue // the audit and verify report it
+		}
+		if err := errors.Join(os.MkdirAll(g.OutputDir, 0o700), durable.WriteFile(to, text)); err != nil {
+			return err
+		}
+		artifacts = append(artifacts, map[string]string{"kind": item.Kind, "path": to, "sha256": item.SHA256})
+	}
+	var output any
+	if result.Status == engine.Pass {
+		output = result.Output
+	} else {
+		status, faults = engine.Blocked, []string{result.Reason()}
+	}
+	return writeDerived(g.ReceiptPath, map[string]any{
+		"schema": "tau.generic_dag_node_receipt.v1", "node_id": a.Task.Node.ID, "status": status, "verdict": status, "accepted_output": output,
+		"goal_hash": run.Contract.Goal.Hash, "work_order_sha256": g.WorkOrderSHA256, "handoff_summary": cmp.Or(result.Summary, status),
+		"artifacts": artifacts, "errors": faults, "commands_run": []string{}, "policy_exceptions": []string{}, "mocked": result.Mocked, "live": !result.Mocked,
+	})
+}
