@@ -80,7 +80,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 		waitFor(ts, "the end of "+strings.Join(pids, " "), func() bool { return !slices.ContainsFunc(pids, isRunning) })
 	},
 	"model-server": modelServer, "pool-server": poolServer, "webhook": webhook, "alerts": checkAlerts,
-	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer,
+	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer, "viewer": serveViewer, "request": request, "page": page,
 	"spawn": spawn, "signal": signalProcess, "reap": reap,
 	// plugin NAME installs the scripted executor under a name.
 	"plugin": func(ts *testscript.TestScript, _ bool, args []string) {

@@ -26,6 +26,7 @@ import (
 	"github.com/tau-run/tau-run/plugins/local"
 	"github.com/tau-run/tau-run/plugins/model"
 	"github.com/tau-run/tau-run/plugins/pool"
+	"github.com/tau-run/tau-run/plugins/repository"
 	"github.com/tau-run/tau-run/plugins/search"
 	"github.com/tau-run/tau-run/plugins/webgpt"
 )
@@ -38,6 +39,7 @@ func builtInPlugins(dir home.Home) map[string]executor.Executor {
 		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
 		"agent": agent.Executor{Version: version()}, "pool": pool.Executor{Version: version()}, "search": search.Executor{Version: version()},
 		"webgpt": webgpt.Executor{Version: version(), Dir: dir.Path("webgpt")}, "create-architecture": architecture.Executor{Version: version()},
+		"repository": repository.Executor{Version: version()},
 	}
 }
 
@@ -72,9 +74,11 @@ func main() {
 	context.AfterFunc(ctx, stop)
 
 	a := &app{}
-	command, err := a.root().ExecuteContextC(ctx)
+	root := a.root()
+	root.SetArgs(unalias(os.Args[1:]))
+	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
-		a.json = slices.Contains(os.Args, "--json")
+		a.json = slices.Contains(unalias(os.Args[1:]), "--json")
 		if _, known := errors.AsType[*problem.Problem](err); !known {
 			err = problem.New(problem.Invalid, "usage", command.CommandPath()+" --help", "%v", err)
 		}
@@ -112,12 +116,13 @@ Exit codes:
 		commands []*cobra.Command
 	}{
 		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
-		{"Run them:", []*cobra.Command{a.runCommand(), a.watchCommand(), a.submitCommand()}},
-		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.verifyCommand()}},
+		{"Run them:", []*cobra.Command{a.runCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
+		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand()}},
+		{"Check proof:", []*cobra.Command{a.verifyCommand(), a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
 		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
 		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(), a.webGPTCommand(), a.researchCommand()}},
-		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand()}},
+		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand(), a.sanityCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -21,7 +21,7 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var vars variables
 	var start runner.Start
-	var scheduler string
+	var scheduler, specRoot string
 	var jobs int
 	command := &cobra.Command{
 		Use:   "run FILE",
@@ -35,7 +35,7 @@ func (a *app) runCommand() *cobra.Command {
 				return problem.New(problem.Invalid, "usage", "tau-run run --help", "--jobs must be at least 1, and --scheduler one of Tau's two")
 			}
 			options := a.runner.Options()
-			options.Scheduler = scheduler
+			options.Scheduler, options.SpecRoot = scheduler, specRoot
 			contracts, err := vars.mustLoad(args[0], options)
 			if err != nil {
 				return err
@@ -55,6 +55,7 @@ func (a *app) runCommand() *cobra.Command {
 	command.Flags().BoolVar(&start.NoResume, "no-resume", false, "start afresh although there is a run to continue")
 	command.Flags().IntVar(&jobs, "jobs", 1, "rows of --each to run at once")
 	command.Flags().StringVar(&scheduler, "scheduler", "", "handoff-loop or bounded-ready-queue, in place of the inferred one")
+	command.Flags().StringVar(&specRoot, "command-spec-root", "", "a `DIR` with a command spec, by id or role, for each node that has none")
 	return command
 }
 

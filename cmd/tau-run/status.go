@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/inbox"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/progress"
@@ -19,12 +21,14 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/watchdog"
 )
 
 const latestRuns = 20
 
 func (a *app) statusCommand() *cobra.Command {
 	var since quantity.Age
+	var summary bool
 	command := &cobra.Command{
 		Use:     "status [RUN]",
 		Short:   "Show one run, or the latest runs by what they need from you",
@@ -32,7 +36,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeRun,
 		RunE: a.action(func(_ context.Context, args []string) error {
 			if len(args) == 0 {
-				return a.listRuns(time.Duration(since))
+				return a.listRuns(time.Duration(since), summary)
 			}
 			dir, err := a.runner.Home.FindRun(args[0])
 			if err != nil {
@@ -46,10 +50,11 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().Var(&since, "since", "all the runs that changed within this `DURATION`, such as 12h or 7d")
+	command.Flags().BoolVar(&summary, "summary", false, "with --json, print the inbox and the watchdog beside the runs")
 	return command
 }
 
-func (a *app) listRuns(since time.Duration) error {
+func (a *app) listRuns(since time.Duration, summary bool) error {
 	runs, err := a.runner.Home.Runs("")
 	if err != nil {
 		return err
@@ -69,18 +74,51 @@ func (a *app) listRuns(since time.Duration) error {
 		}
 		receipts = append(receipts, r)
 	}
-	if !a.json {
-		if printMorning(receipts); since == 0 && len(runs) > latestRuns {
-			fmt.Printf("these are the latest %d of %d runs; --since shows more\n", latestRuns, len(runs))
-		}
-		return nil
-	}
 	values := []json.RawMessage{}
 	for _, r := range receipts {
 		values = append(values, r.Text())
 	}
-	printJSON(values)
-	return nil
+	if a.json && !summary {
+		printJSON(values)
+		return nil
+	}
+	around, err := a.surroundings()
+	if err == nil && a.json {
+		printJSON(map[string]any{"runs": values, "run_count": len(runs), "inbox": around.Inbox, "watchdog": around.Watchdog})
+	} else if !a.json {
+		if printMorning(receipts); since == 0 && len(runs) > latestRuns {
+			fmt.Printf("these are the latest %d of %d runs; --since shows more\n", latestRuns, len(runs))
+		}
+		fmt.Print(around)
+	}
+	return err
+}
+
+// surroundings is how the inbox and the watchdog stand.
+type surroundings struct {
+	Inbox    map[string]int
+	Watchdog watchdog.Status
+}
+
+func (a *app) surroundings() (s surroundings, err error) {
+	var inboxErr error
+	s.Inbox, inboxErr = a.watchdog().Inbox.Counts()
+	s.Watchdog, err = a.watchdog().Status(time.Now())
+	return s, errors.Join(inboxErr, err)
+}
+
+func (s surroundings) String() string {
+	open := slices.DeleteFunc(slices.Clone(s.Watchdog.Alerts), func(a watchdog.Alert) bool { return !a.AcknowledgedAt.IsZero() })
+	state := "is sweeping"
+	if s.Watchdog.Stopped {
+		state = "is not running"
+	}
+	text := fmt.Sprintf("\ninbox: %d queued, %d in hand, %d waiting, %d done, %d blocked, %d rejected\nwatchdog: %s, %s open\n", s.Inbox["queued"], s.Inbox["taken"],
+		s.Inbox[inbox.Waiting], s.Inbox[inbox.Done], s.Inbox[inbox.Blocked], s.Inbox[inbox.Rejected], state, count(len(open), "alert"))
+	if len(open) > 0 {
+		text += "  next: tau-run watchdog status\n"
+	}
+	return text
 }
 
 // printMorning groups runs by what they need from a person.

@@ -21,7 +21,7 @@ the journal gives this receipt. Exit 0 means that the receipt is genuine, whatev
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeRun,
 		RunE: a.onRun(func(_ context.Context, dir string, _ []string) error {
 			var err error
-			key, _ := receipt.ReadPublicKey(a.runner.Home.Path("keys", receipt.PublicKeyName))
+			key := a.ownKey()
 			if named != "" {
 				if key, err = receipt.ReadPublicKey(named); err != nil {
 					return problem.New(problem.Invalid, "usage", "pass keys/"+receipt.PublicKeyName+" from the machine that ran it", "cannot use --key: %v", err)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -164,6 +165,11 @@ func (s *Settings) Resolve(executor, seat string) Seat {
 		}
 	}
 	return resolved
+}
+
+// Mentions reports whether an executor has settings or variables of its own.
+func (s *Settings) Mentions(executor string) bool {
+	return len(s.Resolve(executor, "").Config) > 0 || slices.ContainsFunc(s.Executors, func(e Executor) bool { return e.Name == executor })
 }
 
 // SeatExecutors maps each seat to its executor.

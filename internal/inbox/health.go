@@ -2,8 +2,10 @@ package inbox
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -49,4 +51,23 @@ func (in Inbox) Unfinished() (all []Unfinished, err error) {
 		todoErr = nil
 	}
 	return all, errors.Join(err, todoErr)
+}
+
+// Counts gives the number of entries that are queued, taken, and in each tray.
+func (in Inbox) Counts() (map[string]int, error) {
+	counts := map[string]int{"queued": 0, "taken": 0}
+	unfinished, err := in.Unfinished()
+	for _, entry := range unfinished {
+		counts[map[bool]string{false: "queued", true: "taken"}[entry.Taken]]++
+	}
+	for _, tray := range trays {
+		counts[tray] = 0
+		_ = filepath.WalkDir(in.path(tray), func(path string, _ fs.DirEntry, _ error) error {
+			if strings.HasSuffix(path, receiptSuffix) || strings.HasSuffix(path, diagnosticsSuffix) {
+				counts[tray]++
+			}
+			return nil
+		})
+	}
+	return counts, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
@@ -65,20 +66,24 @@ func Run(ctx context.Context, r *runner.Runner, h Handler, c Compiled, start run
 	if err != nil {
 		return l, err
 	}
-	_, key := keys(h.Executor)
+	return l, l.read(sealed, run)
+}
+
+func (l *Lane) read(sealed *receipt.Receipt, run *engine.Run) (err error) {
+	_, key := keys(run.Contract.Nodes[0].Executor)
 	l.PacketSHA256 = digest.Of(fmt.Append(nil, run.Contract.Nodes[0].Config[key]))
 	if len(sealed.Alerts) > 0 {
 		l.FailureCode, l.Detail = sealed.Alerts[0].Code, sealed.Alerts[0].Message
 	}
 	if len(run.History) == 0 || run.History[len(run.History)-1].Result == nil {
-		return l, nil
+		return nil
 	}
 	last := run.History[len(run.History)-1]
 	result := last.Result
 	l.Checked = len(result.Checks) > 0
 	if l.nodeReceipt, err = os.ReadFile(filepath.Join(l.RunDir, last.Dir(), receipt.NodeReceiptName)); err != nil || !sealed.OK {
 		l.FailureCode, l.Detail = cmp.Or(result.Code, l.FailureCode), cmp.Or(result.Summary, l.Detail)
-		return l, err
+		return err
 	}
 	output, _ := result.Output.(map[string]any)
 	stats, _ := output["stats"].(map[string]any)
@@ -89,9 +94,9 @@ func Run(ctx context.Context, r *runner.Runner, h Handler, c Compiled, start run
 	if result.Change != nil && result.Change.Patch != nil {
 		patch, err := os.ReadFile(filepath.Join(l.RunDir, result.Change.Patch.Path))
 		l.patch = string(patch)
-		return l, err
+		return err
 	}
-	return l, nil
+	return nil
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -60,22 +60,28 @@ func Value(v any) any {
 }
 
 var (
-	private  = regexp.MustCompile(`[/\\@=]|<redacted|` + regexp.QuoteMeta(secret.Mask) + `|\d+\.\d+\.\d+\.\d+|[0-9a-fA-F]{12}|\w{40}|\w\.[\w-]+\.[a-z]{2,}:?\d*\W*$`)
-	operator = regexp.MustCompile(`[^\pL\pN._]+`)
+	// notPlain is a path, an address, a dotted name, an assignment, an id, or what has been removed already.
+	notPlain = regexp.MustCompile(`[/\\@=]|<redacted|` + regexp.QuoteMeta(secret.Mask) + `|\w[.:]+\w|\w{32}|\pL.*\d.*\pL|\d.*\pL.*\d|\pL{3}.*\d{3}|\d{6}|(?i:[a-f]{12})`)
+	// precedesSecret is a word after which anything may be one.
+	precedesSecret = regexp.MustCompile(`(?i)^\W*([\w-]*(pass(word|wd|phrase)?|pwd|secret|token|key|credentials?|bearer|basic|user(name)?)|-[pu])\W*$`)
+	notInWord      = regexp.MustCompile(`[^\pL\pN_]+`)
 )
 
-// Query makes a web search of an error's text: its plain words, with no path, address, value or id.
+// Query makes a web search of an error's text, from its plain words alone.
 func Query(text string) string {
 	const mostWords, mostBytes = 50, 400
 	var words []string
-	length := 0
+	length, afterLabel := 0, false
 	for word := range strings.FieldsSeq(Text(text)) {
-		if private.MatchString(word) || len(word) >= 20 && strings.ContainsAny(word, "0123456789") {
+		parts := strings.Fields(notInWord.ReplaceAllString(word, " "))
+		if len(parts) == 0 || afterLabel && (word == "is" || word == "was") {
 			continue
 		}
-		for part := range strings.FieldsSeq(operator.ReplaceAllString(word, " ")) {
-			if length += len(part) + 1; len(words) < mostWords && length <= mostBytes {
-				words = append(words, part)
+		dropped := afterLabel || notPlain.MatchString(word)
+		afterLabel = precedesSecret.MatchString(word)
+		for i := 0; i < len(parts) && !dropped; i++ {
+			if length += len(parts[i]) + 1; len(words) < mostWords && length <= mostBytes {
+				words = append(words, parts[i])
 			}
 		}
 	}

@@ -64,8 +64,8 @@ func (s *Session) takeAnswer() (*executor.Result, error) {
 	if r == nil || r.Questions == nil {
 		return nil, nil
 	}
-	// Once the transport has checkpointed a prompt with an answer in it, that answer stands.
-	if r.Given == nil {
+	if r.Given == nil || !s.state.Committed {
+		r.Given = nil
 		text, sha256, err := ReadText(s.policy.AnswerPath)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(text) == "":

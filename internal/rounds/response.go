@@ -47,10 +47,12 @@ type response struct {
 // objectStart keeps a long answer full of code from being decoded at every brace.
 var objectStart = regexp.MustCompile(`\{\s*"`)
 
-// readResponse finds the round's JSON, fenced or bare. An answer with two that disagree has none.
+var schemaMember = regexp.MustCompile(`schema\W+` + regexp.QuoteMeta(responseSchema) + `["'”]`)
+
+// readResponse finds the round's JSON, fenced or bare. An answer with two that disagree, or one that is broken, has none.
 func readResponse(text string) (found response, err error) {
 	err = errors.New("it has no " + responseSchema)
-	done := 0
+	done, unread := 0, len(schemaMember.FindAllString(text, -1))
 	for _, at := range objectStart.FindAllStringIndex(text, 10_000) {
 		var raw json.RawMessage
 		var said response
@@ -60,6 +62,9 @@ func readResponse(text string) (found response, err error) {
 		done = at[0] + len(raw)
 		mistyped := json.Unmarshal(raw, &said)
 		said.Action = strings.ToUpper(strings.TrimSpace(said.Action))
+		if said.Schema == responseSchema {
+			unread--
+		}
 		switch {
 		case said.Schema != responseSchema || strings.Contains(said.Action, "|"): // the latter repeats the prompt's form
 		case mistyped != nil || document.Parse("response.json", raw).Diagnostics.HasErrors():
@@ -69,6 +74,9 @@ func readResponse(text string) (found response, err error) {
 		default:
 			found, err = said, nil
 		}
+	}
+	if unread > 0 {
+		return response{}, errors.New("it has a " + responseSchema + " that is not valid JSON")
 	}
 	found.Questions = slices.DeleteFunc(found.Questions, func(q string) bool { return essence(q) == "" })
 	return found, err
@@ -125,12 +133,12 @@ func (s *Session) record(text string, r round) (result executor.Result, err erro
 	if code == "" && said.Action == clarify {
 		s.pose(&r, said.Questions)
 	}
-	s.state.Rounds = append(s.state.Rounds, r)
+	s.state.Rounds, s.state.Committed = append(s.state.Rounds, r), false
 	switch summary := cmp.Or(said.Summary, "it gave "+said.Action); {
 	case code != "":
 		result = s.stop(executor.Blocked, code, "round %d: %s", r.Number, reason)
 	case said.Action == executor.Pass:
-		result = executor.Result{Status: executor.Pass, Summary: summary}
+		result = s.stop(executor.Pass, "", "%s", summary) // the runner may yet refuse it
 	case said.Action != clarify:
 		result = s.stop(said.Action, "skill_action_"+strings.ToLower(said.Action), "%s", summary)
 	case r.Number >= s.maxRounds():

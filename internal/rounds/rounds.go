@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/chat"
 	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -35,8 +36,9 @@ type Turn struct {
 	session *Session
 }
 
-// Remember returns once the memo is durable.
-func (t *Turn) Remember(ctx context.Context, memo any) (err error) {
+// Remember returns once the memo is durable. committed says that the prompt may have been delivered, and so can no longer change.
+func (t *Turn) Remember(ctx context.Context, memo any, committed bool) (err error) {
+	t.session.state.Committed = committed
 	if t.session.state.Memo, err = json.Marshal(memo); err != nil {
 		return err
 	}
@@ -64,6 +66,7 @@ type state struct {
 	InputSHA256 string          `json:"input_sha256"`
 	Rounds      []round         `json:"rounds,omitempty"`
 	Memo        json.RawMessage `json:"memo,omitempty"`
+	Committed   bool            `json:"committed,omitempty"`
 }
 
 // Session is one attempt's part in the conversation.
@@ -92,6 +95,14 @@ func Open(order executor.Order, reporter executor.Reporter, policy *Policy, inpu
 		policy.AnswerPath = Anchor(order, policy.AnswerPath)
 	}
 	return s, nil
+}
+
+// Background is what the order adds to a request. Of earlier failures the model hears only those that judged its answer.
+func Background(order executor.Order) string {
+	if f := order.LastFailure; f != nil && f.Code != "check_failed" && f.Code != "missing_required_evidence" {
+		order.LastFailure = nil
+	}
+	return chat.Background(order, 4<<10)
 }
 
 // Anchor starts a relative path at the contract's folder.

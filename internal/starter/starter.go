@@ -14,19 +14,8 @@ import (
 
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/project"
 )
-
-// projects gives the test command, and the set-up that a clean checkout needs, by the file that marks a kind of project.
-var projects = []struct{ marker, test, setup string }{
-	{"go.mod", "go test ./...", ""},
-	{"Cargo.toml", "cargo test", ""},
-	{"package-lock.json", "npm test", "npm ci"},
-	{"pnpm-lock.yaml", "pnpm test", "pnpm install --frozen-lockfile"},
-	{"yarn.lock", "yarn test", "yarn install --frozen-lockfile"},
-	{"package.json", "npm test", "npm install"},
-	{"uv.lock", "uv run pytest", ""},
-	{"pyproject.toml", "python3 -m pytest", ""},
-}
 
 const header = `# Check it with "tau-run validate", and run it with "tau-run run".
 dag_id = %s
@@ -96,12 +85,9 @@ func contractFor(ctx context.Context, dir string) []byte {
 		}
 	}
 	goal, test, setup := "The project's files are listed.", "", ""
-	for _, p := range projects {
-		if _, err := os.Stat(filepath.Join(root, p.marker)); err == nil {
-			if goal, test = "The project's tests pass.", p.test; p.setup != "" {
-				setup = fmt.Sprintf("setup = %s\n", quoted(p.setup))
-			}
-			break
+	if p := project.Detect(root); p.Test != "" {
+		if goal, test = "The project's tests pass.", p.Test; p.Setup != "" {
+			setup = fmt.Sprintf("setup = %s\n", quoted(p.Setup))
 		}
 	}
 	text := fmt.Appendf(nil, header, quoted(filepath.Base(root)), quoted(goal))

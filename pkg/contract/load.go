@@ -30,6 +30,8 @@ type Options struct {
 	SpecsDir string
 	// Scheduler overrides the contract's scheduler key.
 	Scheduler string
+	// SpecRoot has a command spec, by id or role, for each node that has nothing to run.
+	SpecRoot string
 	// Preview lets a variable be missing, as it may be until the contract is run.
 	Preview bool
 	// LateEnv lets an env() variable be missing, because another process will run the contract.
@@ -118,6 +120,7 @@ func (l *loader) load() {
 	if schema != nil && schema.Text == SchemaGeneric {
 		l.lowerGeneric()
 	} else {
+		l.findSpecs()
 		l.Decode(l.Root, l.c)
 		l.checkGoal()
 		l.checkRoot()

@@ -44,6 +44,7 @@ type Node struct {
 	Checks           []*Check  `json:"checks,omitempty" doc:"Commands that the runner grades the work with."`
 	RequiredEvidence []string  `json:"required_evidence,omitempty" doc:"Kinds, file names or key:value pairs."`
 	Emits            []string  `json:"emits,omitempty" doc:"Schemas that the result must come with."`
+	Export           bool      `json:"export,omitempty" doc:"Its files are copied to results/ in the run's folder."`
 	Reviewer         *Reviewer `json:"reviewer,omitempty"`
 
 	Sandbox  *bool    `json:"sandbox,omitempty" doc:"false runs the node unconfined; true confines it even without a mutating node."`

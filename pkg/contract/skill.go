@@ -56,8 +56,9 @@ func (l *loader) lowerSkill(n *Node, s *skill, written func(string) string) {
 // lastingConfig leaves out what a person changes in order to go on with the same conversation.
 func lastingConfig(config map[string]any) map[string]any {
 	config = maps.Clone(config)
-	delete(config, "recovery_sentinel")
-	delete(config, "tab_id")
+	for _, key := range []string{"recovery_sentinel", "tab_id", "expected_url", "endpoint"} {
+		delete(config, key)
+	}
 	if policy, _ := config["round_policy"].(map[string]any); policy != nil {
 		policy = maps.Clone(policy)
 		delete(policy, "max_rounds")

@@ -105,6 +105,8 @@ type Paths struct {
 	// Scratch is removed after the attempt.
 	Scratch  string `json:"scratch"`
 	Contract string `json:"contract"`
+	// Run is the run's folder, which only the runner writes to.
+	Run string `json:"run"`
 	// WorkOrder is this order as a JSON file, with secrets masked.
 	WorkOrder string `json:"work_order"`
 }

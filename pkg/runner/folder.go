@@ -169,6 +169,7 @@ func (f *folder) seal() (*receipt.Receipt, error) {
 	r := receipt.Of(f.run, f.journal.Head(), f.dir, false)
 	r.Sign(key)
 	errs := []error{
+		receipt.WriteResults(f.run, f.dir),
 		os.WriteFile(filepath.Join(f.dir, receipt.InitialChartName), []byte(receipt.Chart(f.run.Contract, nil)), 0o600),
 		os.WriteFile(filepath.Join(f.dir, receipt.FinalChartName), []byte(receipt.Chart(f.run.Contract, r)), 0o600),
 	}

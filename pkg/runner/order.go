@@ -44,7 +44,7 @@ func (s *session) newJob(a *engine.Attempt) *job {
 			Mutates: n.Mutates, Offline: n.Network != nil && !*n.Network, BudgetUSD: max(engine.RoundCost(c.Limits.MaxCostUSD-s.run.KnownCost()), 0),
 			RequiredEvidence: n.RequiredEvidence, Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
 			Paths: executor.Paths{
-				Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
+				Run: s.dir, Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
 			},
 		},
 	}

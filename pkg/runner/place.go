@@ -89,6 +89,9 @@ func (f *folder) retire() error {
 	run, _, _ := journal.Replay(f.dir, nil)
 	if run != nil {
 		names = append(names, receipt.AdmittedName(run.Contract))
+		if receipt.Exports(run) {
+			names = append(names, receipt.ResultsDir)
+		}
 		for _, a := range run.History {
 			names = append(names, a.Dir())
 		}

@@ -140,7 +140,7 @@ func (s *session) grant(request Request) *problem.Problem {
 		return nil
 	}
 	decision := &engine.Decision{Approved: request.Action == Approve, By: request.By, Reason: s.mask.String(request.Reason)}
-	e := engine.Event{Node: request.Node, Decision: decision, Successor: request.Successor, RequestID: request.ID, Type: map[string]string{
+	e := engine.Event{Node: request.Node, Decision: decision, Successor: request.Successor, RequestID: request.ID, KeepsCheckpoints: request.Action == Repair, Type: map[string]string{
 		Approve: engine.GateDecided, Reject: engine.GateDecided, Repair: engine.NodeRepaired, Cancel: engine.RunCancelled, ChangeGoal: engine.GoalChanged,
 	}[request.Action]}
 	status := receipt.Command(s.run, s.dir, "status")

@@ -114,7 +114,7 @@ func askInRounds(ctx context.Context, order executor.Order, config Config, clien
 	if err != nil {
 		return executor.Result{}, err
 	}
-	return session.Play(ctx, config.Prompt+chat.Background(order, 4<<10), func(ctx context.Context, turn *rounds.Turn) (rounds.Reply, error) {
+	return session.Play(ctx, config.Prompt+rounds.Background(order), func(ctx context.Context, turn *rounds.Turn) (rounds.Reply, error) {
 		if err := client.Connect(ctx); err != nil {
 			return rounds.Reply{}, err
 		}

@@ -52,7 +52,7 @@ func beforeMarker(text, sentinel string) (string, bool) {
 
 // follow notes that the prompt has arrived, and where.
 func (x *exchange) follow(p page, v view) error {
-	switch moved := !x.isRight(v.URL) && !strings.Contains(place(x.ExpectedURL), "/c/"); {
+	switch moved := !x.isRight(v.URL) && x.mayHaveMoved(); {
 	case v.Prompt == "":
 	case x.unrecorded && letters(v.Prompt) != letters(x.Sent):
 		return executor.Errorf("webgpt_recovery_not_proven", "recovery_sentinel belongs to another prompt than this round's")

@@ -71,16 +71,24 @@ func (x *exchange) recall() error {
 		x.Sent = text + "\n\n" + footer + "\n" + x.Sentinel
 	}
 	x.turn.Meta["sentinel"], x.turn.Meta["recovered"], x.turn.Meta["proof_status"] = x.Sentinel, x.Stage != prepared, x.Stage
+	if x.unrecorded {
+		return nil
+	}
 	return x.turn.Keep("request.md", []byte(x.Sent))
 }
 
 func (x *exchange) reach(ctx context.Context, stage string) error {
 	x.Stage, x.turn.Meta["proof_status"] = stage, stage
-	return x.turn.Remember(ctx, x.memo)
+	return x.turn.Remember(ctx, x.memo, stage != prepared)
 }
 
 func (x *exchange) isRight(address string) bool {
 	return place(address) == place(x.ExpectedURL) || x.MovedTo != "" && place(address) == place(x.MovedTo)
+}
+
+// mayHaveMoved reports whether the prompt went to a new chat, which gets its URL only then.
+func (x *exchange) mayHaveMoved() bool {
+	return x.Stage != prepared && !x.unrecorded && !strings.Contains(place(x.ExpectedURL), "/c/")
 }
 
 func (x *exchange) wrongTab(address string) error {
@@ -107,6 +115,9 @@ func (x *exchange) failure(cause error) error {
 			Message: "The prompt may have been sent, so it is not sent again: look at the tab, send the round's request.md by hand if it is not there, and try again"},
 		accepted: {Code: "webgpt_response_not_captured", Message: "The prompt was sent: once the newest answer ends with " + x.Sentinel + ", trying again only reads it"},
 	}[x.Stage]
+	if x.unrecorded {
+		fate.Message = "Nothing was sent"
+	}
 	if named, ok := errors.AsType[*executor.Error](cause); ok {
 		fate.Code = named.Code
 	}

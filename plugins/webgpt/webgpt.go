@@ -79,7 +79,7 @@ func (e Executor) Execute(ctx context.Context, order executor.Order, reporter ex
 	if err != nil {
 		return executor.Result{}, err
 	}
-	return session.Play(ctx, request+chat.Background(order, 4<<10), func(ctx context.Context, turn *rounds.Turn) (rounds.Reply, error) {
+	return session.Play(ctx, request+rounds.Background(order), func(ctx context.Context, turn *rounds.Turn) (rounds.Reply, error) {
 		x := &exchange{Config: config, turn: turn, progress: reporter.Progress}
 		if err := x.recall(); err != nil {
 			return rounds.Reply{}, err
@@ -101,13 +101,13 @@ func (e Executor) inTab(ctx context.Context, x *exchange, deadline time.Time) (r
 	}
 	tabs, err := tabsOf(browser)
 	if err != nil {
-		return reply, err
+		return reply, x.failure(err)
 	}
 	tab, how, err := identify(tabs, strings.TrimSpace(x.TabID), x.ExpectedURL, x.isRight)
 	if err != nil {
-		return reply, err
-	} else if !x.isRight(tab.URL) && !hasAny(tab.URL, selectors.LoginURLs) {
-		return reply, x.wrongTab(tab.URL)
+		return reply, x.failure(err)
+	} else if !x.isRight(tab.URL) && !x.mayHaveMoved() && !hasAny(tab.URL, selectors.LoginURLs) {
+		return reply, x.failure(x.wrongTab(tab.URL))
 	}
 	x.turn.Meta["requested_tab_id"], x.turn.Meta["controlled_tab_id"], x.turn.Meta["identified_by"] = x.TabID, tab.ID, how
 	spare := min(farewell, time.Until(deadline)/4)

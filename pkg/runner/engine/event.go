@@ -75,6 +75,8 @@ type Event struct {
 	Checks     []CheckRun  `json:"checks,omitempty"`
 	// GoAhead is a person's word that interrupted attempts may start again.
 	GoAhead bool `json:"go_ahead,omitempty"`
+	// KeepsCheckpoints is set on a repair that keeps them even if the node has not failed.
+	KeepsCheckpoints bool `json:"keeps_checkpoints,omitempty"`
 	// RequestID makes a person's request count once, however often it is delivered.
 	RequestID string `json:"request_id,omitempty"`
 }

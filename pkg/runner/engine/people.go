@@ -55,10 +55,10 @@ func (r *Run) repair(e Event) error {
 	case n.state == undecided || n.state == skipped || n.state == cancelled:
 		return fmt.Errorf("%s has not run; repair the node before it that failed", n.ID)
 	}
-	// Work that a failed attempt left going elsewhere must be found again, not sent again.
+	// Work that an attempt left going elsewhere must be found again, not sent again.
 	kept := map[*Task][]byte{}
 	for _, t := range n.Tasks() {
-		if n.state == failed {
+		if n.state == failed || e.KeepsCheckpoints {
 			kept[t] = t.Checkpoint
 		}
 	}

@@ -276,7 +276,7 @@ func (r *Run) finish(a *Attempt) {
 	}
 	t.state, t.LastFailure, t.failures = failedTask, nil, 0
 	if a.Result.Status == Pass {
-		t.state, t.Accepted = passedTask, a
+		t.state, t.Accepted, t.Checkpoint = passedTask, a, nil
 		if a.Commit() != "" {
 			r.Tip = a.Commit()
 			r.effects = append(r.effects, Effect{MoveBranch: r.Tip})

@@ -184,3 +184,11 @@ func (r *Run) Owing() (tasks []*Task) {
 	}
 	return tasks
 }
+
+// Superseded reports whether the node has run, and a loop or a repair has since made that count for nothing.
+func (n *Node) Superseded() bool { return n.Visits > 0 && (n.state == undecided || n.state == skipped) }
+
+// Status is how the task stands in its node's present visit.
+func (t *Task) Status() string {
+	return cmp.Or(map[taskState]string{runningTask: Running, heldTask: Waiting, passedTask: Pass, failedTask: Fail}[t.state], Pending)
+}

@@ -76,15 +76,20 @@ func describeLink(link *contract.Link) (text string) {
 	if link.Back {
 		text = " (back)"
 	}
-	switch e := link.Edge; {
+	return strings.TrimRight(text+"  "+Condition(link.Edge), " ")
+}
+
+// Condition says when an edge is taken, or is "" for one that always is.
+func Condition(e *contract.Edge) string {
+	switch {
 	case e.Label() != "":
-		return text + "  on " + e.Label()
-	case e.Conditional() && e.When != nil:
-		return text + "  when " + strings.Join(strings.Fields(cmp.Or(e.When.Source, fmt.Sprint(e.When.Literal))), " ")
-	case e.Conditional() && e.Condition.Field != "":
-		return text + strings.TrimSuffix(fmt.Sprintf("  when %s %s %v", e.Condition.Field, e.Condition.Op, e.Condition.Value), " <nil>")
-	case e.Conditional():
-		return text + "  when " + e.Condition.Op + "(...)"
+		return "on " + e.Label()
+	case !e.Conditional():
+		return ""
+	case e.When != nil:
+		return "when " + strings.Join(strings.Fields(cmp.Or(e.When.Source, fmt.Sprint(e.When.Literal))), " ")
+	case e.Condition.Field != "":
+		return strings.TrimSuffix(fmt.Sprintf("when %s %s %v", e.Condition.Field, e.Condition.Op, e.Condition.Value), " <nil>")
 	}
-	return text
+	return "when " + e.Condition.Op + "(...)"
 }

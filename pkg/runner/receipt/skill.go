@@ -2,11 +2,8 @@ package receipt
 
 import (
 	"cmp"
-	"errors"
-	"os"
 	"path/filepath"
 
-	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
@@ -18,15 +15,10 @@ func WriteSkillFiles(run *engine.Run, dir string, a *engine.Attempt) error {
 	}
 	artifacts, faults, status := []any{}, []string{}, engine.Pass
 	for _, item := range result.Evidence {
-		to := filepath.Join(g.OutputDir, item.Name)
-		text, err := os.ReadFile(filepath.Join(dir, item.Path))
-		if err != nil {
-			continue // the audit and verify report it
-		}
-		if err := errors.Join(os.MkdirAll(g.OutputDir, 0o700), durable.WriteFile(to, text)); err != nil {
-			return err
-		}
-		artifacts = append(artifacts, map[string]string{"kind": item.Kind, "path": to, "sha256": item.SHA256})
+		artifacts = append(artifacts, map[string]string{"kind": item.Kind, "path": filepath.Join(g.OutputDir, item.Name), "sha256": item.SHA256})
+	}
+	if err := copyFiles(dir, result, g.OutputDir); err != nil {
+		return err
 	}
 	var output any
 	if result.Status == engine.Pass {

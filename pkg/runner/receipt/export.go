@@ -1,0 +1,47 @@
+package receipt
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+)
+
+// ResultsDir, in a run's folder, has copies of the files of its nodes with export.
+const ResultsDir = "results"
+
+// Exports reports whether a run has a ResultsDir.
+func Exports(run *engine.Run) bool {
+	return slices.ContainsFunc(run.Nodes, func(n *engine.Node) bool { return n.Export })
+}
+
+// copyFiles copies what the runner has kept of an attempt. One that has gone is for the audit and verify to report.
+func copyFiles(dir string, result *engine.Result, into string) (err error) {
+	for _, item := range result.Evidence {
+		if text, gone := os.ReadFile(filepath.Join(dir, item.Path)); gone == nil && item.State == engine.Verified {
+			to := filepath.Join(into, item.Name)
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o700), durable.WriteFile(to, text))
+		}
+	}
+	return err
+}
+
+// WriteResults leaves in ResultsDir only the files of results that still count.
+func WriteResults(run *engine.Run, dir string) (err error) {
+	for _, a := range run.History {
+		for i := 0; a.Task.Node.Export && a.Result != nil && i < len(a.Result.Evidence); i++ {
+			if item := a.Result.Evidence[i]; item.State == engine.Verified {
+				_ = os.Remove(filepath.Join(dir, ResultsDir, item.Name))
+			}
+		}
+	}
+	for _, n := range run.Nodes {
+		if n.Export && n.Result != nil {
+			err = errors.Join(err, copyFiles(dir, n.Result, filepath.Join(dir, ResultsDir)))
+		}
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package repository
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/project"
+	"github.com/tau-run/tau-run/internal/rounds"
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const mostListed = 100
+
+// inspect reads the person's own checkout, and changes nothing.
+func (s *step) inspect() (executor.Result, error) {
+	top, err := s.git(rounds.Anchor(s.order, s.Path), "rev-parse", "--show-toplevel")
+	if err != nil {
+		return executor.Result{}, executor.Errorf("invalid_target", "%s is not a git checkout: %v", s.Path, err)
+	}
+	status, err := s.git(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+	if err != nil {
+		return executor.Result{}, err
+	}
+	run, _ := filepath.EvalSymlinks(s.order.Paths.Run)
+	dirty, unfinished := []string{}, ""
+	for entry := range strings.SplitSeq(status, "\x00") {
+		if len(entry) > 3 && !strings.HasPrefix(filepath.Join(top, entry[3:]), run+"/") {
+			dirty = append(dirty, entry[3:])
+		}
+		if strings.Contains(fmt.Sprintf("%.2s", entry), "U") {
+			unfinished = "conflict"
+		}
+	}
+	optional := func(args ...string) string {
+		if out, err := s.git(top, args...); err == nil {
+			return out
+		}
+		return ""
+	}
+	for _, operation := range [][2]string{{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}} {
+		if _, err := os.Stat(optional("rev-parse", "--path-format=absolute", "--git-path", operation[0])); err == nil {
+			unfinished = operation[1]
+		}
+	}
+	commit := optional("rev-parse", "--verify", "HEAD")
+	return passed(map[string]any{
+		"repository": top, "commit": commit, "branch": optional("branch", "--show-current"), "upstream": optional("rev-parse", "--abbrev-ref", "@{upstream}"),
+		"commits_ahead": optional("rev-list", "--count", "@{upstream}.."), "commits_behind": optional("rev-list", "--count", "..@{upstream}"),
+		"clean": len(dirty) == 0, "dirty_count": len(dirty), "dirty_files": dirty[:min(len(dirty), mostListed)], "unfinished_operation": unfinished,
+		"project": project.Detect(top), "readme": readme(top),
+	}, "%s at %.12s, with %d changed or untracked files", top, cmp.Or(commit, "no commit"), len(dirty))
+}
+
+func (s *step) validate() (executor.Result, error) {
+	facts := s.found()
+	facts["status"], facts["require_clean"], facts["does_not_prove"] = "READY", s.RequireClean, []string{"that the repository builds, or that its tests pass"}
+	result := executor.Result{Status: executor.Blocked, Output: facts}
+	switch commit, _ := facts["commit"].(string); {
+	case commit == "":
+		result.Code, result.Summary = "empty_repository", "there is no commit: make one"
+	case facts["unfinished_operation"] != "":
+		result.Code, result.Summary = "operation_in_progress", fmt.Sprintf("a %s is under way: finish or abort it", facts["unfinished_operation"])
+	case s.RequireClean && facts["clean"] != true:
+		result.Code, result.Summary = "dirty_repository", fmt.Sprintf("%v files are changed or untracked: commit or stash them, and run the workflow again", facts["dirty_count"])
+	default:
+		return passed(facts, "READY")
+	}
+	facts["status"], facts["blocker"] = "NOT_READY", result.Summary
+	return result, s.writeReport(facts)
+}
