@@ -1,7 +1,7 @@
 import {
   Background, BaseEdge, type Edge, type EdgeProps, Handle, MarkerType, type Node, type NodeProps, Panel, Position, ReactFlow, ReactFlowProvider, useReactFlow,
 } from "@xyflow/react";
-import { type ReactElement, memo, useEffect, useMemo, useState } from "react";
+import { type ReactElement, memo, useEffect, useMemo, useRef, useState } from "react";
 import { type Graph, type GraphNode, route } from "./api";
 import { type Layout, type Point, caption, layOut } from "./layout";
 import { Badge, look, plural } from "./parts";
@@ -82,16 +82,29 @@ function Flow({ run, graph, chosen }: Props): ReactElement {
   const target = isGrid ? layout.corners.get(chosen ?? "") : undefined;
   useEffect(() => void (target && flow.setCenter(target.x + width / 2, target.y, { zoom: flow.getZoom() })), [target, flow]);
 
+  // The graph keeps fitting its box, whose size follows the blockers above it, until a person moves it.
+  const box = useRef<HTMLDivElement>(null);
+  const [fitting, setFitting] = useState(!isGrid);
+  useEffect(() => {
+    const resized = new ResizeObserver(() => void flow.fitView({ maxZoom: 1, padding: 0.06 }));
+    if (fitting && box.current) resized.observe(box.current);
+    return () => resized.disconnect();
+  }, [fitting, layout, flow]);
+  const zoom = (step: () => Promise<boolean>) => (): void => {
+    setFitting(false);
+    void step();
+  };
+
   return (
-    <ReactFlow nodes={nodes} edges={edges} nodeTypes={nodeTypes} edgeTypes={edgeTypes} onlyRenderVisibleElements={isGrid}
-      fitView={!isGrid} fitViewOptions={{ maxZoom: 1, padding: 0.06 }} defaultViewport={{ x: 16, y: 48, zoom: 0.75 }} minZoom={isGrid ? 0.35 : 0.15} panOnScroll
+    <ReactFlow ref={box} onMoveStart={(event) => event && setFitting(false)} nodes={nodes} edges={edges} nodeTypes={nodeTypes} edgeTypes={edgeTypes} onlyRenderVisibleElements={isGrid}
+      defaultViewport={{ x: 16, y: 48, zoom: 0.75 }} minZoom={isGrid ? 0.35 : 0.15} panOnScroll
       nodesDraggable={false} nodesConnectable={false} nodesFocusable={false} edgesFocusable={false} elementsSelectable={false} deleteKeyCode={null}>
       <Background />
       {isGrid && <Panel position="top-left" className="note dim">{plural(nodes.length, "node")} in file order. Choose one to see its edges.</Panel>}
       <Panel position="bottom-left" className="zoom">
-        <button data-qid="zoom-in" title="Zoom in" aria-label="Zoom in" onClick={() => void flow.zoomIn()}>+</button>
-        <button data-qid="zoom-out" title="Zoom out" aria-label="Zoom out" onClick={() => void flow.zoomOut()}>−</button>
-        <button data-qid="zoom-fit" title="Fit the graph" onClick={() => void flow.fitView({ maxZoom: 1 })}>Fit</button>
+        <button data-qid="zoom-in" title="Zoom in" aria-label="Zoom in" onClick={zoom(flow.zoomIn)}>+</button>
+        <button data-qid="zoom-out" title="Zoom out" aria-label="Zoom out" onClick={zoom(flow.zoomOut)}>−</button>
+        <button data-qid="zoom-fit" title="Fit the graph" onClick={() => setFitting(true)}>Fit</button>
       </Panel>
     </ReactFlow>
   );

@@ -15,7 +15,7 @@ function FileText({ run, path, live }: { run: string; path: string; live?: boole
   return (
     <>
       <pre ref={box} tabIndex={0} data-qid="file-text" onScroll={({ currentTarget: el }) => void (following.current = el.scrollTop + el.clientHeight > el.scrollHeight - 8)}>
-        {path.endsWith(".patch") ? data.text.split("\n").map((line, i) => <div key={i} className={lineClass(line)}>{line || " "}</div>) : data.text || "(empty)"}
+        {path.endsWith(".patch") ? data.text.trimEnd().split("\n").map((line, i) => <div key={i} className={lineClass(line)}>{line || " "}</div>) : data.text || "(empty)"}
       </pre>
       {data.left_out > 0 && <p className="dim">{plural(data.left_out, "more byte")} in {path}</p>}
     </>
@@ -39,8 +39,8 @@ function Checks({ run, checks }: { run: string; checks: Check[] }): ReactElement
     <>
       {checks.length > 0 && <h3>Checks</h3>}
       {checks.map((check, i) => {
-        const ended = check.exit_code === null ? "did not finish" : check.exit_code === 0 ? "passed" : `exit ${check.exit_code}`;
-        const status = check.phase === "before" ? "PENDING" : check.exit_code === 0 ? "PASS" : "FAIL";
+        const ended = check.exit_code === null ? "did not finish" : check.exit_code === 0 ? "passed" : `failed, exit ${check.exit_code}`;
+        const status = check.phase === "before" ? "SKIPPED" : check.exit_code === 0 ? "PASS" : "FAIL";
         return (
           <Fold key={i} qid={`check-${check.name}-${check.phase}`} title={<><Badge status={status} word={ended} /> <b>{check.name}</b> {phases[check.phase]}</>}>
             <pre>$ {check.command}</pre>
@@ -84,13 +84,16 @@ function AttemptBody({ run, attempt: { result, logs, status } }: { run: string; 
   );
 }
 
+/** In a narrow window the panel is below the graph. */
+const reveal = (heading: HTMLElement | null): void => void heading?.scrollIntoView({ block: "nearest" });
+
 export function NodePanel({ run, node, item, at, alerts }: { run: string; node: GraphNode; item?: string; at: number; alerts: Alert[] }): ReactElement {
   const { data, problem } = usePolled<NodeDetail>(`${runPath(run)}/nodes/${encodeURIComponent(node.id)}?at=${at}&item=${encodeURIComponent(item ?? "")}`);
   const status = (item && node.items?.[Number(item)]) || node.status;
   const took = ({ started, ended }: Attempt): string => (ended ? `${((Date.parse(ended) - Date.parse(started)) / 1000).toFixed(1)} s` : "");
   return (
     <>
-      <h2 className="titled">
+      <h2 className="titled" ref={reveal}>
         <span>{node.id}{item && `[${item}]`} <Badge status={status} /></span>
         <a href={route("run", run)} data-qid="close-node" title="Close (Escape)" aria-label="Close">✕</a>
       </h2>

@@ -71,7 +71,7 @@ export function RunPage({ name, node, item }: { name: string; node?: string; ite
       </header>
       <Canvas run={name} graph={graph} chosen={chosen?.id} />
       <aside>
-        {chosen ? <NodePanel key={`${chosen.id}/${item}`} run={name} node={chosen} item={item} at={at} alerts={receipt.alerts} /> : <Proof receipt={receipt} />}
+        {chosen ? <NodePanel key={`${chosen.id}/${item}`} run={name} node={chosen} item={item} at={at} alerts={receipt.alerts.slice(mostAlerts)} /> : <Proof receipt={receipt} />}
       </aside>
       <Timeline graph={graph} at={at} setAt={setAt} />
     </div>
