@@ -32,9 +32,10 @@ func (s *sweep) scanRuns() error {
 	rotated, spent, cursor, changed := 0, time.Duration(0), s.receipt.Cursor, false
 	s.receipt.Cursor = ""
 	for _, entry := range entries {
-		name, dir := entry.Name(), s.Home.Path("runs", entry.Name())
-		if entry.Type()&os.ModeSymlink != 0 {
-			dir, _ = os.Readlink(dir)
+		name := entry.Name()
+		dir, current := s.Home.RunDir(name)
+		if !current {
+			continue
 		}
 		v := known[name]
 		same := v != nil && fingerprint(dir, v.Files) == v.Fingerprint

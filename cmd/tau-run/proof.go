@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -31,7 +30,7 @@ func (a *app) latestProofs(most int) ([]*proof.Entry, error) {
 	runs, err := a.runner.Home.Runs("")
 	entries, key := []*proof.Entry{}, a.ownKey()
 	for i := 0; i < len(runs) && len(entries) < most; i++ {
-		if e := proof.Read(filepath.Join(runs[i].Dir, receipt.Name), key); e != nil {
+		if e := proof.OfRun(runs[i].Dir, key); e != nil {
 			if entries = append(entries, e); !e.Verified {
 				a.exit = problem.Blocked
 			}

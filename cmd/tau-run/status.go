@@ -61,7 +61,7 @@ func (a *app) listRuns(since time.Duration, summary bool) error {
 	}
 	var receipts []*receipt.Receipt
 	for i, run := range runs {
-		if since == 0 && i >= latestRuns || since > 0 && time.Since(run.Changed) > since && !runner.Alive(run.Dir) {
+		if since == 0 && i >= latestRuns && run.SeemsOver() || since > 0 && time.Since(run.Changed) > since && !runner.Alive(run.Dir) {
 			continue
 		}
 		r, _, err := runner.Inspect(run.Dir)
@@ -86,8 +86,8 @@ func (a *app) listRuns(since time.Duration, summary bool) error {
 	if err == nil && a.json {
 		printJSON(map[string]any{"runs": values, "run_count": len(runs), "inbox": around.Inbox, "watchdog": around.Watchdog})
 	} else if !a.json {
-		if printMorning(receipts); since == 0 && len(runs) > latestRuns {
-			fmt.Printf("these are the latest %d of %d runs; --since shows more\n", latestRuns, len(runs))
+		if printMorning(receipts); since == 0 && len(runs) > len(receipts) {
+			fmt.Printf("%s that ended are left out; --since shows them\n", count(len(runs)-len(receipts), "older run"))
 		}
 		fmt.Print(around)
 	}
@@ -130,7 +130,7 @@ func printMorning(receipts []*receipt.Receipt) {
 		title    string
 		statuses []string
 	}{
-		{"Verified", []string{engine.Pass}}, {"Needs a decision", []string{engine.Waiting, engine.Interrupted}},
+		{"Passed", []string{engine.Pass}}, {"Needs a decision", []string{engine.Waiting, engine.Interrupted}},
 		{"Failed", []string{engine.Blocked, engine.Cancelled}}, {"Running", []string{engine.Running}},
 	} {
 		members := slices.DeleteFunc(slices.Clone(receipts), func(r *receipt.Receipt) bool { return !slices.Contains(group.statuses, r.Status) })

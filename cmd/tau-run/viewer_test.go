@@ -106,7 +106,9 @@ func page(ts *testscript.TestScript, _ bool, args []string) {
 	case "see":
 		holds(fmt.Sprintf("[...document.querySelectorAll(%q)].some((e) => e.textContent.includes(%q))", selector, append(args, "")[2]))
 	case "click":
-		ts.Check(chromedp.Do(ctx, chromedp.Click(chromedp.CSS(selector), chromedp.NodeVisible)))
+		// The graph may move between aiming and pressing, so the page itself clicks what a pointer would hit.
+		holds(fmt.Sprintf(`((e) => { e.scrollIntoView({block: "nearest"}); const r = e.getBoundingClientRect();
+			return e.contains(document.elementFromPoint(r.x + r.width / 2, r.y + r.height / 2)) && !e.click() })(document.querySelector(%q))`, selector))
 	case "key":
 		ts.Check(chromedp.Do(ctx, chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(map[string]string{"enter": kb.Enter, "escape": kb.Escape, "home": kb.Home, "right": kb.ArrowRight}[args[2]])))
 	case "holds":

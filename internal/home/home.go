@@ -6,8 +6,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/problem"
@@ -51,6 +53,35 @@ type Run struct {
 	Changed time.Time
 }
 
+var (
+	firstRunID  = regexp.MustCompile(`"run_id":"([^"]+)"`)
+	finalStatus = regexp.MustCompile(`\n  "status": "(PASS|BLOCKED|CANCELLED)"`)
+)
+
+func startOf(path string) []byte {
+	start := make([]byte, 400)
+	if f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+		defer f.Close()
+		_, _ = f.Read(start)
+	}
+	return start
+}
+
+// RunDir follows an entry of runs/. current is false for a link to a folder that another run has since taken.
+func (h Home) RunDir(name string) (dir string, current bool) {
+	dir, err := os.Readlink(h.Path("runs", name))
+	if err != nil {
+		return h.Path("runs", name), true
+	}
+	id := firstRunID.FindSubmatch(startOf(filepath.Join(dir, journal.Name)))
+	return dir, id == nil || strings.HasPrefix(name+"-", string(id[1])+"-")
+}
+
+// SeemsOver reports whether a run's receipt says that it has ended. It is a quick way to leave runs out of a list, and no check.
+func (r Run) SeemsOver() bool {
+	return finalStatus.Match(startOf(filepath.Join(r.Dir, "dag-receipt.json")))
+}
+
 // Runs lists the runs whose names start with prefix, the latest first.
 func (h Home) Runs(prefix string) ([]Run, error) {
 	entries, err := os.ReadDir(h.Path("runs"))
@@ -62,12 +93,9 @@ func (h Home) Runs(prefix string) ([]Run, error) {
 		if !strings.HasPrefix(entry.Name(), prefix) {
 			continue
 		}
-		dir := h.Path("runs", entry.Name())
-		if elsewhere, err := os.Readlink(dir); err == nil {
-			dir = elsewhere
-		}
+		dir, current := h.RunDir(entry.Name())
 		events, err := os.Stat(filepath.Join(dir, journal.Name))
-		if err != nil {
+		if err != nil || !current {
 			continue
 		}
 		run := Run{entry.Name(), dir, events.ModTime(), events.ModTime()}

@@ -32,7 +32,8 @@ var kinds = []struct {
 	{"setup.py", Commands{"Python", "", "python3 -m pytest", wheel}},
 }
 
-var makeTarget = regexp.MustCompile(`(?m)^(test|check)\s*:`)
+// makeTarget is one with a recipe, or with a prerequisite that sounds like a test.
+var makeTarget = regexp.MustCompile(`(?m)^(test|check)[ \t]*:(.*(;|test|check|unit|spec)|.*\r?\n\t)`)
 
 // Detect goes by the file that marks a kind of project. It gives the zero value for one that it does not know.
 func Detect(dir string) Commands {

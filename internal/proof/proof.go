@@ -13,10 +13,13 @@ import (
 
 	"github.com/tau-run/tau-run/internal/digest"
 	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
+
+const entrySchema = "tau.proof_index_entry.v1"
 
 var receiptSchema = regexp.MustCompile(`^tau\.\w*receipt\.v\d+$`)
 
@@ -51,7 +54,7 @@ func Read(path string, key ed25519.PublicKey) *Entry {
 	if err != nil || !isRun && !receiptSchema.MatchString(kind.Schema) {
 		return nil
 	}
-	e := &Entry{Schema: "tau.proof_index_entry.v1", Path: path, SHA256: hash, ReceiptSchema: kind.Schema, Problem: "it is not signed"}
+	e := &Entry{Schema: entrySchema, Path: path, SHA256: hash, ReceiptSchema: kind.Schema, Problem: "it is not signed"}
 	_ = json.Unmarshal(text, &e.said) // a field of another type is left out
 	if !isRun {
 		return e
@@ -62,6 +65,17 @@ func Read(path string, key ed25519.PublicKey) *Entry {
 		e.Verified, e.Problem, e.ReceiptSchema, e.said = true, "", r.Schema, said{r.RunID, r.Status, r.UpdatedAt, &r.Mocked, &r.Live, &r.ProviderLive, &r.ProofScope}
 	}
 	return e
+}
+
+// OfRun is Read for a run's receipt. It returns nil only if the run is not due one.
+func OfRun(dir string, key ed25519.PublicKey) *Entry {
+	path := filepath.Join(dir, receipt.Name)
+	if e := Read(path, key); e != nil {
+		return e
+	} else if run, _, err := journal.Replay(dir, nil); err == nil && !run.Stopped() || runner.Alive(dir) {
+		return nil
+	}
+	return &Entry{Schema: entrySchema, Path: path, Problem: "the run has stopped, and its receipt is missing"}
 }
 
 // Index lists the receipts under some folders.

@@ -77,13 +77,7 @@ func (s *Server) list() (listed []summary, total int, err error) {
 	runs, err := s.watchdog.Home.Runs("")
 	listed = []summary{}
 	for i, run := range runs {
-		if i >= mostListed && s.summaries[run.Dir].version == "" {
-			// An old run's receipt is much cheaper to read than its journal.
-			if r, err := receipt.Read(run.Dir); err == nil && r.Status != engine.Waiting && r.Status != engine.Interrupted {
-				s.summaries[run.Dir] = summary{version: "ended", Started: run.Changed}
-			}
-		}
-		if known := s.summaries[run.Dir]; i < mostListed || known.version != "ended" || !known.Started.Equal(run.Changed) {
+		if i < mostListed || !run.SeemsOver() {
 			listed = append(listed, s.summarise(run.Name, run.Dir))
 		}
 	}

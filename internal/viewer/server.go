@@ -69,9 +69,8 @@ func (s *Server) Include(dir string) string {
 func (s *Server) find(name string) (string, error) {
 	dir := s.included[name]
 	if dir == "" && filepath.IsLocal(name) && filepath.Base(name) == name {
-		dir = s.watchdog.Home.Path("runs", name)
-		if elsewhere, err := os.Readlink(dir); err == nil {
-			dir = elsewhere
+		if listed, current := s.watchdog.Home.RunDir(name); current {
+			dir = listed
 		}
 	}
 	if _, err := os.Stat(filepath.Join(dir, journal.Name)); err != nil || dir == "" {

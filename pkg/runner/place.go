@@ -89,9 +89,7 @@ func (f *folder) retire() error {
 	run, _, _ := journal.Replay(f.dir, nil)
 	if run != nil {
 		names = append(names, receipt.AdmittedName(run.Contract))
-		if receipt.Exports(run) {
-			names = append(names, receipt.ResultsDir)
-		}
+		names = append(names, receipt.Exported(run)...)
 		for _, a := range run.History {
 			names = append(names, a.Dir())
 		}

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -22,7 +23,11 @@ type ledger struct {
 	Files  map[string]string `json:"files"`
 }
 
-func (s *step) destination() string { return filepath.Clean(rounds.Anchor(s.order, s.Path)) }
+func (s *step) destination() string {
+	path := filepath.Clean(rounds.Anchor(s.order, s.Path))
+	real, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(real, path)
+}
 
 // published returns this run's ledger, or nil if it has published nothing.
 func (s *step) published() *ledger {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/project"
@@ -18,11 +19,11 @@ import (
 
 var (
 	testFile = regexp.MustCompile(`(?i)(^|/)(tests?|__tests__|specs?|t)/|(^|/)(test_[^/]*|tests?)\.\w+$|[_.-](test|spec)s?\.\w+$`)
-	// Some runners exit 0 when they find no test, and only their output tells.
-	ranNone = regexp.MustCompile(`\[no test files\]|\[no tests to run\]|running 0 tests|Ran 0 tests|(?m)^\W+tests 0$|No tests? (files )?found|\b0 passing|Nothing to be done for .(test|check)|.(test|check). is up to date`)
-	ranSome = regexp.MustCompile(`(?m)^ok +\t[^\[\n]*$|\b[1-9]\d* (passed|passing)|Ran [1-9]\d* test|^\W+pass [1-9]`)
-	link    = regexp.MustCompile(`\]\(([^)\s]+)\)`)
-	code    = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+	// Runners exit 0 when they find no test, or skip them all, so only their output tells.
+	onePassed = regexp.MustCompile(`(?m)^--- PASS: |\b[1-9]\d* (passed|passing)|^\W+pass +[1-9]`)
+	ranNone   = regexp.MustCompile(`\[no test files\]|\[no tests to run\]|\b0 (passed|passing)|Ran 0 tests|(?m)^\W+tests 0$|No tests? (files )?found`)
+	link      = regexp.MustCompile(`\]\(([^)\s]+)[^)]*\)|(?m)^\[[^^\]][^\]]*\]: +(\S+)|<(?:img|a) [^>]*(?:src|href)="([^"]+)"`)
+	code      = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 )
 
 func (s *step) capture() (executor.Result, error) {
@@ -53,8 +54,8 @@ func (s *step) documentation() (executor.Result, error) {
 	}
 	links := 0
 	for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
-		to, err := url.Parse(match[1])
-		if err != nil || to.Scheme != "" || !filepath.IsLocal(to.Path) {
+		to, err := url.Parse(strings.Trim(match[1]+match[2]+match[3], "<>"))
+		if err != nil || to.Scheme+to.Host != "" || !filepath.IsLocal(strings.TrimPrefix(to.Path, "/")) {
 			continue
 		}
 		if _, err := os.Stat(filepath.Join(work, to.Path)); err != nil {
@@ -65,42 +66,61 @@ func (s *step) documentation() (executor.Result, error) {
 	return passed(map[string]any{"documentation": map[string]any{"readme": readme(work), "links_checked": links}}, "%s, and the %d files that it links to", readme(work), links)
 }
 
+// tally notes what a test runner says, however much it prints.
+type tally struct {
+	logs.Tail
+	sawPass atomic.Bool
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	if !t.sawPass.Load() && onePassed.MatchString(logs.WithoutColours(string(p))) {
+		t.sawPass.Store(true)
+	}
+	return t.Tail.Write(p)
+}
+
 // shell runs the given or else the detected command, and fails unless it exits 0.
-func (s *step) shell(detected, failure string) (command, printed string, err error) {
-	command = cmp.Or(s.Command, detected)
+func (s *step) shell(detected, failure string) (command string, printed *tally, err error) {
+	command, printed = cmp.Or(s.Command, detected), &tally{}
 	if setup := project.Detect(s.order.Paths.Work).Setup; setup != "" && s.Command == "" {
 		command = setup + " && " + command
 	}
-	var tail logs.Tail
 	cmd := executor.Command(s.order, s.reporter, "/bin/sh", "-ec", command)
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, &tail), io.MultiWriter(cmd.Stderr, &tail)
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, printed), io.MultiWriter(cmd.Stderr, printed)
 	exit, err := cmd.Run(s.ctx)
 	if err == nil && exit != 0 {
-		err = executor.Errorf(failure, "%q exited %d:\n%s", command, exit, logs.Last(tail.String(), 4<<10))
+		err = executor.Errorf(failure, "%q exited %d:\n%s", command, exit, logs.Last(printed.String(), 4<<10))
 	}
-	return command, logs.WithoutColours(tail.String()), err
+	return command, printed, err
+}
+
+func (s *step) hasTests(detected project.Commands) (bool, error) {
+	work := s.order.Paths.Work
+	files, err := s.git(work, "ls-files", "-z")
+	// Rust keeps tests in its source files.
+	return detected.Test != "" && (detected.Kind == "Rust" || slices.ContainsFunc(strings.Split(files, "\x00"), func(name string) bool {
+		info, err := os.Stat(filepath.Join(work, name))
+		return err == nil && info.Size() > 0 && testFile.MatchString(name) && !strings.HasPrefix(info.Name(), ".")
+	})), err
 }
 
 func (s *step) tests() (executor.Result, error) {
-	work := s.order.Paths.Work
-	detected := project.Detect(work)
-	files, err := s.git(work, "ls-files", "-z")
-	switch {
-	case err != nil:
+	detected := project.Detect(s.order.Paths.Work)
+	if found, err := s.hasTests(detected); err != nil {
 		return executor.Result{}, err
-	case s.Command != "":
-	case detected.Test == "":
-		return executor.Result{}, executor.Errorf("no_tests", "no test command is known for this repository: give one with --test-command")
-	case detected.Kind != "Rust" && !slices.ContainsFunc(strings.Split(files, "\x00"), testFile.MatchString): // Rust keeps tests in its source files
-		return executor.Result{}, executor.Errorf("no_tests", "the commit has no test file: add tests, or give --test-command")
+	} else if !found && s.Command == "" {
+		return executor.Result{}, executor.Errorf("no_tests", "no tests were found in the commit: add some, or give --test-command")
 	}
-	command, printed, err := s.shell(detected.Test, "tests_failed")
+	command, printed, err := s.shell(strings.Replace(detected.Test, "go test ./...", "go test -v ./...", 1), "tests_failed")
 	if err != nil {
 		return executor.Result{}, err
-	} else if ranNone.MatchString(printed) && !ranSome.MatchString(printed) {
-		return executor.Result{}, executor.Errorf("no_tests", "%q exited 0, but ran no test", command)
 	}
-	return passed(map[string]any{"tests": map[string]any{"command": command, "exit_code": 0}}, "%s", command)
+	end := logs.WithoutColours(printed.String())
+	counted := printed.sawPass.Load() || onePassed.MatchString(end)
+	if !counted && (s.Command == "" && detected.Kind != "make" || ranNone.MatchString(end) && !strings.Contains("\n"+end, "\nok ")) {
+		return executor.Result{}, executor.Errorf("no_tests", "%q exited 0, but names no test that passed: add one, or vouch for a command with --test-command", command)
+	}
+	return passed(map[string]any{"tests": map[string]any{"command": command, "exit_code": 0, "output_names_a_passed_test": counted}}, "%s", command)
 }
 
 func (s *step) build() (executor.Result, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/project"
@@ -13,6 +14,9 @@ import (
 )
 
 const mostListed = 100
+
+// runnersOwn is what a run whose folder is in the checkout has put there.
+var runnersOwn = regexp.MustCompile(`^(lock$|events\.jsonl$|dag-(chart\.|receipt\.json$)|contract\.admitted\.|nodes/[a-z]+-(repository|readiness)/|previous/\d{8}T|results/repository-)`)
 
 // inspect reads the person's own checkout, and changes nothing.
 func (s *step) inspect() (executor.Result, error) {
@@ -27,10 +31,13 @@ func (s *step) inspect() (executor.Result, error) {
 	run, _ := filepath.EvalSymlinks(s.order.Paths.Run)
 	dirty, unfinished := []string{}, ""
 	for entry := range strings.SplitSeq(status, "\x00") {
-		if len(entry) > 3 && !strings.HasPrefix(filepath.Join(top, entry[3:]), run+"/") {
+		if len(entry) < 4 {
+			continue
+		}
+		if name, inRun := strings.CutPrefix(filepath.Join(top, entry[3:]), run+"/"); !inRun || entry[0] != '?' || !runnersOwn.MatchString(name) {
 			dirty = append(dirty, entry[3:])
 		}
-		if strings.Contains(fmt.Sprintf("%.2s", entry), "U") {
+		if strings.Contains(entry[:2], "U") {
 			unfinished = "conflict"
 		}
 	}

@@ -50,6 +50,7 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	if err := chat.Decode(order.Config, &s.Config); err != nil {
 		return executor.Result{}, err
 	}
+	s.Command = strings.TrimSpace(s.Command)
 	return map[string]func() (executor.Result, error){
 		"inspect": s.inspect, "validate": s.validate, "report": s.report, "capture": s.capture, "documentation": s.documentation,
 		"tests": s.tests, "package": s.build, "publish": s.publish, "finalize": s.finalize,

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -13,9 +12,16 @@ import (
 // ResultsDir, in a run's folder, has copies of the files of its nodes with export.
 const ResultsDir = "results"
 
-// Exports reports whether a run has a ResultsDir.
-func Exports(run *engine.Run) bool {
-	return slices.ContainsFunc(run.Nodes, func(n *engine.Node) bool { return n.Export })
+// Exported lists the files that a run has ever put in ResultsDir, from its folder.
+func Exported(run *engine.Run) (names []string) {
+	for _, a := range run.History {
+		for i := 0; a.Task.Node.Export && a.Result != nil && i < len(a.Result.Evidence); i++ {
+			if item := a.Result.Evidence[i]; item.State == engine.Verified {
+				names = append(names, filepath.Join(ResultsDir, item.Name))
+			}
+		}
+	}
+	return names
 }
 
 // copyFiles copies what the runner has kept of an attempt. One that has gone is for the audit and verify to report.
@@ -31,12 +37,8 @@ func copyFiles(dir string, result *engine.Result, into string) (err error) {
 
 // WriteResults leaves in ResultsDir only the files of results that still count.
 func WriteResults(run *engine.Run, dir string) (err error) {
-	for _, a := range run.History {
-		for i := 0; a.Task.Node.Export && a.Result != nil && i < len(a.Result.Evidence); i++ {
-			if item := a.Result.Evidence[i]; item.State == engine.Verified {
-				_ = os.Remove(filepath.Join(dir, ResultsDir, item.Name))
-			}
-		}
+	for _, name := range Exported(run) {
+		_ = os.Remove(filepath.Join(dir, name))
 	}
 	for _, n := range run.Nodes {
 		if n.Export && n.Result != nil {
