@@ -33,16 +33,16 @@ func (w *Watchdog) resume(ctx context.Context, dirs []string) error {
 	return errors.Join(errs...)
 }
 
-// Tick sweeps, goes on with the runs that safely can, and then sweeps again. The
+// Tick sweeps, goes on with the runs that safely can and with tickets, and then sweeps again. The
 // lock is free meanwhile, so a long run holds no sweep up. report hears of each sweep and fault.
 func (w *Watchdog) Tick(ctx context.Context, report func(*Receipt, error)) (*Receipt, error) {
 	r, err := w.Sweep(ctx, time.Now())
 	// Without its settings, a run would go on with no budget.
-	if err != nil || len(r.Resumable) == 0 || w.Settings.Fault != nil {
+	if err != nil || len(r.Resumable)+len(w.Settings.Tickets) == 0 || w.Settings.Fault != nil {
 		return r, err
 	}
 	report(r, nil)
-	if err := w.resume(ctx, r.Resumable); err != nil {
+	if err := errors.Join(w.resume(ctx, r.Resumable), w.workTickets(ctx, report)); err != nil {
 		report(nil, err)
 	}
 	return w.Sweep(ctx, time.Now())

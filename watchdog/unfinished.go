@@ -62,7 +62,7 @@ func (o openRun) scanProgress() {
 			}
 		}
 	}
-	if wake := o.run.Wake(); !working && wake.After(last) {
+	if wake := o.run.Wake(o.run.Now); !working && wake.After(last) {
 		last = wake // it is waiting out a rate limit
 	}
 	if limit := time.Duration(o.Settings.Watchdog.StalledAfter); o.now.Sub(last) > limit {

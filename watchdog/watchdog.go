@@ -135,6 +135,7 @@ func (w *Watchdog) Sweep(ctx context.Context, now time.Time) (*Receipt, error) {
 	s.check("what to prune", "", s.retain())
 	s.check("the runs", "", s.scanRuns())
 	s.check("what runners have left", "", s.scanLeftovers())
+	s.check("the tickets", "", s.scanTickets())
 	s.check("the disk", "", s.scanDisk())
 	for _, in := range inboxes {
 		s.check(string(in), "", s.scanInbox(in))

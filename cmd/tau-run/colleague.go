@@ -13,11 +13,13 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/tau-run/tau-run/internal/gate"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/opinion"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/plugins/colleague"
+	"github.com/tau-run/tau-run/plugins/github"
 )
 
 // asking is the flags of the colleague's commands.
@@ -25,6 +27,7 @@ type asking struct {
 	opinion.Request
 	repo, format   string
 	allowDirty, pr bool
+	to             gate.Destination
 }
 
 func (q *asking) register(flags *pflag.FlagSet) {
@@ -81,9 +84,9 @@ func (a *app) colleagueCommand() *cobra.Command {
 }
 
 // prepareToAsk refuses what would fail only after the model has been paid.
-func prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) (remote string, err error) {
+func (a *app) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) error {
 	if !slices.Contains([]string{"text", "json", "sarif"}, q.format) || q.Verb != colleague.Review && strings.TrimSpace(q.Task) == "" {
-		return "", problem.New(problem.Invalid, "usage", "tau-run colleague "+q.Verb+" --help", "say what to ask, and give --format as text, json or sarif")
+		return problem.New(problem.Invalid, "usage", "tau-run colleague "+q.Verb+" --help", "say what to ask, and give --format as text, json or sarif")
 	}
 	if q.Base != "" {
 		commit, err := repo.Resolve(ctx, q.Base)
@@ -91,25 +94,36 @@ func prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) (remote string
 			commit, err = repo.Resolve(ctx, "origin/"+q.Base)
 		}
 		if err != nil {
-			return "", problem.New(problem.Invalid, "base_not_found", "git branch --all", "there is no commit %q to compare with", q.Base)
+			return problem.New(problem.Invalid, "base_not_found", "git branch --all", "there is no commit %q to compare with", q.Base)
 		}
 		q.Base = commit
 	}
 	if q.Apply && !q.allowDirty {
 		if dirty, err := repo.Dirty(ctx); err != nil || len(dirty) > 0 {
-			return "", cmp.Or(err, error(problem.New(problem.Blocked, "dirty_tree", "commit or stash them, or pass --allow-dirty",
+			return cmp.Or(err, error(problem.New(problem.Blocked, "dirty_tree", "commit or stash them, or pass --allow-dirty",
 				"there are uncommitted changes, which the colleague would not see")))
 		}
 	}
-	if q.pr {
-		return opinion.Remote(ctx, repo)
+	if !q.pr {
+		return nil
+	} else if err := q.to.Fill(ctx, repo.Top); err != nil {
+		return err
 	}
-	return "", nil
+	return gate.Allowed(a.runner, q.to.Repo, github.Push, github.PullRequest)
+}
+
+func (a *app) publish(ctx context.Context, answer *opinion.Answer, to gate.Destination) error {
+	r, err := gate.Publish(ctx, a.runner, answer.RunDir, to, true)
+	if a.display.Clear(); err == nil && !r.OK {
+		err = problem.New(problem.Blocked, "publish_failed", "tau-run pr "+answer.ID, "the change is on %s, but %s", answer.Branch, r.Alerts[0].Message)
+	} else if err == nil {
+		answer.PullRequest = gate.URL(r, github.PullRequest)
+	}
+	return err
 }
 
 func (a *app) ask(ctx context.Context, q *asking, repo *git.Repo, records opinion.Records) error {
-	remote, err := prepareToAsk(ctx, q, repo)
-	if err != nil {
+	if err := a.prepareToAsk(ctx, q, repo); err != nil {
 		return err
 	}
 	answer, err := q.Ask(ctx, a.runner, repo)
@@ -118,7 +132,7 @@ func (a *app) ask(ctx context.Context, q *asking, repo *git.Repo, records opinio
 	}
 	var published error
 	if q.pr && answer.OK {
-		published = answer.Publish(ctx, repo, remote)
+		published = a.publish(ctx, answer, q.to)
 	}
 	a.exit = answer.Exit
 	if err := errors.Join(published, records.Keep(*answer, true)); err != nil {

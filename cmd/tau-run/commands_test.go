@@ -80,8 +80,19 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 		waitFor(ts, "the end of "+strings.Join(pids, " "), func() bool { return !slices.ContainsFunc(pids, isRunning) })
 	},
 	"model-server": modelServer, "pool-server": poolServer, "webhook": webhook, "alerts": checkAlerts,
-	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer, "viewer": serveViewer, "request": request, "page": page,
+	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer,
+	"github-server": githubServer, "memory-server": memoryServer, "viewer": serveViewer, "request": request, "page": page,
 	"spawn": spawn, "signal": signalProcess, "reap": reap,
+	// private-tmux sets $SOCKET, and ends the server on it with the script.
+	"private-tmux": func(ts *testscript.TestScript, _ bool, _ []string) {
+		dir, err := os.MkdirTemp("/tmp", "tmux") // a socket's path must be short
+		ts.Check(err)
+		ts.Setenv("SOCKET", dir+"/socket")
+		ts.Defer(func() {
+			_ = exec.Command("tmux", "-S", dir+"/socket", "kill-server").Run()
+			_ = os.RemoveAll(dir)
+		})
+	},
 	// plugin NAME installs the scripted executor under a name.
 	"plugin": func(ts *testscript.TestScript, _ bool, args []string) {
 		self, err := os.Executable()

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/inbox"
+	"github.com/tau-run/tau-run/internal/lane"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/shellword"
@@ -92,6 +93,8 @@ type plan struct {
 	File  string `json:"file"`
 	DagID string `json:"dag_id"`
 	Chart string `json:"chart"`
+	// Advice is what route memory knows.
+	Advice []string `json:"advice,omitempty"`
 	contract.Bounds
 }
 
@@ -122,9 +125,13 @@ func (a *app) planCommand() *cobra.Command {
 
 func (a *app) plans(paths []string, vars variables) (plans []plan, all contract.Diagnostics, err error) {
 	plans, all = []plan{}, contract.Diagnostics{}
+	advice := map[string][]string{}
 	add := func(path string, c *contract.Contract, found contract.Diagnostics) {
 		if all = append(all, found...); c != nil {
-			plans = append(plans, plan{path, c.ID, receipt.Chart(c, nil), c.Bounds(time.Now())})
+			if _, known := advice[c.ID]; !known {
+				advice[c.ID] = lane.Advice(a.runner.Home, c.ID)
+			}
+			plans = append(plans, plan{path, c.ID, receipt.Chart(c, nil), advice[c.ID], c.Bounds(time.Now())})
 		}
 	}
 	for _, path := range paths {
@@ -168,7 +175,11 @@ func (a *app) printPlans(plans []plan, found contract.Diagnostics) {
 	printDiagnostics(found)
 	for i, p := range plans {
 		if i == 0 || p.Chart != plans[i-1].Chart || p.File != plans[i-1].File {
-			fmt.Printf("%s\nat most: %s\n\n", logs.Printable(p.Chart), describeBounds(p.Bounds))
+			fmt.Printf("%s\nat most: %s\n", logs.Printable(p.Chart), describeBounds(p.Bounds))
+			for _, line := range p.Advice {
+				fmt.Println("advice: " + logs.Printable(line))
+			}
+			fmt.Println()
 		}
 	}
 	if len(plans) != 1 && (len(plans) > 0 || !found.HasErrors()) {

@@ -24,13 +24,14 @@ const followEvery = 200 * time.Millisecond
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
+	var attempt int
 	command := &cobra.Command{
 		Use:     "logs RUN [NODE]",
 		Short:   "Print what a run's nodes, set-up and checks printed",
 		Example: "  tau-run logs last\n  tau-run logs last fix -f",
 		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: completeRun,
 		RunE: a.onRun(func(ctx context.Context, dir string, rest []string) error {
-			reader := logReader{dir: dir, node: append(rest, "")[0], json: a.json, read: map[string]int64{}, texts: []logText{}}
+			reader := logReader{dir: dir, node: append(rest, "")[0], attempt: attempt, json: a.json, read: map[string]int64{}, texts: []logText{}}
 			for {
 				started, alive := time.Now(), runner.Alive(dir)
 				if err := reader.poll(); err != nil {
@@ -50,6 +51,7 @@ func (a *app) logsCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the run stops")
+	command.Flags().IntVar(&attempt, "attempt", 0, "only the attempts with this number")
 	return command
 }
 
@@ -61,6 +63,7 @@ type logText struct {
 
 type logReader struct {
 	dir, node string
+	attempt   int
 	json      bool
 	read      map[string]int64
 	last      string
@@ -89,6 +92,9 @@ func (l *logReader) poll() error {
 		}
 	}
 	for _, attempt := range run.History {
+		if l.attempt != 0 && l.attempt != attempt.Number {
+			continue
+		}
 		for _, name := range []string{runner.SetupName, runner.StdoutName, runner.StderrName} {
 			errs = append(errs, l.print(attempt.Task.Node.ID, filepath.Join(attempt.Dir(), name)))
 		}

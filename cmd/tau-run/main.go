@@ -23,6 +23,7 @@ import (
 	"github.com/tau-run/tau-run/plugins/agent"
 	"github.com/tau-run/tau-run/plugins/architecture"
 	"github.com/tau-run/tau-run/plugins/colleague"
+	"github.com/tau-run/tau-run/plugins/github"
 	"github.com/tau-run/tau-run/plugins/local"
 	"github.com/tau-run/tau-run/plugins/model"
 	"github.com/tau-run/tau-run/plugins/pool"
@@ -39,7 +40,7 @@ func builtInPlugins(dir home.Home) map[string]executor.Executor {
 		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
 		"agent": agent.Executor{Version: version()}, "pool": pool.Executor{Version: version()}, "search": search.Executor{Version: version()},
 		"webgpt": webgpt.Executor{Version: version(), Dir: dir.Path("webgpt")}, "create-architecture": architecture.Executor{Version: version()},
-		"repository": repository.Executor{Version: version()},
+		"repository": repository.Executor{Version: version()}, "github": github.Executor{Version: version()},
 	}
 }
 
@@ -119,7 +120,7 @@ Exit codes:
 		{"Run them:", []*cobra.Command{a.runCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand()}},
 		{"Check proof:", []*cobra.Command{a.verifyCommand(), a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand()}},
-		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
+		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand(), a.prCommand(), a.laneCommand())},
 		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
 		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(), a.webGPTCommand(), a.researchCommand()}},
 		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand(), a.sanityCommand()}},

@@ -99,6 +99,9 @@ func (a *app) printReceipt(r *receipt.Receipt) {
 	for _, proposal := range r.GoalProposals {
 		fmt.Printf("%s proposed another goal; the receipt has it under goal_proposals\n", proposal.Node)
 	}
+	if len(r.Expansions) > 0 {
+		fmt.Printf("%s proposed more work\n  next: tau-run lane expansion-validate %s\n", r.Expansions[len(r.Expansions)-1].Node, r.RunID)
+	}
 	for _, alert := range r.Alerts[:min(len(r.Alerts), mostNodesShown)] {
 		fmt.Println(describeAlert(alert))
 	}

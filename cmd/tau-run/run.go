@@ -18,6 +18,8 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
+const applyHelp = "let github nodes act, within the policy, in place of a dry run"
+
 func (a *app) runCommand() *cobra.Command {
 	var vars variables
 	var start runner.Start
@@ -53,6 +55,7 @@ func (a *app) runCommand() *cobra.Command {
 	vars.register(command)
 	command.Flags().StringVar(&start.Dir, "run-dir", "", "keep the run in `DIR`; with --each, in DIR/1, DIR/2 and so on")
 	command.Flags().BoolVar(&start.NoResume, "no-resume", false, "start afresh although there is a run to continue")
+	command.Flags().BoolVar(&start.Apply, "apply", false, applyHelp)
 	command.Flags().IntVar(&jobs, "jobs", 1, "rows of --each to run at once")
 	command.Flags().StringVar(&scheduler, "scheduler", "", "handoff-loop or bounded-ready-queue, in place of the inferred one")
 	command.Flags().StringVar(&specRoot, "command-spec-root", "", "a `DIR` with a command spec, by id or role, for each node that has none")

@@ -80,6 +80,9 @@ func TestScripts(t *testing.T) {
 				return wheels != "", nil
 			case "browser":
 				return hasBrowser()
+			case "tmux":
+				_, err := exec.LookPath(name)
+				return required(name, err == nil)
 			case "landlock":
 				return executor.CanConfine(false) == nil, nil
 			}

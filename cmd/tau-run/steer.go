@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,6 +63,7 @@ func (a *app) decisionCommands() (commands []*cobra.Command) {
 
 func (a *app) resumeCommand() *cobra.Command {
 	var report, search string
+	var apply bool
 	command := &cobra.Command{
 		Use:     "resume RUN",
 		Short:   "Go on with a run that waits or was interrupted",
@@ -71,7 +71,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example: "  tau-run resume last\n  tau-run resume last --blocker-report blocker.json --search-receipt search.json",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeRun,
 		RunE: a.onRun(func(ctx context.Context, dir string, _ []string) error {
-			how, correction := runner.Resume{GoAhead: true}, &engine.Correction{}
+			how, correction := runner.Resume{GoAhead: true, Apply: apply}, &engine.Correction{}
 			for into, path := range map[*string]string{&correction.BlockerReport: report, &correction.SearchReceipt: search} {
 				if path == "" {
 					continue
@@ -87,6 +87,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&report, "blocker-report", "", "a `FILE` that says what blocks a stuck agent")
 	command.Flags().StringVar(&search, "search-receipt", "", "a `FILE` with what a search on the blocker found")
+	command.Flags().BoolVar(&apply, "apply", false, applyHelp)
 	return command
 }
 
@@ -127,14 +128,7 @@ func (a *app) changeGoal(ctx context.Context, dir string, change *document.Docum
 	if err != nil {
 		return err
 	}
-	// Beside the old one its relative paths still hold, but in an inbox it would run unread.
-	extension, beside := filepath.Ext(c.Bound.Path), c.Bound.Dir
-	if c.Bound.Loose {
-		beside = dir
-	}
-	stem := strings.TrimSuffix(filepath.Base(c.Bound.Path), extension)
-	stem = strings.TrimSuffix(stem, fmt.Sprintf(".v%v", c.Goal.Version))
-	path, err := filepath.Abs(cmp.Or(out, filepath.Join(beside, strings.ReplaceAll(fmt.Sprintf("%s.v%v%s", stem, goal.Version, extension), "/", "-"))))
+	path, err := filepath.Abs(cmp.Or(out, c.NextPath(dir, fmt.Sprint(".v", c.Goal.Version), fmt.Sprint(".v", goal.Version))))
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ type Settings struct {
 	Sandbox   string     `json:"sandbox" is:"oneof=on|off"`
 
 	Schedules []Schedule `json:"schedules"`
+	Tickets   []Tickets  `json:"tickets"`
 	Watchdog  Watchdog   `json:"watchdog"`
 	Retention Retention  `json:"retention"`
 	// Notify is a command, and Webhook a URL, that gets each new alert as JSON.
@@ -131,6 +132,7 @@ func (s *Settings) decode(d *document.Document) {
 		check(entry.Source, "schedule", entry.Name)
 	}
 	s.checkWatchdog(d)
+	s.checkTickets(d)
 	for _, seat := range s.Seats {
 		if check(seat.Source, "seat", seat.Name); seat.Executor == "human" || seat.Executor == "scheduler" {
 			d.Error(seat.At("executor"), "invalid_value", "a seat's executor must do work", "Name a plugin, or local.")
@@ -141,6 +143,7 @@ func (s *Settings) decode(d *document.Document) {
 // variables are laid over an executor's settings. Of two for one key, the later wins.
 var variables = map[string][][2]string{
 	"colleague": {{"base_url", "COLLEAGUE_BASE_URL"}, {"model", "COLLEAGUE_MODEL"}, {"api_key", "COLLEAGUE_API_KEY"}},
+	"github":    {{"token", "GITHUB_TOKEN"}, {"token", "GH_TOKEN"}},
 	"search":    {{"api_key", "BRAVE_SEARCH_API_KEY"}, {"api_key", "BRAVE_API_KEY"}},
 }
 
@@ -153,8 +156,10 @@ func (s *Settings) Resolve(executor, seat string) Seat {
 			maps.Copy(resolved.Config, e.Config)
 		}
 	}
+	ownToken := resolved.Config["token"]
 	for _, pair := range variables[executor] {
-		if value := os.Getenv(pair[1]); value != "" {
+		// The settings' token goes with their server, which may not be the one that a variable is for.
+		if value := os.Getenv(pair[1]); value != "" && (pair[0] != "token" || ownToken == nil) {
 			resolved.Config[pair[0]] = value
 		}
 	}

@@ -21,7 +21,7 @@ const (
 // listBlocks are the blocks that repeat, with the key that takes their label.
 // `node "a" {}` is an item of `nodes` with id "a".
 var listBlocks = map[string]string{
-	"node": "id", "edge": "", "check": "name", "variable": "name", "seat": "name", "executor": "name", "schedule": "name",
+	"node": "id", "edge": "", "check": "name", "variable": "name", "seat": "name", "executor": "name", "schedule": "name", "tickets": "repo",
 }
 
 func parseHCL(d *Document) *Value {
@@ -142,6 +142,8 @@ func (d *Document) body(b *hclsyntax.Body, at Pos, labelKey, label string) *Valu
 	for _, block := range b.Blocks {
 		at := hclPos(block.TypeRange)
 		labelKey, repeats := listBlocks[block.Type]
+		key := strings.TrimSuffix(block.Type, "s") + "s"
+		repeats = repeats && (key != block.Type || len(block.Labels) > 0)
 		if !repeats && len(block.Labels) > 0 {
 			d.Error(at, "unknown_key", fmt.Sprintf("there is no %s block with a name", block.Type),
 				d.Suggest(block.Type, maps.Keys(listBlocks), "Remove the name after "+block.Type+"."))
@@ -163,7 +165,7 @@ func (d *Document) body(b *hclsyntax.Body, at Pos, labelKey, label string) *Valu
 		if list == nil {
 			list = &Value{Pos: at, Kind: List}
 			lists[block.Type] = list
-			o.add(at, block.Type+"s", list)
+			o.add(at, key, list)
 		}
 		list.Items = append(list.Items, d.body(block.Body, at, labelKey, strings.Join(block.Labels, "")))
 	}

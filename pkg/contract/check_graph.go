@@ -27,6 +27,8 @@ func (l *loader) checkGraph() {
 	}
 	l.checkReach(g)
 	l.checkExpressions(g)
+	l.loadLocks(g)
+	l.checkMotif(g)
 }
 
 func (l *loader) isSequential(g *Graph) bool {

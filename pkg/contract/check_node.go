@@ -38,6 +38,7 @@ func (l *loader) checkID(at document.Pos, id string) bool {
 
 func (l *loader) checkNode(n *Node) {
 	l.checkID(n.At("id"), n.ID)
+	n.Exclusive = n.Provider != nil
 	l.lowerProvider(n)
 	l.chooseExecutor(n)
 	if !n.Works() {

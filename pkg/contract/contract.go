@@ -40,6 +40,9 @@ type Contract struct {
 	Secrets          []string       `json:"secrets,omitempty" doc:"Environment variables whose values are masked."`
 	CommandPolicy    string         `json:"command_policy,omitempty" doc:"A tau.command_spec_policy.v1 file."`
 	EvidenceManifest string         `json:"evidence_manifest,omitempty" doc:"A tau.evidence_manifest.v1 file."`
+	BranchLocks      string         `json:"branch_locks,omitempty" doc:"A tau.dag_branch_locks.v1 file, which lets mutating and provider nodes run side by side."`
+	Motif            string         `json:"motif,omitempty" doc:"A tau.dag_motif.v1 file, whose shape the contract must have."`
+	Expansions       []Expansion    `json:"expansions,omitempty" doc:"Written by tau-run lane expansion-apply."`
 	Context          map[string]any `json:"context,omitempty" doc:"Passed to every node."`
 	SecurityMode     string         `json:"security_mode,omitempty" is:"oneof=development|secure"`
 	RunID            string         `json:"run_id,omitempty" doc:"Has no effect."`

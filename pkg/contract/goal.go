@@ -81,3 +81,6 @@ func (g *Goal) fill(dagID string) {
 		g.Hash = g.ComputeHash()
 	}
 }
+
+// JSON encodes a value that was decoded from JSON, or is made of such.
+func JSON(v any) []byte { return []byte(jsonText(v)) }

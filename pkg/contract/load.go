@@ -32,6 +32,8 @@ type Options struct {
 	Scheduler string
 	// SpecRoot has a command spec, by id or role, for each node that has nothing to run.
 	SpecRoot string
+	// BranchLocks and Motif are files that replace the contract's own.
+	BranchLocks, Motif string
 	// Preview lets a variable be missing, as it may be until the contract is run.
 	Preview bool
 	// LateEnv lets an env() variable be missing, because another process will run the contract.
@@ -121,6 +123,7 @@ func (l *loader) load() {
 		l.lowerGeneric()
 	} else {
 		l.findSpecs()
+		l.expand()
 		l.Decode(l.Root, l.c)
 		l.checkGoal()
 		l.checkRoot()

@@ -62,6 +62,9 @@ type Node struct {
 	Spec    *CommandSpec `json:"spec,omitempty" is:"derived"`
 	Generic *GenericNode `json:"generic,omitempty" is:"derived"`
 	Traits  Traits       `json:"traits,omitzero" is:"derived"`
+	// Exclusive is set for a provider node. Lock is set by the contract's branch_locks.
+	Exclusive bool  `json:"exclusive,omitempty" is:"derived"`
+	Lock      *Lock `json:"lock,omitempty" is:"derived"`
 	// Terminal is set for the contract's terminal_nodes.
 	Terminal bool `json:"terminal,omitempty" is:"derived"`
 }
@@ -79,6 +82,8 @@ type Traits struct {
 	Contained bool `json:"contained,omitempty"`
 	// RunsNothing is set when the executor starts no command and touches no file.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
+	// Governed is set when it acts outside this machine, and only with a go-ahead.
+	Governed bool `json:"governed,omitempty"`
 	// Research is set when its results are design input.
 	Research bool `json:"research,omitempty"`
 	// Priced is set when the cost of the node's tokens can be known.

@@ -24,6 +24,9 @@ func (l *loader) lowerProvider(n *Node) {
 		return
 	}
 	config := map[string]any{providersKey: n.Provider[providersKey]}
+	if mode := n.Provider["cleanup_mode"]; mode == "audit" || mode == "dry-run" || mode == "apply" {
+		config["cleanup"] = mode
+	}
 	maps.Copy(config, n.Config)
 	n.Executor, n.CommandSpec, n.Config = agentExecutor, "", config
 }

@@ -64,13 +64,28 @@ func (c *Contract) NextGoal(d *document.Document, runID string) (Goal, Diagnosti
 
 // WithGoal returns the contract's source with another goal, and the rest as it was written.
 func (c *Contract) WithGoal(source []byte, goal Goal) ([]byte, error) {
-	text, err := document.Text(source)
-	if err != nil {
-		return nil, err
-	}
 	keys := map[string]any{"goal": Fields(goal)}
 	if suffix := fmt.Sprintf("-v%v", goal.Version); c.Generic() {
 		keys["goal_hash"], keys["run_id"], keys["run_dir"] = goal.Hash, c.ID+suffix, c.Bound.RunDir+suffix
+	}
+	return c.withKeys(source, keys)
+}
+
+// NextPath names a file for a later version: its own name with one mark in place of another. Beside the
+// old one its relative paths still hold, but in an inbox it would run unread, so there it goes to the run's folder.
+func (c *Contract) NextPath(runDir, oldMark, mark string) string {
+	extension, beside := filepath.Ext(c.Bound.Path), c.Bound.Dir
+	if c.Bound.Loose {
+		beside = runDir
+	}
+	stem := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(c.Bound.Path), extension), oldMark)
+	return filepath.Join(beside, strings.ReplaceAll(stem+mark+extension, "/", "-"))
+}
+
+func (c *Contract) withKeys(source []byte, keys map[string]any) ([]byte, error) {
+	text, err := document.Text(source)
+	if err != nil {
+		return nil, err
 	}
 	switch strings.ToLower(filepath.Ext(c.Bound.Path)) {
 	case ".hcl":

@@ -24,7 +24,7 @@ type Executor interface {
 type Description struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// ConfigSchema is a JSON Schema. A property with "writeOnly": true is a secret.
+	// ConfigSchema is a JSON Schema. A property with "writeOnly": true is a secret, and one with "readOnly": true is for the settings alone.
 	ConfigSchema json.RawMessage `json:"config_schema,omitempty"`
 	// Model is set when a model does the work: its nodes are agents, confined by default.
 	Model bool `json:"model,omitempty"`
@@ -32,6 +32,8 @@ type Description struct {
 	Contained bool `json:"contained,omitempty"`
 	// RunsNothing is set when it starts no command and touches no file, so that it needs no sandbox and can always start again.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
+	// Governed is set when it changes things outside this machine, only with Order.GoAhead, and never twice. It is not confined.
+	Governed bool `json:"governed,omitempty"`
 	// Research is set when its results are design input, which meets no requirement of a contract but for research.
 	Research bool `json:"research,omitempty"`
 	// ReportsCost is a JSON Schema of the configs, or true for all, whose usage comes with its cost. Those need no price under a money cap.

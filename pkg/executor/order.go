@@ -27,6 +27,9 @@ type Order struct {
 	Mutates   bool    `json:"mutates,omitempty"`
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
 
+	// GoAhead is ByFlag or ByGate if a person has allowed a governed executor to act, and otherwise empty.
+	GoAhead string `json:"go_ahead,omitempty"`
+
 	Predecessors []Accepted `json:"predecessors,omitempty"`
 	// Feedback is the result that sent the work back to this node.
 	Feedback    *Accepted   `json:"feedback,omitempty"`
@@ -50,6 +53,9 @@ type Order struct {
 	Drill *Drill `json:"drill,omitempty"`
 }
 
+// The ways in which a person gives a go-ahead.
+const ByFlag, ByGate = "apply", "gate"
+
 // Drill is a checkpoint to save, and then a command to run.
 type Drill struct {
 	Checkpoint []byte   `json:"checkpoint,omitempty"`
@@ -60,6 +66,8 @@ type Drill struct {
 type Worktree struct {
 	Base string `json:"base"`
 	Tip  string `json:"tip"`
+	// Branch is the run's, which exists once they differ.
+	Branch string `json:"branch"`
 }
 
 // Item is one item of a for_each.
@@ -105,7 +113,7 @@ type Paths struct {
 	// Scratch is removed after the attempt.
 	Scratch  string `json:"scratch"`
 	Contract string `json:"contract"`
-	// Run is the run's folder, which only the runner writes to.
+	// Run is the run's folder, which confined commands cannot see.
 	Run string `json:"run"`
 	// WorkOrder is this order as a JSON file, with secrets masked.
 	WorkOrder string `json:"work_order"`

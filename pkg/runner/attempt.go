@@ -60,6 +60,11 @@ type job struct {
 	// refusal is a fault found while the order was made.
 	refusal error
 	started time.Time
+	// earlier is the parent run's attempt that stands for this one.
+	earlier *engine.Attempt
+	// onto is the commit that the change is put on, and firstChange is set if the node has made none before.
+	onto                string
+	landed, firstChange bool
 
 	ctx  context.Context
 	mask secret.Masker
@@ -93,10 +98,13 @@ func (j *job) enter(ctx context.Context, dir string) (leave func(), err error) {
 
 // run makes the attempt. An error means that it was called off, or that the runner could not do its part.
 func (j *job) run(ctx context.Context) (*engine.Result, error) {
-	result := &engine.Result{Confined: j.confined}
+	result := &engine.Result{Confined: j.confined && !j.node.Traits.Governed}
 	leave, err := j.enter(ctx, j.attempt.Dir())
 	defer leave()
-	if err == nil {
+	if err == nil && j.earlier != nil {
+		err = guard.Apply(result, j.adopt(result))
+		return result, errors.Join(err, j.files.Sync())
+	} else if err == nil {
 		err = guard.Apply(result, j.work(result))
 	}
 	if result.Status != engine.Pass && ctx.Err() != nil {

@@ -44,10 +44,16 @@ func (c catalog) Describe(n *contract.Node) (contract.Traits, []contract.ConfigM
 	maps.Copy(seat.Config, n.Config)
 	maps.DeleteFunc(seat.Config, func(_ string, value any) bool { return value == nil })
 	traits.Model, traits.Contained, traits.RunsNothing, traits.Version, traits.SHA256 = d.Model, d.Contained, d.RunsNothing, d.Version, d.SHA256
-	traits.Research = d.Research
+	traits.Research, traits.Governed = d.Research, d.Governed
 	traits.Priced = traits.Priced || d.reportsCost.Validate(seat.Config) == nil
 	failure, _ := errors.AsType[*jsonschema.ValidationError](d.schema.Validate(seat.Config))
-	return traits, slices.DeleteFunc(d.mistakes(failure, n.Config), func(m contract.ConfigMistake) bool { return m.Message == "" && m.Known == nil }), nil
+	mistakes := slices.DeleteFunc(d.mistakes(failure, n.Config), func(m contract.ConfigMistake) bool { return m.Message == "" && m.Known == nil })
+	for _, key := range slices.Sorted(maps.Keys(n.Config)) {
+		if property := d.schema.Properties[key]; property != nil && property.ReadOnly {
+			mistakes = append(mistakes, contract.ConfigMistake{Path: []string{key}, Message: "only the settings may give this"})
+		}
+	}
+	return traits, mistakes, nil
 }
 
 // Described is what a plugin says of itself. SHA256 is that of a third party's file.

@@ -13,6 +13,7 @@ import (
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
@@ -64,7 +65,7 @@ func (j *job) makeWorktree() error {
 			return guard.Refuse("setup_failed", "git cannot read what target.setup left: %v", err)
 		}
 	}
-	j.worktree, j.order.Paths.Work, j.order.Worktree = p.worktree, p.work, &executor.Worktree{Base: j.origin, Tip: j.attempt.Tip}
+	j.worktree, j.order.Paths.Work, j.order.Worktree = p.worktree, p.work, &executor.Worktree{Base: j.origin, Tip: j.attempt.Tip, Branch: j.branch}
 	return err
 }
 
@@ -119,6 +120,9 @@ func (j *job) Change(result *engine.Result) error {
 		return err
 	}
 	kept, restored, err := j.withoutPinned(entries)
+	if err == nil {
+		err = j.land()
+	}
 	if err != nil {
 		return err
 	}
@@ -136,6 +140,24 @@ func (j *job) Change(result *engine.Result) error {
 	return guard.Refuse("no_change", "it claimed success and changed nothing")
 }
 
+// land waits for a locked node's turn. Its change goes on top of what the others have added, and is graded there.
+func (j *job) land() error {
+	if j.node.Lock == nil {
+		return nil
+	}
+	select {
+	case j.landing <- struct{}{}:
+	case <-j.ctx.Done():
+		return j.ctx.Err()
+	}
+	j.landed, j.onto = true, j.tip.Load().(string)
+	// Or a check that another's change has mended would count as this one's proof.
+	if j.graded = j.onto; j.firstChange {
+		j.base = j.onto
+	}
+	return nil
+}
+
 func (j *job) permit(entries []git.Entry) error {
 	err := j.worktree.Intact(j.ctx)
 	if _, inSubmodule := errors.AsType[*git.SubmoduleError](err); inSubmodule {
@@ -147,6 +169,12 @@ func (j *job) permit(entries []git.Entry) error {
 	}
 	if refusal := guard.AllowedPaths(j.contract.Target, j.changed); refusal != nil {
 		return refusal
+	}
+	if lock := j.node.Lock; lock != nil {
+		if refusal := guard.AllowedPaths(contract.Target{AllowedPaths: lock.Paths}, j.changed); refusal != nil {
+			refusal.Message += " of the lock " + lock.ID
+			return refusal
+		}
 	}
 	if err := j.refuseSecrets(); err != nil {
 		return err
@@ -210,8 +238,8 @@ func (j *job) withoutPinned(entries []git.Entry) (kept []git.Entry, restored []s
 }
 
 func (j *job) commit(result *engine.Result, kept []git.Entry) (err error) {
-	tip, tree, change := j.attempt.Tip, j.whole, result.Change
-	if len(change.Restored) > 0 {
+	tip, tree, change := j.onto, j.whole, result.Change
+	if change.Before = tip; len(change.Restored) > 0 || tip != j.attempt.Tip {
 		if tree, err = j.repo.Apply(j.ctx, tip, kept, j.root); err != nil {
 			return err
 		}

@@ -49,3 +49,17 @@ func Inspect(dir string) (*receipt.Receipt, *engine.Run, error) {
 	}
 	return r, run, nil
 }
+
+// Verified returns a run only if it verifies with this home's key.
+func (r *Runner) Verified(dir string) (*receipt.Receipt, *engine.Run, error) {
+	key, _ := receipt.ReadPublicKey(r.Home.Path("keys", receipt.PublicKeyName))
+	sealed, err := receipt.Verify(dir, key)
+	if err != nil {
+		return nil, nil, err
+	}
+	run, head, err := journal.Replay(dir, nil)
+	if err == nil && head != sealed.Journal {
+		err = problem.New(problem.NotReady, RunActive, "try again", "the run in %s is changing", dir)
+	}
+	return sealed, run, err
+}

@@ -35,7 +35,7 @@ func (s *session) newJob(a *engine.Attempt) *job {
 	dir := filepath.Join(s.dir, a.Dir())
 	j := &job{
 		session: s, attempt: a, node: n.Node, name: t.Name(), base: n.Base, confined: s.run.Confines(n), started: time.Now(),
-		seat: s.Settings.Resolve(n.Executor, n.Seat), deps: s.dependenciesOf(t), mask: s.mask,
+		seat: s.Settings.Resolve(n.Executor, n.Seat), deps: s.dependenciesOf(t), mask: s.mask, onto: a.Tip, firstChange: t.Accepted == nil,
 		noAlerts: slices.ContainsFunc(n.RequiredEvidence, func(r string) bool { return strings.Contains(r, "unresolved_") }) && len(s.run.Alerts()) == 0,
 		order: executor.Order{
 			RunID: s.run.ID, DagID: c.ID, NodeID: n.ID, Agent: n.Agent, Attempt: a.Number,
@@ -47,6 +47,11 @@ func (s *session) newJob(a *engine.Attempt) *job {
 				Run: s.dir, Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
 			},
 		},
+	}
+	if n.Traits.Governed && s.run.Approved(n) {
+		j.order.GoAhead = executor.ByGate
+	} else if n.Traits.Governed && s.run.Applying {
+		j.order.GoAhead = executor.ByFlag
 	}
 	maps.Copy(j.order.Context, c.Context)
 	maps.Copy(j.order.Context, n.Context)
@@ -109,7 +114,7 @@ func (j *job) completeOrder() (sha256 string, err error) {
 	}
 	own := place{
 		work: j.order.Paths.Work, scratch: j.order.Paths.Scratch, worktree: j.worktree, cache: "agents",
-		network: !j.node.Traits.Model, confined: j.confined, producing: true,
+		network: !j.node.Traits.Model, confined: j.confined && !j.node.Traits.Governed, producing: true,
 	}
 	j.order.Env, j.order.Sandbox, err = j.furnish(own)
 	if j.order.Sandbox != nil && err == nil {

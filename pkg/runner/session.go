@@ -35,7 +35,12 @@ type session struct {
 	repo     *git.Repo
 	snapshot *engine.Snapshot
 	// origin is the commit that the run started from.
-	origin string
+	origin, branch string
+	// parent is the run whose accepted work may be reused.
+	parent *engine.Run
+	// landing is held by a locked node from grading until its result is recorded. tip is then the run's.
+	landing chan struct{}
+	tip     atomic.Value
 	// mask hides more than certain, whose values may not be committed.
 	mask, certain secret.Masker
 	plugins       *host.Host
@@ -70,6 +75,7 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
 		mask:    secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
 		certain: secret.FromEnvironment(environ, c.Secrets, nil),
+		landing: make(chan struct{}, 1),
 		inbox:   make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
 	}
 }
@@ -78,8 +84,9 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 	s.snapshot, s.plugins = s.run.Snapshot, host.New(s.Plugins(), s.key+"/", s.mask.String)
 	if s.run.Target != nil {
-		s.origin = s.run.Target.Commit
+		s.origin, s.branch = s.run.Target.Commit, s.run.Target.Branch
 	}
+	s.tip.Store(s.run.Tip)
 	s.working, s.stopWork = context.WithCancel(ctx)
 	defer s.stopWork()
 	s.fail(s.prepare(ctx))
@@ -115,7 +122,7 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 func (s *session) prepare(ctx context.Context) error {
 	now := time.Now()
 	_ = os.Chtimes(s.lock.Path(), now, now) // it only decides which run is "last"
-	notice := ""
+	notice := s.openParent()
 	if s.run.Target != nil && s.run.Target.Dirty {
 		notice = "uncommitted edits in " + s.run.Target.Path + " are left out"
 	} else if s.contract.Target.AllowedPaths != nil && s.repo == nil && s.snapshot == nil {
@@ -170,7 +177,7 @@ func (s *session) loop() {
 			return
 		}
 		var wake <-chan time.Time
-		if at := s.run.Wake(); !at.IsZero() && s.dispatching() && s.run.Busy() {
+		if at := s.run.Wake(time.Now()); !at.IsZero() && s.dispatching() && s.run.Busy() {
 			wake = time.After(time.Until(at))
 		}
 		select {
@@ -244,6 +251,7 @@ func (s *session) flush() error {
 func (s *session) dispatch(a *engine.Attempt) {
 	ctx, cancel := context.WithCancel(s.working)
 	j := s.newJob(a)
+	j.earlier = s.reusable(a)
 	s.inFlight[a] = cancel
 	s.observe(j.update(engine.Running, ""))
 	go func() {
@@ -256,6 +264,11 @@ func (s *session) dispatch(a *engine.Attempt) {
 func (s *session) finished(j *job, result *engine.Result, err error) error {
 	a := j.attempt
 	delete(s.inFlight, a)
+	defer func() {
+		if s.tip.Store(s.run.Tip); j.landed {
+			<-s.landing
+		}
+	}()
 	switch {
 	case a.Void && errors.Is(err, context.Canceled):
 		result.Status = engine.Cancelled

@@ -24,6 +24,8 @@ type Start struct {
 	Dir string
 	// NoResume starts afresh although there is a run to continue.
 	NoResume bool
+	// Apply lets governed nodes act.
+	Apply bool
 	// Doorbell is a file to create whenever the run changes.
 	Doorbell string
 	// BeforeGrading, if set, holds each claim back while nothing of it is in the target yet.
@@ -69,9 +71,9 @@ func (r *Runner) Run(ctx context.Context, c *contract.Contract, start Start) (*r
 	s := r.newSession(f, c)
 	s.beforeGrading = start.BeforeGrading
 	if f.run == nil {
-		err = s.begin(ctx)
+		err = s.begin(ctx, start.Apply)
 	} else {
-		err = s.again(ctx)
+		err = s.again(ctx, start.Apply)
 	}
 	if err != nil {
 		return nil, err
@@ -132,10 +134,10 @@ func (f *folder) makeRoom(c *contract.Contract, noResume bool) error {
 }
 
 // begin writes the run's first event.
-func (s *session) begin(ctx context.Context) (err error) {
+func (s *session) begin(ctx context.Context, apply bool) (err error) {
 	c, now := s.contract, time.Now()
 	first := engine.Event{
-		Type: engine.RunStarted, Time: now, Format: engine.Format, RunID: newID(c), Contract: c,
+		Type: engine.RunStarted, Time: now, Format: engine.Format, RunID: newID(c), Contract: c, Apply: apply,
 		Deadline: c.Limits.DeadlineFrom(now).UTC(), Unconfined: s.Settings.Sandbox == "off",
 	}
 	if inHome := filepath.Dir(s.dir) == s.home.Path("runs"); c.Generic() {
@@ -173,7 +175,7 @@ func (s *session) admit() error {
 }
 
 // again continues a run because its file is run again. That may be cron's doing, so it is no person's go-ahead.
-func (s *session) again(ctx context.Context) error {
+func (s *session) again(ctx context.Context, apply bool) error {
 	if _, err := s.recover(); err != nil {
 		return err
 	}
@@ -183,13 +185,14 @@ func (s *session) again(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.resume(ctx, Resume{})
+	return s.resume(ctx, Resume{Apply: apply})
 }
 
 // Resume is what comes with the wish to go on.
 type Resume struct {
 	// GoAhead is a person's word that interrupted attempts may start again.
 	GoAhead    bool
+	Apply      bool
 	Correction *engine.Correction
 }
 
@@ -226,7 +229,7 @@ func (s *session) resume(ctx context.Context, how Resume) (err error) {
 	if err := s.openTarget(ctx); err != nil {
 		return err
 	}
-	e := engine.Event{Type: engine.RunResumed, GoAhead: how.GoAhead, Correction: how.Correction, Unconfined: s.Settings.Sandbox == "off"}
+	e := engine.Event{Type: engine.RunResumed, GoAhead: how.GoAhead, Apply: how.Apply, Correction: how.Correction, Unconfined: s.Settings.Sandbox == "off"}
 	// What the run's own nodes changed must be judged, and put right, before the work tree is taken as it is now.
 	if s.snapshot = s.run.Snapshot; !s.run.LeftClean {
 		if alert, err := s.breach(ctx); err != nil {

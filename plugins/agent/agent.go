@@ -17,6 +17,7 @@ import (
 	"github.com/tau-run/tau-run/internal/chat"
 	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/pane"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -30,6 +31,10 @@ type Config struct {
 	Args      []string          `json:"args" doc:"Added to the command."`
 	Verdict   *bool             `json:"verdict" doc:"The answer must end in VERDICT: PASS or REVISE. Default true for a node named as a review."`
 	LimitWait float64           `json:"limit_wait_seconds" is:"positive" doc:"The wait at a usage limit that gives no time. Default 900."`
+
+	Pane       string `json:"pane" is:"oneof=tmux|herdr" doc:"Where to show its live output."`
+	PaneSocket string `json:"pane_socket" doc:"The server's socket. Default its usual one."`
+	Cleanup    string `json:"cleanup" is:"oneof=audit|dry-run|apply" doc:"Default apply, which closes the pane after the attempt."`
 }
 
 // Executor is the agent executor.
@@ -97,6 +102,7 @@ type attempt struct {
 	preset        Preset
 	order         executor.Order
 	reporter      executor.Reporter
+	pane          *pane.Pane
 }
 
 func (a *attempt) checkReady(ctx context.Context) error {
@@ -122,12 +128,13 @@ func (a *attempt) run(ctx context.Context) (executor.Result, error) {
 		return executor.Result{}, err
 	}
 	cmd.Stdin, cmd.Stdout = []byte(prompt), io.MultiWriter(events, cmd.Stdout)
+	a.showPane(ctx)
 	exit, err := cmd.Run(ctx)
 	result := events.judge(exit, time.Duration(cmp.Or(a.LimitWait, 900)*float64(time.Second)))
 	if result.Status == executor.Pass && a.wantsVerdict() {
 		a.readVerdict(&result)
 	}
-	if err = errors.Join(err, a.addEvidence(&result, cmd.Argv, prompt, events.raw.Bytes())); err != nil {
+	if err = errors.Join(err, a.addEvidence(ctx, &result, cmd.Argv, prompt, events.raw.Bytes())); err != nil {
 		a.reporter.Usage(events.usage)
 	}
 	return result, err

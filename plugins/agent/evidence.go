@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 const answerName = "answer.md"
 
 // addEvidence keeps what was asked, run and said, under the kinds that Tau's provider nodes require.
-func (a *attempt) addEvidence(result *executor.Result, argv []string, prompt string, events []byte) error {
+func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv []string, prompt string, events []byte) error {
 	// First, so that nothing the agent started can touch what follows.
 	left := 0
 	for _, pair := range a.order.Env {
@@ -35,17 +36,16 @@ func (a *attempt) addEvidence(result *executor.Result, argv []string, prompt str
 	add("events_jsonl", "events.jsonl", events)
 	addJSON("provider_readiness_receipt", map[string]any{"verdict": executor.Pass, "version": a.version})
 	addJSON("runtime_manifest", map[string]any{
-		"agent_name": strings.Join([]string{a.order.DagID, a.order.NodeID, a.name}, "-"), "command": argv, "model": a.Model,
+		"agent_name": a.paneName(), "dag_id": a.order.DagID, "node_id": a.order.NodeID, "agent": a.order.Agent, "attempt": a.order.Attempt, "pane": a.pane,
+		"command": argv, "model": a.Model,
 		"read_only": !a.order.Mutates, "confined": a.order.Sandbox != nil,
 	})
 	result.Output["provider"], result.Output["work_order_sha256"] = a.name, workOrder
 	if a.Providers != nil {
 		addJSON("orchestration_evidence_receipt", map[string]any{"verdict": result.Status, "events_sha256": digest.Of(events)})
-		// There is no Herdr pane. What is cleaned up, and then looked for, is the agent's processes.
-		cleanup := map[string]any{"verdict": executor.Pass, "herdr_used": false, "processes_left": left, "post_verified_absent_count": 1}
-		if left > 0 {
-			cleanup["verdict"], cleanup["post_verified_absent_count"] = executor.Fail, nil
-		}
+	}
+	if a.Providers != nil || a.pane != nil {
+		cleanup := a.cleanup(ctx, left)
 		addJSON("herdr_cleanup_receipt", cleanup)
 		result.Output["cleanup"] = cleanup
 	}

@@ -75,6 +75,8 @@ type Event struct {
 	Checks     []CheckRun  `json:"checks,omitempty"`
 	// GoAhead is a person's word that interrupted attempts may start again.
 	GoAhead bool `json:"go_ahead,omitempty"`
+	// Apply is a person's word that governed nodes may act, from then on.
+	Apply bool `json:"apply,omitempty"`
 	// KeepsCheckpoints is set on a repair that keeps them even if the node has not failed.
 	KeepsCheckpoints bool `json:"keeps_checkpoints,omitempty"`
 	// RequestID makes a person's request count once, however often it is delivered.
@@ -125,6 +127,8 @@ type Result struct {
 	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
 	ProposedGoal      any     `json:"proposed_goal,omitempty"`
 
+	// ReusedFrom is the run whose accepted result this is.
+	ReusedFrom      string `json:"reused_from,omitempty"`
 	WorkOrderSHA256 string `json:"work_order_sha256,omitempty"`
 	// Total is the size of the whole branch's change once this one is kept.
 	Total        *Diffstat  `json:"total,omitempty"`

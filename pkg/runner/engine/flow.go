@@ -222,3 +222,6 @@ func (r *Run) Inputs(n *Node) (inputs []*Input) {
 	collect(n)
 	return inputs
 }
+
+// Took reports whether a PASS that still counts has moved along the link.
+func (r *Run) Took(link *contract.Link) bool { return r.links[link.Index] == takenLink }

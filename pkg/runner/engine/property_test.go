@@ -182,8 +182,8 @@ func (w *world) step() bool {
 		}
 		w.spendFree()
 		w.apply(engine.Event{Type: engine.GateDecided, Node: gate.ID, Decision: &engine.Decision{Approved: !oneIn(w.T, 4), Binding: w.run.Binding(gate)}})
-	case w.run.Wake().After(w.now) && w.run.Busy() && (len(w.running) == 0 || oneIn(w.T, 4)):
-		w.now = w.run.Wake()
+	case w.run.Wake(w.now).After(w.now) && w.run.Busy() && (len(w.running) == 0 || oneIn(w.T, 4)):
+		w.now = w.run.Wake(w.now)
 	case len(w.running) > 0:
 		w.finishOne()
 	case w.run.NeedsAudit():

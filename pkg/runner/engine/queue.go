@@ -17,6 +17,8 @@ func newQueue() queue { return queue{lanes: map[string]*lane{}} }
 type lane struct {
 	waiting           []ticket
 	running, capacity int
+	// holders has the running nodes, in the lane of those that run alone.
+	holders map[*Node]bool
 }
 
 // ticket is a place in a lane. It is stale once its task has a newer one or is no longer queued.
@@ -43,19 +45,29 @@ func (l *lane) Pop() any {
 func (r *Run) lane(n *Node) *lane {
 	name, capacity := "", r.Contract.Limits.MaxConcurrency
 	switch {
-	case n.Mutates || n.Spec != nil && n.Spec.Mutates:
+	case n.RunsAlone():
 		name, capacity = "mutates", 1
 	case n.Traits.MaxConcurrent > 0:
 		name, capacity = "seat "+n.Seat, n.Traits.MaxConcurrent
 	}
 	if r.queue.lanes[name] == nil {
-		r.queue.lanes[name] = &lane{capacity: capacity}
+		r.queue.lanes[name] = &lane{capacity: capacity, holders: map[*Node]bool{}}
 	}
 	return r.queue.lanes[name]
 }
 
-func (r *Run) hasRoom(l *lane) bool {
-	return l.running < l.capacity && r.queue.running < r.Contract.Limits.MaxConcurrency
+func (r *Run) hasRoom(n *Node, now time.Time) bool {
+	l := r.lane(n)
+	return (l.running < l.capacity || l.sharedByLocks(n, now)) && r.queue.running < r.Contract.Limits.MaxConcurrency
+}
+
+// sharedByLocks reports whether the node, and every other that is running, has a branch lock that still holds.
+func (l *lane) sharedByLocks(n *Node, now time.Time) bool {
+	shared := n.Lock != nil && now.Before(n.Lock.Expires)
+	for other := range l.holders {
+		shared = shared && other != n && other.Lock != nil && now.Before(other.Lock.Expires)
+	}
+	return shared
 }
 
 // line gives a queued task its place. It gets none while its last attempt is still ending.
@@ -68,13 +80,13 @@ func (r *Run) line(t *Task) {
 }
 
 // first is the task that will start soonest among the lanes with room.
-func (r *Run) first() *Task {
+func (r *Run) first(now time.Time) *Task {
 	var best ticket
 	for _, l := range r.queue.lanes {
 		for l.Len() > 0 && (l.waiting[0].task.state != queuedTask || l.waiting[0].task.ticket != l.waiting[0].number) {
 			heap.Pop(l)
 		}
-		if l.Len() > 0 && r.hasRoom(l) && (best.task == nil || l.waiting[0].before(best)) {
+		if l.Len() > 0 && r.hasRoom(l.waiting[0].task.Node, now) && (best.task == nil || l.waiting[0].before(best)) {
 			best = l.waiting[0]
 		}
 	}

@@ -41,12 +41,13 @@ func (r *Run) interrupt(e Event) {
 func (r *Run) restartsSafely(t *Task) bool {
 	n := t.Node
 	offline := n.Network != nil && !*n.Network || n.Network == nil && n.Traits.Contained
-	return n.Idempotent || t.Checkpoint != nil || n.Traits.RunsNothing && len(n.Checks) == 0 && r.Contract.Target.Setup == "" ||
+	return n.Idempotent || t.Checkpoint != nil || (n.Traits.RunsNothing || n.Traits.Governed) && len(n.Checks) == 0 && r.Contract.Target.Setup == "" ||
 		r.Target != nil && r.Confines(n) && offline && len(n.Writable) == 0
 }
 
 func (r *Run) resume(e Event) {
 	r.stopped, r.interrupted, r.pause, r.Unconfined = false, false, nil, e.Unconfined
+	r.Applying = r.Applying || e.Apply
 	if r.LeftClean = false; e.Snapshot != nil {
 		r.Snapshot = e.Snapshot
 	}

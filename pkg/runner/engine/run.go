@@ -27,6 +27,7 @@ type Run struct {
 	// LeftClean is set while every change since the snapshot is a person's.
 	LeftClean  bool
 	Unconfined bool
+	Applying   bool
 	Successor  *Successor
 	// FinalChecks is what the last audit ran on the tip.
 	FinalChecks []CheckRun
@@ -97,7 +98,7 @@ func New(e Event) (*Run, error) {
 		return nil, errors.New("the first event does not start a run")
 	}
 	r := &Run{
-		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined,
+		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined, Applying: e.Apply,
 		Started: e.Time, Now: e.Time, Deadline: e.Deadline, requests: map[string]bool{},
 	}
 	if e.Target != nil {
@@ -207,7 +208,7 @@ func (r *Run) Next(now time.Time) (Event, bool) {
 			return Event{Type: JoinTimedOut, Time: now, Node: n.ID}, true
 		}
 	}
-	t := r.first()
+	t := r.first(now)
 	if t == nil || t.notBefore.After(now) {
 		return Event{}, false
 	}
@@ -218,7 +219,7 @@ func (r *Run) Next(now time.Time) (Event, bool) {
 }
 
 // Wake is when Next may have something new although no event has come, or the zero time.
-func (r *Run) Wake() (at time.Time) {
+func (r *Run) Wake(now time.Time) (at time.Time) {
 	if r.halt != nil || r.cancel != nil {
 		return at
 	}
@@ -231,7 +232,7 @@ func (r *Run) Wake() (at time.Time) {
 	for _, n := range r.waitingJoins() {
 		consider(n.joinDeadline)
 	}
-	if t := r.first(); t != nil {
+	if t := r.first(now); t != nil {
 		consider(t.notBefore)
 	}
 	return at

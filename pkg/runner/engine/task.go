@@ -190,7 +190,7 @@ func (r *Run) withdraw(t *Task) {
 
 func (r *Run) start(e Event) error {
 	t := r.Task(e)
-	if t == nil || t.state != queuedTask || t.running != nil || e.Attempt != t.Started+1 || !r.hasRoom(r.lane(t.Node)) ||
+	if t == nil || t.state != queuedTask || t.running != nil || e.Attempt != t.Started+1 || !r.hasRoom(t.Node, r.Now) ||
 		r.halt != nil || r.cancel != nil || r.stopped || r.interrupted {
 		return fmt.Errorf("attempt %d of %s starts, but is not ready to", e.Attempt, e.Node)
 	}
@@ -200,7 +200,9 @@ func (r *Run) start(e Event) error {
 	t.state, t.running = runningTask, &Attempt{Task: t, Number: t.Started, Tip: r.Tip, Scope: t.Node.scope, Value: t.Value, Started: r.Now}
 	r.queue.queued--
 	r.queue.running++
-	r.lane(t.Node).running++
+	if r.lane(t.Node).running++; t.Node.RunsAlone() {
+		r.lane(t.Node).holders[t.Node] = true
+	}
 	r.History = append(r.History, t.running)
 	r.effects = append(r.effects, Effect{Dispatch: t.running})
 	return nil
@@ -210,6 +212,7 @@ func (r *Run) end(a *Attempt) {
 	a.Ended, a.Task.running, a.Task.Latest, a.Task.Node.Since = r.Now, nil, a, r.Now
 	r.queue.running--
 	r.lane(a.Task.Node).running--
+	delete(r.lane(a.Task.Node).holders, a.Task.Node)
 	r.line(a.Task)
 }
 

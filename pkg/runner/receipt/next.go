@@ -21,7 +21,12 @@ func Command(run *engine.Run, dir, verb string, args ...string) string {
 
 // RunCommand runs a file with the variables that a contract had.
 func RunCommand(path string, c *contract.Contract) string {
-	words := []string{"tau-run", "run", path}
+	return "tau-run " + shellword.Join(RunArguments(path, c)...)
+}
+
+// RunArguments is RunCommand without the program.
+func RunArguments(path string, c *contract.Contract) []string {
+	words := []string{"run", path}
 	for _, name := range slices.Sorted(maps.Keys(c.Bound.Vars)) {
 		value, isText := c.Bound.Vars[name].(string)
 		if encoded, _ := json.Marshal(c.Bound.Vars[name]); !isText {
@@ -29,7 +34,7 @@ func RunCommand(path string, c *contract.Contract) string {
 		}
 		words = append(words, "--var", name+"="+value)
 	}
-	return shellword.Join(words...)
+	return words
 }
 
 func next(run *engine.Run, dir string, alert engine.Alert) string {

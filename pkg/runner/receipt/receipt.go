@@ -46,6 +46,7 @@ type Receipt struct {
 	Plugins       []engine.Plugin   `json:"plugins,omitempty"`
 	FinalChecks   []engine.CheckRun `json:"final_checks,omitempty"`
 	GoalProposals []Proposal        `json:"goal_proposals,omitempty"`
+	Expansions    []Expansion       `json:"expansion_proposals,omitempty"`
 	Successor     *engine.Successor `json:"successor,omitempty"`
 	Alerts        []Alert           `json:"alerts"`
 	ProofScope    ProofScope        `json:"proof_scope"`
@@ -76,6 +77,7 @@ type Node struct {
 	Summary        string            `json:"summary,omitempty"`
 	AcceptedOutput any               `json:"accepted_output"`
 	Evidence       []engine.Evidence `json:"evidence"`
+	ReusedFrom     string            `json:"reused_from,omitempty"`
 	Confined       bool              `json:"confined,omitempty"`
 	Usage          *engine.Usage     `json:"usage,omitempty"`
 	Changes        []*engine.Change  `json:"changes,omitempty"`
@@ -91,6 +93,13 @@ type Proposal struct {
 	Node    string `json:"node"`
 	Attempt int    `json:"attempt"`
 	Goal    any    `json:"goal"`
+}
+
+// Expansion is more work that a node asked for. It is a signal, and changes nothing.
+type Expansion struct {
+	Node     string `json:"node"`
+	Attempt  int    `json:"attempt"`
+	Proposal any    `json:"proposal"`
 }
 
 // Alert is a reason why the run has not passed, with what to type next.
@@ -188,6 +197,10 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		}
 		if a.Result.ProposedGoal != nil {
 			r.GoalProposals = append(r.GoalProposals, Proposal{n.ID, a.Number, a.Result.ProposedGoal})
+		}
+		node.ReusedFrom = a.Result.ReusedFrom
+		if output, _ := a.Result.Output.(map[string]any); output["expansion_proposal"] != nil && a.Result.ReusedFrom == "" && !a.Result.Refused && !a.Void {
+			r.Expansions = append(r.Expansions, Expansion{n.ID, a.Number, output["expansion_proposal"]})
 		}
 		if a.Result.Change == nil {
 			continue

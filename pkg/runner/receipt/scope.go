@@ -102,6 +102,12 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 	if len(n.Checks) == 0 && n.Run == "" && (n.Command == nil || n.Generic != nil) {
 		doesNot.add("that %s did what it says: no check graded it", n.ID)
 	}
+	if node.ReusedFrom != "" {
+		doesNot.add("that %s would pass again: the result is that of "+node.ReusedFrom, n.ID)
+	}
+	if n.Traits.Governed && slices.ContainsFunc(n.Tasks(), func(t *engine.Task) bool { return t.Passed() && !guard.Shows(t.Accepted.Result, "applied:true") }) {
+		doesNot.add("that %s changed anything: it was a dry run", n.ID)
+	}
 	if n.Traits.Research {
 		doesNot.add("that what %s found or advised is right: it is design input", n.ID)
 	}
@@ -114,7 +120,7 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 	}
 	if node.Confined {
 		proves.add("the commands of %s ran in the sandbox", n.ID)
-	} else if (run.Target != nil || n.Traits.Model) && !n.Traits.RunsNothing {
+	} else if (run.Target != nil || n.Traits.Model) && !n.Traits.RunsNothing && !n.Traits.Governed {
 		doesNot.add("that %s kept to its worktree, or away from the signing key and held-out tests: it ran unconfined", n.ID)
 	}
 	for _, change := range node.Changes {

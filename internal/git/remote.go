@@ -1,0 +1,45 @@
+package git
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var ownerAndName = regexp.MustCompile(`([^/:]+/[^/]+?)(\.git)?/?$`)
+
+// Remote is where the user pushes.
+type Remote struct{ Name, URL string }
+
+// Repo is the owner/name that the URL ends in, or "".
+func (r Remote) Repo() string {
+	if match := ownerAndName.FindStringSubmatch(r.URL); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// Remotes lists those with one push URL, origin first.
+func (r *Repo) Remotes(ctx context.Context) (remotes []Remote, err error) {
+	names, err := r.user().run(ctx, "remote")
+	for name := range strings.FieldsSeq(names) {
+		if url, err := r.user().run(ctx, "remote", "get-url", "--push", "--all", "--", name); err != nil || strings.Contains(url, "\n") {
+			continue
+		} else if name == "origin" {
+			remotes = slices.Insert(remotes, 0, Remote{name, url})
+		} else {
+			remotes = append(remotes, Remote{name, url})
+		}
+	}
+	return remotes, err
+}
+
+// SharedBranch is the user's branch if a remote has one of that name, or else "".
+func (r *Repo) SharedBranch(ctx context.Context, remote string) string {
+	branch, _ := r.user().run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
+	if _, err := r.Resolve(ctx, "refs/remotes/"+remote+"/"+branch); err != nil {
+		return ""
+	}
+	return branch
+}

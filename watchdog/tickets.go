@@ -1,0 +1,38 @@
+package watchdog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tau-run/tau-run/watchdog/tickets"
+)
+
+func (w *Watchdog) workTickets(ctx context.Context, report func(*Receipt, error)) error {
+	var working sync.WaitGroup
+	errs := make([]error, len(w.Settings.Tickets))
+	for i, watched := range w.Settings.Tickets {
+		desk := tickets.Desk{Tickets: watched, Runner: w.Runner, Tell: func(event string) { report(&Receipt{Events: []string{event}}, nil) }}
+		working.Go(func() { errs[i] = desk.Work(ctx) })
+	}
+	working.Wait()
+	return errors.Join(errs...)
+}
+
+func (s *sweep) scanTickets() (err error) {
+	for _, watched := range s.Settings.Tickets {
+		state, unread := tickets.Read(s.Home, watched.Repo)
+		if err = errors.Join(err, unread); state.Fault != "" {
+			s.raise(Alert{Code: "ticket_fault", Subject: watched.Repo, Expected: "the tickets of " + watched.Repo + " can be worked on", Seen: state.Fault, Next: "tau-run watchdog sweep"})
+		}
+		if !state.LastWork.IsZero() && state.Lease == nil && s.now.Sub(state.LastWork) > time.Duration(watched.SilenceAfter) {
+			s.raise(Alert{
+				Code: "ticket_silence", Subject: watched.Repo, Expected: fmt.Sprintf("%s has issues labelled %s to work on", watched.Repo, watched.Label),
+				Seen: fmt.Sprintf("none has been leased since %s; skipped: %v", state.LastWork.Format(time.RFC3339), state.Skipped), Next: "tau-run watchdog ack ticket_silence",
+			})
+		}
+	}
+	return err
+}
