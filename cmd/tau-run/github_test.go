@@ -23,7 +23,6 @@ import (
 type hubIssue struct {
 	githubapi.Item
 	Head     string           `json:"head,omitempty"`
-	Base     string           `json:"base,omitempty"`
 	Comments []githubapi.Item `json:"comment_list"`
 	Events   []map[string]any `json:"events"`
 }
@@ -55,7 +54,8 @@ func (i *hubIssue) label(names []string) {
 func (h *hub) routes() map[string]func(hubRequest) any {
 	create := func(r hubRequest) any {
 		n := len(h.Issues) + 1
-		issue := &hubIssue{Item: githubapi.Item{Number: n, Title: r.sent.Title, Body: r.sent.Body, State: "open", URL: fmt.Sprint("https://github.example/acme/app/", n)}, Head: r.sent.Head, Base: r.sent.Base}
+		issue := &hubIssue{Item: githubapi.Item{Number: n, Title: r.sent.Title, Body: r.sent.Body, State: "open", URL: fmt.Sprint("https://github.example/acme/app/", n)}, Head: r.sent.Head}
+		issue.Base.Ref = r.sent.Base
 		if issue.label(r.sent.Labels); issue.Head != "" {
 			issue.PullRequest = struct{}{}
 		}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/chat"
 	"github.com/tau-run/tau-run/internal/document"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/problem"
@@ -89,8 +88,16 @@ func (d Destination) Publication(r *receipt.Receipt) []Step {
 	title, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(r.Goal, r.DagID)), "\n")
 	return []Step{
 		{"action": github.Push, "path": r.Target.Path, "branch": r.Branch, "commit": r.Target.Tip},
-		{"action": github.PullRequest, "branch": r.Branch, "commit": r.Target.Tip, "base": d.Base, "title": fmt.Sprintf("%.72s", title), "body": Proof(r)},
+		{"action": github.PullRequest, "branch": r.Branch, "commit": r.Target.Tip, "base": d.Base, "title": wholeWords(title, 72), "body": Proof(r)},
 	}
+}
+
+// wholeWords shortens text between words, because half of a secret would get past the mask.
+func wholeWords(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return text[:max(strings.LastIndexAny(text[:most], " \n"), 0)] + " ..."
 }
 
 // fenced keeps text from mentioning people, closing issues or passing for a heading.
@@ -104,7 +111,7 @@ func fenced(text string) string {
 
 // Proof is a receipt in Markdown. What the runner saw is kept apart from what nodes said.
 func Proof(r *receipt.Receipt) string {
-	list := func(lines []string) string { return fenced(chat.Clip(strings.Join(lines, "\n"), 12_000)) }
+	list := func(lines []string) string { return fenced(wholeWords(strings.Join(lines, "\n"), 12_000)) }
 	var checks, claims []string
 	for _, n := range r.Nodes {
 		for _, check := range n.Checks {
@@ -144,9 +151,16 @@ func URL(r *receipt.Receipt, action string) string {
 
 // Publish takes a run that verifies and has passed to a pull request.
 func Publish(ctx context.Context, r *runner.Runner, dir string, to Destination, apply bool) (*receipt.Receipt, error) {
+	const goal = "A pull request for "
 	passed, run, err := r.Verified(dir)
 	if err != nil {
 		return nil, err
+	} else if id, found := strings.CutPrefix(passed.Goal, goal); found && passed.DagID == "pr" && passed.Target == nil {
+		// After a dry run, "last" is that dry run.
+		if dir, err = r.Home.FindRun(id); err != nil {
+			return nil, err
+		}
+		return Publish(ctx, r, dir, to, apply)
 	} else if !passed.OK || passed.Branch == "" {
 		return nil, problem.New(problem.Blocked, "nothing_to_publish", receipt.Command(run, dir, "status"), "only a run that has passed with a commit becomes a pull request")
 	}
@@ -156,7 +170,7 @@ func Publish(ctx context.Context, r *runner.Runner, dir string, to Destination, 
 	if err != nil {
 		return nil, err
 	}
-	c, err := Compile(r, "pr", "A pull request for "+passed.RunID, to.Repo, to.Publication(passed))
+	c, err := Compile(r, "pr", goal+passed.RunID, to.Repo, to.Publication(passed))
 	if err != nil {
 		return nil, err
 	}

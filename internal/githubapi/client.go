@@ -162,6 +162,9 @@ type Item struct {
 	Labels      []Named   `json:"labels,omitempty"`
 	UpdatedAt   time.Time `json:"updated_at,omitzero"`
 	PullRequest any       `json:"pull_request,omitempty"`
+	Base        struct {
+		Ref string `json:"ref"`
+	} `json:"base,omitzero"`
 }
 
 // Has reports whether it has a label. GitHub ignores their case.

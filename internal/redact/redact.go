@@ -25,10 +25,10 @@ var (
 	labelled = regexp.MustCompile(`(?i)(\bBearer\s+|\bAuthorization:\s*(?:Basic|token)\s+)[\w.~+/=-]{12,}|` +
 		`((?:api_?key|password|passwd|secret|token)(?:=|["']\s*[:=]\s*["']|\s*[:=]\s*["']))[^\s"'&]{6,}|(://[^/\s:@]*:)[^/\s@]+(@)`)
 	// A path starts a word, or a URL's path would count.
-	localPath = regexp.MustCompile(`(^|[^\w./-]|file://)(?:(?:/home|/Users|/root|/tmp|/private|/var/folders|~)/|[A-Za-z]:\\Users\\)` + pathRest)
+	localPath = regexp.MustCompile(`(^|[^\w./-]|file://|\B-[A-Za-z])(?:(?:/(?:home|Users|root|tmp|private|var|mnt|media|srv|opt|Volumes)|~)/|[A-Za-z]:\\Users\\)` + pathRest)
 )
 
-// Text removes well-known tokens, and paths under home folders, temporary folders and the given ones.
+// Text removes well-known tokens, and paths under home, temporary and data folders and the given ones.
 func Text(text string, folders ...string) string {
 	text = labelled.ReplaceAllString(tokens.ReplaceAllString(text, Token), "${1}${2}${3}"+Token+"${4}")
 	home, _ := os.UserHomeDir()

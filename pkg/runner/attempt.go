@@ -102,8 +102,10 @@ func (j *job) run(ctx context.Context) (*engine.Result, error) {
 	leave, err := j.enter(ctx, j.attempt.Dir())
 	defer leave()
 	if err == nil && j.earlier != nil {
-		err = guard.Apply(result, j.adopt(result))
-		return result, errors.Join(err, j.files.Sync())
+		if err = guard.Apply(result, j.adopt(result)); result.Refused {
+			result.Change, result.Total = nil, nil
+		}
+		return result, errors.Join(ctx.Err(), err, j.files.Sync())
 	} else if err == nil {
 		err = guard.Apply(result, j.work(result))
 	}

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -56,8 +58,12 @@ func (s *session) reusable(a *engine.Attempt) *engine.Attempt {
 	inputs, allReused := workedOn(s.run, n)
 	earlier, _ := workedOn(s.parent, was)
 	output, _ := t.Accepted.Result.Output.(map[string]any)
-	// A node that chooses its edge must see a new one, and a dry run has done nothing.
-	if !allReused || !slices.Equal(inputs, earlier) || n.Rule != contract.All && len(n.Out) != len(was.Out) || n.Traits.Governed && output["applied"] != true {
+	untouched := allReused && slices.Equal(inputs, earlier)
+	if n.Traits.Governed { // a dry run has done nothing, and what was posted is not posted again
+		untouched = output["applied"] == true
+	}
+	// A node that chooses its edge must see a new one.
+	if !untouched || n.Rule != contract.All && len(n.Out) != len(was.Out) {
 		return nil
 	}
 	// Its commits over the visits of a loop come as one, if no other lies between them.
@@ -76,7 +82,7 @@ func (s *session) reusable(a *engine.Attempt) *engine.Attempt {
 	return t.Accepted
 }
 
-// adopt makes the parent's result this attempt's, with copies of its files.
+// adopt makes the parent's result this attempt's, with copies of its files, if its checks still pass.
 func (j *job) adopt(result *engine.Result) (err error) {
 	var taken engine.Result
 	if err := document.UnmarshalJSON(contract.JSON(j.earlier.Result), &taken); err != nil {
@@ -86,10 +92,7 @@ func (j *job) adopt(result *engine.Result) (err error) {
 	for i := range taken.Evidence {
 		items = append(items, &taken.Evidence[i])
 	}
-	for _, check := range taken.Checks {
-		items = append(items, check.Log)
-	}
-	if taken.Change != nil {
+	if taken.Checks, j.graded = nil, cmp.Or(j.earlier.Commit(), j.attempt.Tip); taken.Change != nil {
 		taken.Change.Before, items = j.attempt.Tip, append(items, taken.Change.Patch)
 	}
 	for _, item := range items {
@@ -114,5 +117,8 @@ func (j *job) adopt(result *engine.Result) (err error) {
 	}
 	taken.ReusedFrom = j.parent.ID
 	*result = taken
-	return nil
+	if err := errors.Join(os.MkdirAll(j.order.Paths.Artifacts, 0o700), j.deps.lay(j)); err != nil {
+		return err
+	}
+	return j.Checks(result)
 }

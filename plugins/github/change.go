@@ -135,7 +135,7 @@ func (c *change) apply() (item githubapi.Item, err error) {
 	return item, err
 }
 
-// earlier looks for what an earlier attempt has posted. A branch's pull request counts whoever opened it.
+// earlier looks for what an earlier attempt has posted. An open pull request between the same branches counts whoever opened it.
 func (c *change) earlier() (*githubapi.Item, error) {
 	since := "since=" + c.sent.First.Add(-24*time.Hour).UTC().Format(time.RFC3339) // the clocks may differ
 	owner, _, _ := strings.Cut(c.Repo, "/")
@@ -147,7 +147,7 @@ func (c *change) earlier() (*githubapi.Item, error) {
 	}
 	items, err := githubapi.List[githubapi.Item](c.ctx, c.api, path)
 	if i := slices.IndexFunc(items, func(item githubapi.Item) bool {
-		return c.Action == PullRequest || strings.Contains(item.Body, c.marker())
+		return c.Action == PullRequest && item.State == "open" && item.Base.Ref == c.Base || strings.Contains(item.Body, c.marker())
 	}); i >= 0 {
 		return &items[i], err
 	}

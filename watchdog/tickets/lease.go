@@ -3,12 +3,14 @@ package tickets
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/gate"
+	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/githubapi"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -95,8 +97,15 @@ func (d *Desk) carryOn() error {
 		l.Failure = fmt.Sprintf("the run %s ended with %s", r.RunID, r.Verdict)
 		return d.release()
 	}
-	if r, _, err = d.Runner.Verified(r.RunDir); err != nil || !proves(r) {
+	if r, _, err = d.Runner.Verified(r.RunDir); err != nil || !d.proves(r) {
 		l.Failure = "the run passed, but with no proof that verifies"
+		return d.release()
+	}
+	var now githubapi.Item
+	if err := d.api.Do(d.ctx, http.MethodGet, fmt.Sprint("/issues/", l.Issue.Number), nil, &now); err != nil {
+		return err
+	} else if l.Runs["close"] == "" && (!now.Has(d.Label) || slices.ContainsFunc(holdLabels, now.Has)) {
+		l.Failure = "a maintainer has taken it back"
 		return d.release()
 	}
 	return d.close(r)
@@ -107,12 +116,24 @@ func (d *Desk) hasPassed() bool {
 	return err == nil && r.OK
 }
 
-// proves asks for a check that the runner saw pass, with no stand-in, and for a commit if there is a repository.
-func proves(r *receipt.Receipt) bool {
-	return r.OK && !r.Mocked && (r.Target == nil || r.Branch != "") &&
-		slices.ContainsFunc(r.Nodes, func(n receipt.Node) bool {
-			return n.Status == engine.Pass && len(n.Checks) > 0 && len(n.FailedItems) == 0
-		})
+// proves asks for a check that the runner saw pass, with no stand-in. In a repository it must have run on the final commit.
+func (d *Desk) proves(r *receipt.Receipt) bool {
+	tree, checks := "", slices.Clone(r.FinalChecks)
+	if r.Target != nil {
+		repo, err := git.Open(d.ctx, r.Target.Path)
+		if err == nil {
+			tree, err = repo.TreeOf(d.ctx, r.Target.Tip)
+		}
+		if err != nil || r.Branch == "" {
+			return false
+		}
+	}
+	for _, n := range r.Nodes {
+		if n.Status == engine.Pass && len(n.FailedItems) == 0 {
+			checks = append(checks, n.Checks...)
+		}
+	}
+	return r.OK && !r.Mocked && slices.ContainsFunc(checks, func(check engine.CheckRun) bool { return check.Phase != engine.Before && check.Tree == tree })
 }
 
 func (d *Desk) close(r *receipt.Receipt) error {
