@@ -9,6 +9,8 @@ linters:
         - (*os.File).Close
         - (*os.Root).Close
         - (io.Closer).Close
+        - (io/fs.File).Close
+        - (*archive/zip.ReadCloser).Close
         - (*github.com/gofrs/flock.Flock).Close
         - (*github.com/fsnotify/fsnotify.Watcher).Close
         - golang.org/x/sys/unix.Close

@@ -82,7 +82,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"model-server": modelServer, "pool-server": poolServer, "webhook": webhook, "alerts": checkAlerts,
 	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer,
 	"github-server": githubServer, "memory-server": memoryServer, "viewer": serveViewer, "request": request, "page": page,
-	"spawn": spawn, "signal": signalProcess, "reap": reap,
+	"spawn": spawn, "signal": signalProcess, "reap": reap, "temporal-server": temporalServer, "worker": startWorker,
 	// private-tmux sets $SOCKET, and ends the server on it with the script.
 	"private-tmux": func(ts *testscript.TestScript, _ bool, _ []string) {
 		dir, err := os.MkdirTemp("/tmp", "tmux") // a socket's path must be short
@@ -207,12 +207,14 @@ type spawned struct {
 }
 
 // spawn NAME ARGS... starts tau-run in the background. Its stderr goes to NAME.log.
-func spawn(ts *testscript.TestScript, _ bool, args []string) {
+func spawn(ts *testscript.TestScript, _ bool, args []string) { spawnProgram(ts, binary, args) }
+
+func spawnProgram(ts *testscript.TestScript, program string, args []string) {
 	ts.Check(ts.Exec("env"))
 	log, err := os.Create(filepath.Join(ts.Getenv("WORK"), args[0]+".log"))
 	ts.Check(err)
 	defer log.Close()
-	p := &spawned{Cmd: exec.Command(binary, args[1:]...)}
+	p := &spawned{Cmd: exec.Command(program, args[1:]...)}
 	p.Env = slices.DeleteFunc(strings.Split(ts.ReadFile("stdout"), "\n"), func(pair string) bool { return !strings.Contains(pair, "=") })
 	p.Dir, p.Stdout, p.Stderr = ts.MkAbs("."), &p.stdout, log
 	ts.Check(p.Start())

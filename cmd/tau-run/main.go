@@ -4,52 +4,19 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tau-run/tau-run/internal/config"
 	"github.com/tau-run/tau-run/internal/home"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/progress"
-	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/machine"
 	"github.com/tau-run/tau-run/pkg/runner"
-	"github.com/tau-run/tau-run/pkg/runner/host"
-	"github.com/tau-run/tau-run/plugins/agent"
-	"github.com/tau-run/tau-run/plugins/architecture"
-	"github.com/tau-run/tau-run/plugins/colleague"
-	"github.com/tau-run/tau-run/plugins/github"
-	"github.com/tau-run/tau-run/plugins/local"
-	"github.com/tau-run/tau-run/plugins/model"
-	"github.com/tau-run/tau-run/plugins/pool"
-	"github.com/tau-run/tau-run/plugins/repository"
-	"github.com/tau-run/tau-run/plugins/search"
-	"github.com/tau-run/tau-run/plugins/webgpt"
 )
-
-// servePlugin is the argument with which tau-run starts itself as a built-in plugin.
-const servePlugin = "serve-plugin"
-
-func builtInPlugins(dir home.Home) map[string]executor.Executor {
-	return map[string]executor.Executor{
-		"local": local.Executor{Version: version()}, "model": model.Executor{Version: version()}, "colleague": colleague.Executor{Version: version()},
-		"agent": agent.Executor{Version: version()}, "pool": pool.Executor{Version: version()}, "search": search.Executor{Version: version()},
-		"webgpt": webgpt.Executor{Version: version(), Dir: dir.Path("webgpt")}, "create-architecture": architecture.Executor{Version: version()},
-		"repository": repository.Executor{Version: version()}, "github": github.Executor{Version: version()},
-	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
 
 // app is what the commands share.
 type app struct {
@@ -62,10 +29,7 @@ type app struct {
 }
 
 func main() {
-	if len(os.Args) == 4 && os.Args[1] == servePlugin && builtInPlugins("")[os.Args[2]] != nil {
-		executor.Serve(builtInPlugins(home.Home(os.Args[3]))[os.Args[2]])
-		return
-	}
+	machine.ServeBuiltIn()
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
@@ -109,7 +73,7 @@ Exit codes:
   tau-run watch &
   tau-run submit fix.hcl --each issues.jsonl
   tau-run status --since 12h`,
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version: machine.Version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	for _, group := range []struct {
@@ -141,24 +105,11 @@ const reportsBadSettings = "reports-bad-settings"
 func (a *app) action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
-		dir, err := home.Locate()
-		if err != nil {
+		var err error
+		if a.runner, err = machine.Open(); err != nil && (a.runner == nil || command.Annotations[reportsBadSettings] == "") {
 			return err
 		}
-		settings, err := config.Load()
-		if err != nil && command.Annotations[reportsBadSettings] == "" {
-			return err
-		}
-		self, err := os.Executable()
-		if err != nil {
-			return fmt.Errorf("cannot find tau-run's own program: %w", err)
-		}
-		builtIn := host.Registry{}
-		for name := range builtInPlugins(dir) {
-			builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true}
-		}
-		a.runner = &runner.Runner{Home: dir, Settings: settings, Observe: a.display.Observe}
-		a.runner.Plugins = func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }
+		a.runner.Observe = a.display.Observe
 		return do(command.Context(), args)
 	}
 }

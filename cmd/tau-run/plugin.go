@@ -21,13 +21,14 @@ import (
 	"github.com/tau-run/tau-run/internal/scaffold"
 	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/machine"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
 var pluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`)
 
 func checkPluginName(name string) error {
-	if !pluginName.MatchString(name) || builtInPlugins("")[name] != nil || name == "human" || name == "scheduler" || name == "provider" {
+	if !pluginName.MatchString(name) || machine.BuiltIn("")[name] != nil || name == "human" || name == "scheduler" || name == "provider" {
 		return problem.New(problem.Invalid, "invalid_id", "use lower-case letters, digits, - and _", "%.60q cannot name a plugin, or is built in", name)
 	}
 	return nil

@@ -80,7 +80,7 @@ func TestScripts(t *testing.T) {
 				return wheels != "", nil
 			case "browser":
 				return hasBrowser()
-			case "tmux":
+			case "tmux", "temporal":
 				_, err := exec.LookPath(name)
 				return required(name, err == nil)
 			case "landlock":

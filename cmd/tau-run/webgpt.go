@@ -10,11 +10,12 @@ import (
 
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/progress"
+	"github.com/tau-run/tau-run/pkg/machine"
 	"github.com/tau-run/tau-run/plugins/webgpt"
 )
 
 func (a *app) browser() webgpt.Executor {
-	return builtInPlugins(a.runner.Home)["webgpt"].(webgpt.Executor)
+	return machine.BuiltIn(a.runner.Home)["webgpt"].(webgpt.Executor)
 }
 
 func (a *app) webGPTCommand() *cobra.Command {

@@ -179,3 +179,11 @@ func (w *Worktree) Tree(ctx context.Context) (string, error) {
 	}
 	return w.git().run(ctx, "write-tree")
 }
+
+// Take applies a patch that was made of another checkout of the same commit.
+func (w *Worktree) Take(ctx context.Context, patch string) error {
+	c := w.git()
+	c.stdin, c.config = patch, append(c.config, "apply.ignoreWhitespace=no")
+	_, err := c.run(ctx, "apply", "--index", "--whitespace=nowarn", "-")
+	return err
+}

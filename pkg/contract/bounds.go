@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -52,7 +53,7 @@ func (c *Contract) Bounds(now time.Time) Bounds {
 		chain = max(chain, path[v.Index])
 	}
 	// Graham's bound for a scheduler that never idles while it could start something.
-	b.Seconds = min(work, serial+chain+(work-chain)/float64(c.Limits.MaxConcurrency))
+	b.Seconds = min(work, serial+chain+(work-chain)/float64(cmp.Or(c.Limits.LocalConcurrency, c.Limits.MaxConcurrency)))
 	if slices.ContainsFunc(g.Links, func(link *Link) bool { return link.Back }) {
 		b.Seconds = work
 	}

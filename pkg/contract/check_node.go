@@ -24,7 +24,7 @@ var (
 	hidesFailure   = regexp.MustCompile("(?m)[^|]\\|\\s*(tee|tail|head|cat)\\b[^|)`'\"&;\n]*$")
 	commandKeys    = []string{"run", "command", "command_spec"}
 	workKeys       = append([]string{
-		"seat", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
+		"seat", "queue", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
 	}, commandKeys...)
 )
 
@@ -47,6 +47,7 @@ func (l *loader) checkNode(n *Node) {
 	}
 	l.checkCommand(n)
 	l.describe(n)
+	l.checkQueue(n)
 	l.checkEnvNames(n.Source, "env", slices.Sorted(maps.Keys(n.Env)))
 	l.checkEnvNames(n.Source, "pass_env", n.PassEnv)
 	for i, path := range n.Writable {

@@ -111,7 +111,8 @@ type Target struct {
 type Limits struct {
 	document.Source
 	MaxTotalAttempts      int            `json:"max_total_attempts,omitempty" is:"min=1" doc:"Attempts of all nodes together."`
-	MaxConcurrency        int            `json:"max_concurrency,omitempty" is:"min=1" doc:"Attempts at once. Default the core count."`
+	MaxConcurrency        int            `json:"max_concurrency,omitempty" is:"min=1" doc:"Attempts at once. Default the core count, or 64 with a queue."`
+	LocalConcurrency      int            `json:"local_concurrency,omitempty" is:"derived"`
 	DefaultTimeoutSeconds float64        `json:"default_timeout_seconds,omitempty" is:"positive" doc:"Default 1800."`
 	RetryBackoffSeconds   float64        `json:"retry_backoff_seconds,omitempty" is:"min=0" doc:"The first wait before a retry, which then doubles. Default 1."`
 	SearchAfterFailures   int            `json:"search_after_failures,omitempty" is:"min=0" doc:"Failures after which an agent waits for research. Default 2; 0 is never."`

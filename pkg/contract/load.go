@@ -124,6 +124,7 @@ func (l *loader) load() {
 	} else {
 		l.findSpecs()
 		l.expand()
+		l.leaveEnvToWorkers()
 		l.Decode(l.Root, l.c)
 		l.checkGoal()
 		l.checkRoot()
@@ -141,6 +142,9 @@ func (l *loader) load() {
 
 func (l *loader) fillLimits() {
 	limits := &l.c.Limits
+	if limits.MaxConcurrency == 0 && l.c.HasQueue() {
+		limits.MaxConcurrency, limits.LocalConcurrency = remoteConcurrency, runtime.NumCPU()
+	}
 	limits.MaxConcurrency = cmp.Or(limits.MaxConcurrency, runtime.NumCPU())
 	if l.bound.Sequential {
 		limits.MaxConcurrency = 1

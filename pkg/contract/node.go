@@ -21,6 +21,7 @@ type Node struct {
 	Agent    string `json:"agent,omitempty" doc:"The node's role, such as coder or reviewer."`
 	Executor string `json:"executor,omitempty" doc:"local (the default), human, scheduler or a plugin."`
 	Seat     string `json:"seat,omitempty" doc:"A named executor and config from the settings."`
+	Queue    string `json:"queue,omitempty" doc:"The workers that run it, instead of this machine."`
 
 	Run         document.Script   `json:"run,omitempty" doc:"Shell text, run by sh -e."`
 	Command     []string          `json:"command,omitempty" is:"env,scalars" doc:"A program and its arguments."`

@@ -49,6 +49,8 @@ type Order struct {
 	Env []string `json:"-"`
 	// HostEnv is the runner's whole environment, for an executor whose Description asks for it.
 	HostEnv []string `json:"-"`
+	// Remote is set in an order for the Carrier.
+	Remote *Remote `json:"remote,omitempty"`
 	// Drill replaces the executor's work in a conformance test. Serve deals with it.
 	Drill *Drill `json:"drill,omitempty"`
 }
@@ -113,7 +115,7 @@ type Paths struct {
 	// Scratch is removed after the attempt.
 	Scratch  string `json:"scratch"`
 	Contract string `json:"contract"`
-	// Run is the run's folder, which confined commands cannot see.
+	// Run is the run's folder, which confined commands cannot see. On a worker it is empty.
 	Run string `json:"run"`
 	// WorkOrder is this order as a JSON file, with secrets masked.
 	WorkOrder string `json:"work_order"`

@@ -60,6 +60,9 @@ type job struct {
 	// refusal is a fault found while the order was made.
 	refusal error
 	started time.Time
+	// remote is set for a node with a queue, and usedBefore for an attempt that attaches.
+	remote     *executor.Remote
+	usedBefore []engine.Usage
 	// earlier is the parent run's attempt that stands for this one.
 	earlier *engine.Attempt
 	// onto is the commit that the change is put on, and firstChange is set if the node has made none before.
@@ -138,9 +141,23 @@ func (j *job) work(result *engine.Result) error {
 	if err := j.makeWorktree(); err != nil {
 		return err
 	}
-	said, err := j.execute(result)
+	said, err := j.execute(result, host.Call{
+		Stdout: &j.stdout, Stderr: &j.stderr, Checkpoint: j.saveCheckpoint,
+		Usage:    func(total executor.Usage) { j.reportUsage(total, true) },
+		Progress: func(message string) { j.observe(j.update(engine.Running, j.mask.String(message))) },
+	})
+	if said.Usage != nil {
+		j.reportUsage(*said.Usage, false)
+	}
+	if j.unpriced && j.hasMoneyCap() {
+		result.Checkpoint, err = nil, errCostUnknown
+	}
 	if err != nil {
 		return err
+	}
+	if j.remote != nil { // many come back at once, and are graded on this machine's cores
+		j.grading <- struct{}{}
+		defer func() { <-j.grading }()
 	}
 	if j.beforeGrading != nil {
 		j.beforeGrading(j.ctx)
@@ -151,7 +168,7 @@ func (j *job) work(result *engine.Result) error {
 }
 
 // execute sends the order to the node's executor, and returns its claim with secrets masked.
-func (j *job) execute(result *engine.Result) (said executor.Result, err error) {
+func (j *job) execute(result *engine.Result, call host.Call) (said executor.Result, err error) {
 	leaveSeat, err := j.takeSeat(j.ctx)
 	if err != nil {
 		return said, err
@@ -160,28 +177,15 @@ func (j *job) execute(result *engine.Result) (said executor.Result, err error) {
 	ctx, stop := context.WithCancelCause(j.ctx)
 	defer stop(nil)
 	j.stopCommand = stop
-	if result.WorkOrderSHA256, err = j.completeOrder(); err != nil {
-		return said, err
+	dir, send := filepath.Join(j.dir, j.attempt.Dir()), j.callExecutor
+	if j.stdout.Path, j.stderr.Path = filepath.Join(dir, StdoutName), filepath.Join(dir, StderrName); j.remote != nil {
+		send = j.callWorker
 	}
-	if result.Plugin, err = j.plugins.Identify(j.node.Executor); err != nil {
-		return said, err
-	}
-	dir := filepath.Join(j.dir, j.attempt.Dir())
-	j.stdout.Path, j.stderr.Path = filepath.Join(dir, StdoutName), filepath.Join(dir, StderrName)
-	said, err = j.call(ctx, j.node.Executor, j.node.TimeoutSeconds, host.Call{
-		Order: j.order, Stdout: &j.stdout, Stderr: &j.stderr, Checkpoint: j.saveCheckpoint,
-		Usage:    func(total executor.Usage) { j.reportUsage(total, true) },
-		Progress: func(message string) { j.observe(j.update(engine.Running, j.mask.String(message))) },
-	})
+	said, err = send(ctx, result, call)
 	if closeErr := errors.Join(j.stdout.Close(), j.stderr.Close()); closeErr != nil {
 		return said, closeErr
 	}
-	if said.Usage != nil {
-		j.reportUsage(*said.Usage, false)
-	}
 	switch {
-	case j.unpriced && j.hasMoneyCap():
-		return said, errCostUnknown
 	case errors.Is(err, errTimedOut) && j.node.Executor == contract.Local:
 		return said, guard.Refuse("command_timeout", "it timed out after %g s", j.node.TimeoutSeconds)
 	case errors.Is(err, errTimedOut):
@@ -200,6 +204,17 @@ func (j *job) execute(result *engine.Result) (said executor.Result, err error) {
 		return said, guard.Refuse("invalid_result", "its result cannot be read once secrets are masked: %v", err)
 	}
 	return masked, nil
+}
+
+func (j *job) callExecutor(ctx context.Context, result *engine.Result, call host.Call) (said executor.Result, err error) {
+	if result.WorkOrderSHA256, err = j.completeOrder(); err != nil {
+		return said, err
+	}
+	if result.Plugin, err = j.plugins.Identify(j.node.Executor); err != nil {
+		return said, err
+	}
+	call.Order = j.order
+	return j.call(ctx, j.node.Executor, j.node.TimeoutSeconds, call)
 }
 
 // call runs one order within a time limit, with its logs masked.

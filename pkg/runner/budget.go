@@ -50,6 +50,12 @@ func (j *job) reportUsage(said executor.Usage, streaming bool) {
 	} else if price != nil {
 		usage.CostUSD = new((float64(usage.InputTokens)*price.Input + float64(usage.OutputTokens)*price.Output) / 1e6)
 	}
+	for _, counted := range j.usedBefore {
+		usage.InputTokens, usage.OutputTokens = max(usage.InputTokens-counted.InputTokens, 0), max(usage.OutputTokens-counted.OutputTokens, 0)
+		if usage.CostUSD != nil {
+			usage.CostUSD = new(max(*usage.CostUSD-counted.Cost(), 0))
+		}
+	}
 	j.unpriced = usage.CostUSD == nil
 	if j.unpriced && j.hasMoneyCap() && streaming {
 		j.stopCommand(errCostUnknown)

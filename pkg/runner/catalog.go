@@ -47,7 +47,7 @@ func (c catalog) Describe(n *contract.Node) (contract.Traits, []contract.ConfigM
 	traits.Research, traits.Governed = d.Research, d.Governed
 	traits.Priced = traits.Priced || d.reportsCost.Validate(seat.Config) == nil
 	failure, _ := errors.AsType[*jsonschema.ValidationError](d.schema.Validate(seat.Config))
-	mistakes := slices.DeleteFunc(d.mistakes(failure, n.Config), func(m contract.ConfigMistake) bool { return m.Message == "" && m.Known == nil })
+	mistakes := slices.DeleteFunc(d.mistakes(failure, n), func(m contract.ConfigMistake) bool { return m.Message == "" && m.Known == nil })
 	for _, key := range slices.Sorted(maps.Keys(n.Config)) {
 		if property := d.schema.Properties[key]; property != nil && property.ReadOnly {
 			mistakes = append(mistakes, contract.ConfigMistake{Path: []string{key}, Message: "only the settings may give this"})
@@ -69,12 +69,12 @@ func (d Described) Keys() []string {
 	return append([]string{}, slices.Sorted(maps.Keys(d.schema.Properties))...)
 }
 
-func (d Described) mistakes(failure *jsonschema.ValidationError, own map[string]any) (found []contract.ConfigMistake) {
+func (d Described) mistakes(failure *jsonschema.ValidationError, n *contract.Node) (found []contract.ConfigMistake) {
 	if failure == nil {
 		return nil
 	}
 	for _, cause := range failure.Causes {
-		found = append(found, d.mistakes(cause, own)...)
+		found = append(found, d.mistakes(cause, n)...)
 	}
 	switch what := failure.ErrorKind.(type) {
 	case *kind.AdditionalProperties:
@@ -85,8 +85,8 @@ func (d Described) mistakes(failure *jsonschema.ValidationError, own map[string]
 			found = append(found, contract.ConfigMistake{Path: []string{key}, Known: d.Keys()})
 		}
 	case *kind.Required:
-		// A value that is not known yet, such as a missing variable's, has been given all the same.
-		if what.Missing = slices.DeleteFunc(what.Missing, func(key string) bool { _, given := own[key]; return given }); len(what.Missing) == 0 {
+		// A value that is not known yet, such as a missing variable's or a worker's setting, has been given all the same.
+		if what.Missing = slices.DeleteFunc(what.Missing, func(key string) bool { _, given := n.Config[key]; return given || n.Queue != "" }); len(what.Missing) == 0 {
 			return []contract.ConfigMistake{{}}
 		}
 	}

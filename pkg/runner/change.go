@@ -56,11 +56,11 @@ func (j *job) makeWorktree() error {
 		return err
 	}
 	log := &logs.File{Path: filepath.Join(j.dir, j.attempt.Dir(), SetupName)}
-	if err := errors.Join(j.setUp(p, log), log.Close()); err != nil {
-		return err
-	}
 	// What the set-up leaves is not the node's change.
-	if j.prepared = j.attempt.Tip; j.contract.Target.Setup != "" {
+	if j.prepared = j.attempt.Tip; j.contract.Target.Setup != "" && j.remote == nil {
+		if err := errors.Join(j.setUp(p, log), log.Close()); err != nil {
+			return err
+		}
 		if j.prepared, err = p.worktree.Tree(j.ctx); git.Refused(err) {
 			return guard.Refuse("setup_failed", "git cannot read what target.setup left: %v", err)
 		}
@@ -142,7 +142,9 @@ func (j *job) Change(result *engine.Result) error {
 
 // land waits for a locked node's turn. Its change goes on top of what the others have added, and is graded there.
 func (j *job) land() error {
-	if j.node.Lock == nil {
+	if j.node.Lock == nil && j.remote != nil && j.attempt.Tip != j.tip.Load() {
+		return guard.Refuse("change_outdated", "another node changed the branch while its worker could not be reached")
+	} else if j.node.Lock == nil {
 		return nil
 	}
 	select {
@@ -158,13 +160,19 @@ func (j *job) land() error {
 	return nil
 }
 
-func (j *job) permit(entries []git.Entry) error {
+func (j *job) intact() error {
 	err := j.worktree.Intact(j.ctx)
 	if _, inSubmodule := errors.AsType[*git.SubmoduleError](err); inSubmodule {
 		return guard.Refuse(guard.PathViolation, "%v", err)
 	} else if errors.Is(err, git.ErrTampered) || git.Refused(err) {
 		return guard.Refuse("worktree_tampered", "%v", err)
-	} else if err != nil {
+	}
+	return err
+}
+
+func (j *job) permit(entries []git.Entry) error {
+	err := j.intact()
+	if err != nil {
 		return err
 	}
 	if refusal := guard.AllowedPaths(j.contract.Target, j.changed); refusal != nil {

@@ -53,6 +53,12 @@ func (s *session) newJob(a *engine.Attempt) *job {
 	} else if n.Traits.Governed && s.run.Applying {
 		j.order.GoAhead = executor.ByFlag
 	}
+	if a.Sent != nil {
+		j.remote, j.usedBefore = &executor.Remote{Queue: n.Queue, ID: s.remoteID(a.Sent), Attach: a.Sent != a, TimeoutSeconds: n.TimeoutSeconds}, s.run.UsedBefore(a)
+		if s.repo != nil {
+			j.remote.Commit, j.remote.Repository = a.Tip, s.repo.Dir
+		}
+	}
 	maps.Copy(j.order.Context, c.Context)
 	maps.Copy(j.order.Context, n.Context)
 	if g := n.Generic; g != nil && g.WorkOrderSHA256 != "" {

@@ -49,7 +49,7 @@ func inheritable() []string { return slices.DeleteFunc(git.Environ(), outerRunVa
 // canRun refuses a contract that this machine, or this environment, cannot run as written.
 func (r *Runner) canRun(c *contract.Contract) error {
 	for _, name := range c.Bound.EnvNames {
-		if _, set := os.LookupEnv(name); !set {
+		if _, set := os.LookupEnv(name); !set && !c.ReadOnlyByWorkers(name) {
 			return problem.New(problem.Invalid, "missing_variable", "set it, and try again", "the contract reads the environment variable %s, which is not set", name)
 		}
 	}
@@ -59,7 +59,7 @@ func (r *Runner) canRun(c *contract.Contract) error {
 			return problem.New(problem.Invalid, "unknown_seat", "put it back in "+r.Settings.Path, "the settings no longer have the seat %s for %s", n.Seat, n.Executor)
 		}
 		heldOut := slices.ContainsFunc(n.Checks, func(check *contract.Check) bool { return check.HeldOut != "" })
-		if r.Settings.Sandbox == "off" || !n.Confined(all) && !heldOut {
+		if r.Settings.Sandbox == "off" || !n.Confined(all) && !heldOut || n.Queue != "" && len(n.Checks) == 0 {
 			continue
 		}
 		if err := executor.CanConfine(!heldOut && *cmp.Or(n.Network, new(!n.Traits.Model))); err != nil {

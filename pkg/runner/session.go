@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,7 @@ type session struct {
 	// landing is held by a locked node from grading until its result is recorded. tip is then the run's.
 	landing chan struct{}
 	tip     atomic.Value
+	grading chan struct{}
 	// mask hides more than certain, whose values may not be committed.
 	mask, certain secret.Masker
 	plugins       *host.Host
@@ -75,8 +77,8 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
 		mask:    secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
 		certain: secret.FromEnvironment(environ, c.Secrets, nil),
-		landing: make(chan struct{}, 1),
-		inbox:   make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
+		landing: make(chan struct{}, 1), grading: make(chan struct{}, runtime.NumCPU()),
+		inbox: make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
 	}
 }
 
@@ -91,6 +93,7 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 	defer s.stopWork()
 	s.fail(s.prepare(ctx))
 	s.loop()
+	recalled := s.contract.HasQueue() && s.recallAll()
 	s.plugins.Close()
 	s.fail(durable.RemoveAll(s.temp()))
 
@@ -100,7 +103,7 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 		if ctx.Err() != nil || s.failure != nil {
 			s.pause = nil
 		}
-		err = s.note(engine.Event{Type: engine.RunInterrupted, Alert: s.pause})
+		err = s.note(engine.Event{Type: engine.RunInterrupted, Alert: s.pause, Recalled: recalled})
 	}
 	if err == nil && s.snapshot != nil {
 		alert, unknown := s.breach(context.WithoutCancel(ctx))
@@ -284,6 +287,9 @@ func (s *session) finished(j *job, result *engine.Result, err error) error {
 		return err
 	}
 	s.synced = append(s.synced, func() error {
+		if j.remote != nil && !result.Pending && !a.Void {
+			_ = durable.RemoveAll(filepath.Join(s.dir, awayDir, j.remote.ID)) // or the session's end does
+		}
 		return errors.Join(receipt.WriteNodeReceipt(s.run, s.dir, a), receipt.WriteSkillFiles(s.run, s.dir, a))
 	})
 	s.research(a.Task)

@@ -15,6 +15,7 @@ import (
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
@@ -108,6 +109,10 @@ func (r *Runner) steerStopped(ctx context.Context, f *folder, request Request) (
 	refusal := s.grant(request)
 	if refusal != nil && !died {
 		return nil, refusal
+	}
+	if s.plugins = host.New(r.Plugins(), s.key+"/", s.mask.String); s.contract.HasQueue() && f.journal.Sync() == nil {
+		s.recallAll()
+		s.plugins.Close()
 	}
 	sealed, err := f.seal()
 	if refusal != nil {

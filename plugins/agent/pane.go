@@ -16,7 +16,7 @@ func (a *attempt) paneName() string {
 
 // showPane follows the masked log, so the pane shows no secret. The work goes on without one.
 func (a *attempt) showPane(ctx context.Context) {
-	if a.Pane == "" {
+	if a.Pane == "" || a.order.Paths.Run == "" {
 		return
 	}
 	self, _ := os.Executable()

@@ -56,6 +56,8 @@ type Event struct {
 	Target   *Pin               `json:"target,omitempty"`
 	Deadline time.Time          `json:"deadline,omitzero"`
 	Snapshot *Snapshot          `json:"snapshot,omitempty"`
+	// Recalled is set when the interrupted attempts have been ended on their workers.
+	Recalled bool `json:"recalled,omitempty"`
 	// Clean is set when the work tree was found within allowed_paths as the runner stopped.
 	Clean bool `json:"clean,omitempty"`
 	// Unconfined is set when the settings have switched the sandbox off.
@@ -126,6 +128,11 @@ type Result struct {
 	Churn             bool    `json:"churn,omitempty"`
 	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
 	ProposedGoal      any     `json:"proposed_goal,omitempty"`
+
+	// Worker made the attempt. Lost is set if it went silent, and Pending if it may still be at work.
+	Worker  string `json:"worker,omitempty"`
+	Lost    bool   `json:"lost,omitempty"`
+	Pending bool   `json:"pending,omitempty"`
 
 	// ReusedFrom is the run whose accepted result this is.
 	ReusedFrom      string `json:"reused_from,omitempty"`

@@ -43,12 +43,14 @@ func (l *lane) Pop() any {
 }
 
 func (r *Run) lane(n *Node) *lane {
-	name, capacity := "", r.Contract.Limits.MaxConcurrency
+	name, capacity := "", cmp.Or(r.Contract.Limits.LocalConcurrency, r.Contract.Limits.MaxConcurrency)
 	switch {
 	case n.RunsAlone():
 		name, capacity = "mutates", 1
 	case n.Traits.MaxConcurrent > 0:
 		name, capacity = "seat "+n.Seat, n.Traits.MaxConcurrent
+	case n.Queue != "":
+		name, capacity = "queue", r.Contract.Limits.MaxConcurrency
 	}
 	if r.queue.lanes[name] == nil {
 		r.queue.lanes[name] = &lane{capacity: capacity, holders: map[*Node]bool{}}
@@ -73,7 +75,9 @@ func (l *lane) sharedByLocks(n *Node, now time.Time) bool {
 // line gives a queued task its place. It gets none while its last attempt is still ending.
 func (r *Run) line(t *Task) {
 	r.queue.tickets++
-	t.ticket = r.queue.tickets
+	if t.ticket = r.queue.tickets; t.away != nil {
+		t.ticket = -t.ticket // it is running already, so nothing may move the tip before it
+	}
 	if t.state == queuedTask && t.running == nil {
 		heap.Push(r.lane(t.Node), ticket{t, t.ticket, t.notBefore})
 	}

@@ -22,27 +22,33 @@ const (
 func (r *Run) interrupt(e Event) {
 	r.interrupted, r.pause = true, e.Alert
 	for _, a := range r.runningAttempts() {
-		if r.end(a); a.Void {
-			continue
+		if r.end(a); e.Recalled {
+			a.Task.away = nil
 		}
-		t := a.Task
-		if t.interruptions++; t.interruptions <= freeInterruptions {
-			r.refund(t)
+		if !a.Void {
+			r.startAgain(a, a.Sent == nil && r.Confines(a.Task.Node), "")
 		}
-		t.state = idleTask
-		if !r.restartsSafely(t) {
-			t.Owed = &Alert{AttemptInterrupted, t.Node.ID, fmt.Sprintf(
-				"attempt %d of %s was interrupted, and may have had effects that starting it again would repeat", a.Number, t.Name())}
-		}
-		r.enqueue(t, time.Time{})
 	}
 }
 
-func (r *Run) restartsSafely(t *Task) bool {
+// startAgain queues the task of an interrupted attempt, or holds it for a person if that could repeat an effect.
+func (r *Run) startAgain(a *Attempt, confined bool, cause string) {
+	t := a.Task
+	if t.interruptions++; t.interruptions <= freeInterruptions {
+		r.refund(t)
+	}
+	if t.state = idleTask; !r.restartsSafely(t, confined) {
+		t.Owed = &Alert{AttemptInterrupted, t.Node.ID, fmt.Sprintf(
+			"attempt %d of %s was interrupted%s, and may have had effects that starting it again would repeat", a.Number, t.Name(), cause)}
+	}
+	r.enqueue(t, time.Time{})
+}
+
+func (r *Run) restartsSafely(t *Task, confined bool) bool {
 	n := t.Node
 	offline := n.Network != nil && !*n.Network || n.Network == nil && n.Traits.Contained
-	return n.Idempotent || t.Checkpoint != nil || (n.Traits.RunsNothing || n.Traits.Governed) && len(n.Checks) == 0 && r.Contract.Target.Setup == "" ||
-		r.Target != nil && r.Confines(n) && offline && len(n.Writable) == 0
+	return n.Idempotent || t.Checkpoint != nil || t.away != nil || (n.Traits.RunsNothing || n.Traits.Governed) && len(n.Checks) == 0 && r.Contract.Target.Setup == "" ||
+		r.Target != nil && confined && offline && len(n.Writable) == 0
 }
 
 func (r *Run) resume(e Event) {

@@ -58,6 +58,8 @@ type Task struct {
 
 	state   taskState
 	running *Attempt
+	// away is the attempt whose work may still be on a worker.
+	away *Attempt
 	// forgiven is how many of the spent attempts no longer count against the limits.
 	forgiven, failures, interruptions, rateLimits int
 	ticket                                        int
@@ -84,6 +86,8 @@ type Attempt struct {
 	// Result is nil while it runs, and if it was interrupted.
 	Result *Result
 	Usage  Usage
+	// Sent is the attempt that gave the work to a worker: this one, or an earlier one that it attaches to.
+	Sent *Attempt
 	// Void is set when it was called off, so that its result counts for nothing.
 	Void           bool
 	Started, Ended time.Time
@@ -174,6 +178,7 @@ func (r *Run) refund(t *Task) {
 
 // withdraw takes a task out of the queue, or calls off and refunds its attempt.
 func (r *Run) withdraw(t *Task) {
+	t.away = nil
 	switch t.state {
 	case queuedTask:
 		r.charged--
@@ -198,6 +203,9 @@ func (r *Run) start(e Event) error {
 	t.Spent++
 	t.Node.Base = cmp.Or(t.Node.Base, r.Tip)
 	t.state, t.running = runningTask, &Attempt{Task: t, Number: t.Started, Tip: r.Tip, Scope: t.Node.scope, Value: t.Value, Started: r.Now}
+	if t.Node.Queue != "" {
+		t.send(t.running)
+	}
 	r.queue.queued--
 	r.queue.running++
 	if r.lane(t.Node).running++; t.Node.RunsAlone() {
@@ -237,7 +245,9 @@ func (r *Run) hear(e Event) error {
 		t.Checkpoint = e.Checkpoint
 	}
 	if e.Type == AttemptFinished {
-		a.Result = e.Result
+		if a.Result = e.Result; !a.Result.Pending {
+			t.away = nil
+		}
 		if r.end(a); !a.Void {
 			t.state = idleTask
 			r.finish(a)
@@ -254,6 +264,10 @@ func (r *Run) finish(a *Attempt) {
 	t := a.Task
 	if a.Result.Checkpoint != nil {
 		t.Checkpoint = a.Result.Checkpoint
+	}
+	if a.Result.Lost {
+		r.startAgain(a, a.Result.Confined && t.Node.Confined(r.Contract.ConfinesAll()), " ("+a.Result.Summary+")")
+		return
 	}
 	if r.waitsOut(t, a.Result) {
 		return

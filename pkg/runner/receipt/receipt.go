@@ -78,6 +78,7 @@ type Node struct {
 	AcceptedOutput any               `json:"accepted_output"`
 	Evidence       []engine.Evidence `json:"evidence"`
 	ReusedFrom     string            `json:"reused_from,omitempty"`
+	Workers        []string          `json:"workers,omitempty"`
 	Confined       bool              `json:"confined,omitempty"`
 	Usage          *engine.Usage     `json:"usage,omitempty"`
 	Changes        []*engine.Change  `json:"changes,omitempty"`
@@ -192,6 +193,9 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		r.Mocked, r.Live, r.ProviderLive = r.Mocked || a.Result.Mocked, r.Live || !a.Result.Mocked, r.ProviderLive || a.Result.ProviderLive
 		unconfined[node] = unconfined[node] || !a.Result.Confined
 		node.Confined = !unconfined[node]
+		if worker := a.Result.Worker; worker != "" && !slices.Contains(node.Workers, worker) {
+			node.Workers = append(node.Workers, worker)
+		}
 		if plugin := a.Result.Plugin; plugin != nil && !slices.Contains(r.Plugins, *plugin) {
 			r.Plugins = append(r.Plugins, *plugin)
 		}
@@ -208,7 +212,7 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		change := *a.Result.Change
 		if node.Changes = append(node.Changes, &change); a.Commit() == "" {
 			change.Commit = ""
-		} else {
+		} else if change.Commit == run.Tip { // locked nodes need not land in the order in which they start
 			r.Target.Diffstat = *a.Result.Total
 		}
 	}

@@ -118,7 +118,9 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 			doesNot.add("the evidence that %s only claimed, with no file", n.ID)
 		}
 	}
-	if node.Confined {
+	if n.Queue != "" {
+		doesNot.add("how %s ran: its plugin and sandbox are its worker's word", n.ID)
+	} else if node.Confined {
 		proves.add("the commands of %s ran in the sandbox", n.ID)
 	} else if (run.Target != nil || n.Traits.Model) && !n.Traits.RunsNothing && !n.Traits.Governed {
 		doesNot.add("that %s kept to its worktree, or away from the signing key and held-out tests: it ran unconfined", n.ID)

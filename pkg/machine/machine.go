@@ -1,0 +1,75 @@
+// Package machine sets up a runner with this machine's home, settings and plugins.
+package machine
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/tau-run/tau-run/internal/config"
+	"github.com/tau-run/tau-run/internal/home"
+	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/plugins/agent"
+	"github.com/tau-run/tau-run/plugins/architecture"
+	"github.com/tau-run/tau-run/plugins/colleague"
+	"github.com/tau-run/tau-run/plugins/github"
+	"github.com/tau-run/tau-run/plugins/local"
+	"github.com/tau-run/tau-run/plugins/model"
+	"github.com/tau-run/tau-run/plugins/pool"
+	"github.com/tau-run/tau-run/plugins/repository"
+	"github.com/tau-run/tau-run/plugins/search"
+	"github.com/tau-run/tau-run/plugins/webgpt"
+)
+
+// servePlugin is the argument with which a program starts itself as a built-in plugin.
+const servePlugin = "serve-plugin"
+
+// BuiltIn returns the built-in executors for a home.
+func BuiltIn(dir home.Home) map[string]executor.Executor {
+	v := Version()
+	return map[string]executor.Executor{
+		"local": local.Executor{Version: v}, "model": model.Executor{Version: v}, "colleague": colleague.Executor{Version: v},
+		"agent": agent.Executor{Version: v}, "pool": pool.Executor{Version: v}, "search": search.Executor{Version: v},
+		"webgpt": webgpt.Executor{Version: v, Dir: dir.Path("webgpt")}, "create-architecture": architecture.Executor{Version: v},
+		"repository": repository.Executor{Version: v}, "github": github.Executor{Version: v},
+	}
+}
+
+// Version is that of the build: a tag, or a pseudo-version that names the commit.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// ServeBuiltIn does not return if the program was started as a built-in plugin. A program that calls Open calls this first in main.
+func ServeBuiltIn() {
+	if len(os.Args) != 4 || os.Args[1] != servePlugin {
+		return
+	}
+	if plugin := BuiltIn(home.Home(os.Args[3]))[os.Args[2]]; plugin != nil {
+		executor.Serve(plugin)
+		os.Exit(0)
+	}
+}
+
+// Open reads the environment. If only the settings are refused, the error comes with a runner that has the defaults.
+func Open() (*runner.Runner, error) {
+	dir, err := home.Locate()
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find tau-run's own program: %w", err)
+	}
+	builtIn := host.Registry{}
+	for name := range BuiltIn(dir) {
+		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true}
+	}
+	settings, err := config.Load()
+	return &runner.Runner{Home: dir, Settings: settings, Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }}, err
+}
