@@ -158,7 +158,7 @@ func (t *trip) collect(ctx context.Context, ending error) (executor.Result, erro
 		return executor.Result{Status: executor.Pass}, nil
 	}
 	if failure, failed := errors.AsType[*temporal.ApplicationError](ending); failed && failure.Type() == notStarted {
-		return executor.Result{Status: executor.Fail, Code: "worker_failed", Summary: "the worker " + t.worker + " could not start it: " + failure.Message()}, nil
+		return executor.Result{Status: executor.Waiting, Code: "worker_not_ready", Summary: "the worker " + t.worker + " could not start it: " + failure.Message()}, nil
 	}
 	if err := t.post.fetch(ctx); err != nil {
 		if there, unknown := t.post.exists(ctx); there || unknown != nil {

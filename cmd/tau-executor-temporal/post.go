@@ -23,6 +23,9 @@ const parcelName, replyName = "parcel.zip", "reply.zip"
 type post struct {
 	remote, ref, dir string
 	env              []string
+	// A push or a fetch is tried again for patience, and complain is told why.
+	patience time.Duration
+	complain func(string)
 }
 
 // openPost makes the repository under parent. It borrows the objects of the git directory lender, if there is one.
@@ -34,7 +37,7 @@ func openPost(ctx context.Context, remote, id, parent, lender, commit string, en
 	if err != nil {
 		return nil, err
 	}
-	p := &post{remote, "refs/tau-run/" + id, dir, env}
+	p := &post{remote: remote, ref: "refs/tau-run/" + id, dir: dir, env: env}
 	if err = p.create(ctx, commit); err == nil && lender != "" {
 		err = os.WriteFile(filepath.Join(dir, "objects", "info", "alternates"), []byte(filepath.Join(lender, "objects")+"\n"), 0o600)
 	}
@@ -72,6 +75,21 @@ func (p *post) git(ctx context.Context, stdin io.Reader, args ...string) (string
 	return strings.TrimSpace(stdout.String()), err
 }
 
+func (p *post) insist(ctx context.Context, args ...string) error {
+	for start, wait := time.Now(), time.Second; ; wait = min(2*wait, time.Minute) {
+		_, err := p.git(ctx, nil, args...)
+		if err == nil || time.Since(start)+wait > p.patience {
+			return err
+		}
+		p.complain(err.Error() + "; trying again")
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+}
+
 // send commits a file on top of parent, and moves the ref there if it is at was ("" for nowhere).
 func (p *post) send(ctx context.Context, name, file, parent, was string) (string, error) {
 	blob, err := p.git(ctx, nil, "hash-object", "-w", "--no-filters", "--", file)
@@ -88,7 +106,7 @@ func (p *post) send(ctx context.Context, name, file, parent, was string) (string
 	}
 	commit, err := p.git(ctx, nil, args...)
 	if err == nil {
-		_, err = p.git(ctx, nil, "push", "--quiet", "--no-recurse-submodules", "--force-with-lease="+p.ref+":"+was, "--", p.remote, commit+":"+p.ref)
+		err = p.insist(ctx, "push", "--quiet", "--no-recurse-submodules", "--force-with-lease="+p.ref+":"+was, "--", p.remote, commit+":"+p.ref)
 	}
 	return commit, err
 }
@@ -99,8 +117,7 @@ func (p *post) exists(ctx context.Context) (bool, error) {
 }
 
 func (p *post) fetch(ctx context.Context) error {
-	_, err := p.git(ctx, nil, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", p.remote, "+"+p.ref+":"+p.ref)
-	return err
+	return p.insist(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", p.remote, "+"+p.ref+":"+p.ref)
 }
 
 // extract writes a fetched file, such as COMMIT:NAME, durably.

@@ -66,13 +66,15 @@ func (w *fleetWorker) attempt(ctx context.Context, t ticket) error {
 	var p *post
 	remote := executor.Remote{ID: activity.GetInfo(ctx).ActivityID, Commit: t.Commit}
 	slog.Info("starting", "attempt", remote.ID)
-	err := w.runner.Work(ctx, w.keepPulse(ctx), func(dir string) (_ executor.Remote, err error) {
+	live := w.keepPulse(ctx)
+	err := w.runner.Work(ctx, live, func(dir string) (_ executor.Remote, err error) {
 		remote.Parcel = filepath.Join(dir, parcelName)
 		if p, err = w.receive(ctx, t, &remote); err != nil {
 			err = temporal.NewApplicationError(err.Error(), notStarted)
 		}
 		return remote, err
 	}, func(reply string) error {
+		p.patience, p.complain = transferTime/2, live.Progress // the work is done, and would be lost
 		_, err := p.send(ctx, replyName, reply, t.Parcel, t.Parcel)
 		return err
 	})

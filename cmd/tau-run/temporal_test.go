@@ -42,7 +42,7 @@ func temporalServer(ts *testscript.TestScript, _ bool, _ []string) {
 // worker NAME starts one of the queue gpu with one slot, a home of its own, and the settings NAME.hcl.
 func startWorker(ts *testscript.TestScript, _ bool, args []string) {
 	name := args[0]
-	for variable, value := range map[string]string{"TAU_HOME": ts.MkAbs(name + "-home"), "TAU_CONFIG": ts.MkAbs(name + ".hcl"), "WORKER": name, "GPU_TOKEN": "the-secret-of-a-worker"} {
+	for variable, value := range map[string]string{"TAU_HOME": ts.MkAbs(name + "-home"), "TAU_CONFIG": ts.MkAbs(name + ".hcl"), "WORKER": name, "GPU_LOGIN": "the-secret-of-a-worker"} {
 		defer ts.Setenv(variable, ts.Getenv(variable))
 		ts.Setenv(variable, value)
 	}

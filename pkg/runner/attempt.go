@@ -169,7 +169,7 @@ func (j *job) work(result *engine.Result) error {
 
 // execute sends the order to the node's executor, and returns its claim with secrets masked.
 func (j *job) execute(result *engine.Result, call host.Call) (said executor.Result, err error) {
-	leaveSeat, err := j.takeSeat(j.ctx)
+	leaveSeat, err := j.takeSeat(j.ctx, call.Progress)
 	if err != nil {
 		return said, err
 	}

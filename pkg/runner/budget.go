@@ -88,8 +88,8 @@ func (s *session) hasMoneyCap() bool {
 }
 
 // takeSeat waits for one of a seat's places, which all runs and processes share.
-func (j *job) takeSeat(ctx context.Context) (leave func(), err error) {
-	if j.seat.MaxConcurrent == 0 {
+func (j *job) takeSeat(ctx context.Context, progress func(string)) (leave func(), err error) {
+	if j.seat.MaxConcurrent == 0 || j.remote != nil {
 		return func() {}, nil
 	}
 	if _, err := j.home.Make("seats"); err != nil {
@@ -103,7 +103,7 @@ func (j *job) takeSeat(ctx context.Context) (leave func(), err error) {
 			}
 		}
 		if !waited {
-			j.observe(j.update(engine.Running, "waiting for the seat "+j.seat.Name))
+			progress("waiting for the seat " + j.seat.Name)
 		}
 		select {
 		case <-ctx.Done():

@@ -34,6 +34,9 @@ func (c catalog) HasDailyBudget() bool     { return c.Settings.Budget.USDPerDay 
 func (c catalog) Describe(n *contract.Node) (contract.Traits, []contract.ConfigMistake, error) {
 	seat := c.Settings.Resolve(n.Executor, n.Seat)
 	traits := contract.Traits{Priced: seat.Price != nil, MaxConcurrent: seat.MaxConcurrent}
+	if n.Queue != "" {
+		traits.MaxConcurrent = 0 // each worker keeps to its own
+	}
 	if n.Executor == contract.Local {
 		return traits, nil, nil
 	}

@@ -158,6 +158,7 @@ func (j *job) packChange(said executor.Result, files map[string]string) error {
 	if j.worktree == nil {
 		return nil
 	}
+	j.certain = j.mask // a patch cannot be masked and still apply
 	entries, err := j.measure(&engine.Result{})
 	if err == nil {
 		err = cmp.Or(j.intact(), j.refuseSecrets())
