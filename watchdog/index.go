@@ -7,8 +7,9 @@ import (
 	"hash/fnv"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tau-run/tau-run/internal/durable"
 )
@@ -55,9 +56,9 @@ func (w *Watchdog) writeIndex(known index) error {
 func fingerprint(dir string, files []string) uint64 {
 	hash := fnv.New64a()
 	for _, name := range files {
-		var stat syscall.Stat_t
-		_ = syscall.Lstat(filepath.Join(dir, name), &stat) // a missing file gives zeros
-		fmt.Fprint(hash, stat.Ino, stat.Size, changeTime(&stat), ";")
+		var stat unix.Stat_t
+		_ = unix.Lstat(filepath.Join(dir, name), &stat) // a missing file gives zeros
+		fmt.Fprint(hash, stat.Ino, stat.Size, stat.Ctim.Nano(), ";")
 	}
 	return hash.Sum64()
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -50,7 +52,7 @@ func watching() {
 	watcher := b.command("tau-run", "watch")
 	check(watcher.Start())
 	defer func() { _, _ = watcher.Process.Signal(os.Interrupt), watcher.Wait() }()
-	var delays []float64
+	var delays, dispatches []float64
 	for range *rounds {
 		time.Sleep(time.Second)
 		submit, start := b.command("tau-run", "submit", "c.hcl"), time.Now()
@@ -58,16 +60,31 @@ func watching() {
 		must(os.ReadFile(b.path("started")))
 		delays = append(delays, time.Since(start).Seconds())
 		check(submit.Wait())
+		dispatches = append(dispatches, b.lastDispatch().Sub(start).Seconds())
 	}
-	fmt.Printf("submit to the node's first command: %.0f ms\n", median(delays)*1000)
-	ticks := func() int {
-		stat := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", watcher.Process.Pid)))))
-		return must(strconv.Atoi(stat[13])) + must(strconv.Atoi(stat[14]))
+	fmt.Printf("from the start of submit to the dispatch: %.0f ms; to the node's first command: %.0f ms\n", median(dispatches)*1000, median(delays)*1000)
+	used := func() (total time.Duration) {
+		for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", watcher.Process.Pid))) {
+			total += time.Duration(must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(thread))))[0])))
+		}
+		return total
 	}
 	time.Sleep(2 * time.Second)
-	before := ticks()
+	before := used()
 	time.Sleep(20 * time.Second)
-	fmt.Printf("an idle watcher's CPU in 20 s: %d ms\n", (ticks()-before)*10)
+	fmt.Printf("an idle watcher's CPU in 20 s: %d ms\n", (used() - before).Milliseconds())
+}
+
+func (b bench) lastDispatch() time.Time {
+	journals := must(filepath.Glob(b.path("home/runs/*/events.jsonl")))
+	var event struct {
+		Type string
+		Time time.Time
+	}
+	for events := json.NewDecoder(strings.NewReader(string(must(os.ReadFile(journals[len(journals)-1]))))); event.Type != "attempt_started"; {
+		check(events.Decode(&event))
+	}
+	return event.Time
 }
 
 func printing() {

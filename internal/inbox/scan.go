@@ -100,7 +100,7 @@ func hasWriter(path string) (found bool) {
 }
 
 // look updates what is known of each entry, and returns those that have
-// settled, the oldest first, and whether others are still on their way.
+// settled, decisions and then the oldest first, and whether others are still on their way.
 func (w *Watcher) look(now time.Time) (settled []string, arriving bool, err error) {
 	names, err := w.entries(".")
 	seen := make(map[string]*sighting, len(names))
@@ -121,7 +121,14 @@ func (w *Watcher) look(now time.Time) (settled []string, arriving bool, err erro
 		}
 	}
 	w.seen = seen
-	slices.SortStableFunc(settled, func(a, b string) int { return seen[a].since.Compare(seen[b].since) })
+	slices.SortStableFunc(settled, func(a, b string) int {
+		if seen[a].decision == seen[b].decision {
+			return seen[a].since.Compare(seen[b].since)
+		} else if seen[a].decision {
+			return -1
+		}
+		return 1
+	})
 	return settled, arriving, err
 }
 

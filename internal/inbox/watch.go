@@ -37,6 +37,9 @@ type Watcher struct {
 	Fault func(error)
 
 	seen map[string]*sighting
+	// backlog is what the last look found settled.
+	backlog   []string
+	lookAgain time.Time
 	// busy says of each claim in hand whether it takes up a job.
 	busy     map[string]bool
 	jobs     int
@@ -76,16 +79,25 @@ func (w *Watcher) Watch(ctx context.Context) error {
 		}
 		// A long inbox makes scans slow, and must not make them all that the watcher does.
 		rest := max(scanAtMost, 2*time.Since(started))
-		select {
-		case <-ctx.Done():
-		case finish := <-w.finished:
-			finish()
-		case <-nudged:
-			time.Sleep(rest)
-		case <-time.After(max(wait, rest)):
-		}
+		w.await(ctx, nudged, rest, max(wait, rest))
 	}
 	return nil
+}
+
+// await returns when a claim is finished or, after at least rest, when there has been an event or it has waited for most.
+func (w *Watcher) await(ctx context.Context, nudged <-chan struct{}, rest, most time.Duration) {
+	for since, timer := time.Now(), time.NewTimer(most); ; {
+		select {
+		case <-nudged:
+			timer.Reset(rest - time.Since(since))
+			continue
+		case finish := <-w.finished:
+			finish()
+		case <-ctx.Done():
+		case <-timer.C:
+		}
+		return
+	}
 }
 
 // listen turns every event and error into one nudge. Without fsnotify the timer alone drives scans.
@@ -132,10 +144,16 @@ func (w *Watcher) scan(ctx context.Context, now time.Time) (arriving bool, err e
 			w.start(ctx, marker.Name(), c, err, true)
 		}
 	}
-	settled, arriving, err := w.look(now)
-	for _, name := range settled {
+	// Looking at a long inbox again for each entry would cost its length squared.
+	if arriving = true; len(w.backlog) == 0 || now.After(w.lookAgain) {
+		looked := time.Now()
+		w.backlog, arriving, err = w.look(now)
+		w.lookAgain = time.Now().Add(20 * time.Since(looked))
+	}
+	for ; len(w.backlog) > 0 && (w.jobs < w.Jobs || w.seen[w.backlog[0]].decision); w.backlog = w.backlog[1:] {
+		name := w.backlog[0]
 		s := w.seen[name]
-		if w.jobs >= w.Jobs && !s.decision || !w.isDue(name, now) {
+		if !w.isDue(name, now) {
 			continue
 		}
 		if !s.submitted && hasWriter(w.Inbox.path(name)) {

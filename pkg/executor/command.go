@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -135,6 +136,8 @@ func (c *Cmd) lookPath() string {
 	return ""
 }
 
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
 // forward copies a new pipe to w. Once the command has exited, drain takes what
 // is left without waiting for a daemon that may still hold the pipe open.
 func forward(w io.Writer) (pipe *os.File, drain func(), err error) {
@@ -146,7 +149,9 @@ func forward(w io.Writer) (pipe *os.File, drain func(), err error) {
 	go func() {
 		defer close(copied)
 		defer r.Close()
-		buffer := make([]byte, 32<<10)
+		reused := buffers.Get().(*[32 << 10]byte)
+		defer buffers.Put(reused)
+		buffer := reused[:]
 		if _, err := io.CopyBuffer(w, struct{ io.Reader }{r}, buffer); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}

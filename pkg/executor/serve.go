@@ -34,7 +34,7 @@ func Serve(e Executor) {
 		Plugins:         plugin.PluginSet{wire.Name: &wire.Plugin{Service: &server{executor: e, token: []byte(token)}}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxMessageBytes))...)
+			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxMessageBytes), grpc.StaticStreamWindowSize(wire.WindowBytes), grpc.StaticConnWindowSize(wire.WindowBytes), grpc.NumStreamWorkers(4))...)
 		},
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"sync"
 
 	"github.com/tau-run/tau-run/internal/config"
 	"github.com/tau-run/tau-run/internal/home"
@@ -51,6 +52,7 @@ func ServeBuiltIn() {
 		return
 	}
 	if plugin := BuiltIn(home.Home(os.Args[3]))[os.Args[2]]; plugin != nil {
+		debug.SetGCPercent(400) // its heap is small, and would be collected every few commands
 		executor.Serve(plugin)
 		os.Exit(0)
 	}
@@ -66,9 +68,9 @@ func Open() (*runner.Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot find tau-run's own program: %w", err)
 	}
-	builtIn := host.Registry{}
+	builtIn, sha256 := host.Registry{}, sync.OnceValue(func() string { return ownDigest(self, dir) })
 	for name := range BuiltIn(dir) {
-		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true}
+		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true, SHA256: sha256}
 	}
 	settings, err := config.Load()
 	return &runner.Runner{Home: dir, Settings: settings, Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }}, err

@@ -92,18 +92,24 @@ func (j *job) update(status, summary string) Update {
 }
 
 // enter gives the job its private folder, which leave removes.
-func (j *job) enter(ctx context.Context, dir string) (leave func(), err error) {
+func (j *job) enter(ctx context.Context, dir string) (err error) {
 	j.ctx, j.root = ctx, j.temp(strconv.FormatInt(j.serial.Add(1), 10))
-	j.order.Paths.Scratch = filepath.Join(j.root, "tmp")
+	j.order.Paths.Scratch = j.root + "-tmp"
 	j.files = &guard.Files{RunDir: j.dir, Dir: dir, Paths: j.order.Paths, Confined: j.confined, Mask: j.mask}
-	return func() { _ = durable.RemoveAll(j.root) }, errors.Join(os.Mkdir(j.root, 0o700), os.Mkdir(j.order.Paths.Scratch, 0o700))
+	if j.repo != nil || j.remote != nil || len(j.node.Checks) > 0 { // a folder costs a plain command a tenth of its time
+		err = os.Mkdir(j.root, 0o700)
+	}
+	return errors.Join(err, os.Mkdir(j.order.Paths.Scratch, 0o700))
+}
+
+func (j *job) leave() {
+	_, _ = durable.RemoveAll(j.root), durable.RemoveAll(j.order.Paths.Scratch)
 }
 
 // run makes the attempt. An error means that it was called off, or that the runner could not do its part.
 func (j *job) run(ctx context.Context) (*engine.Result, error) {
 	result := &engine.Result{Confined: j.confined && !j.node.Traits.Governed}
-	leave, err := j.enter(ctx, j.attempt.Dir())
-	defer leave()
+	err := j.enter(ctx, j.attempt.Dir())
 	if err == nil && j.earlier != nil {
 		if err = guard.Apply(result, j.adopt(result)); result.Refused {
 			result.Change, result.Total = nil, nil
@@ -210,9 +216,11 @@ func (j *job) callExecutor(ctx context.Context, result *engine.Result, call host
 	if result.WorkOrderSHA256, err = j.completeOrder(); err != nil {
 		return said, err
 	}
-	if result.Plugin, err = j.plugins.Identify(j.node.Executor); err != nil {
+	identify, err := j.plugins.Identify(j.node.Executor)
+	if err != nil {
 		return said, err
 	}
+	defer func() { result.Plugin = identify() }()
 	call.Order = j.order
 	return j.call(ctx, j.node.Executor, j.node.TimeoutSeconds, call)
 }

@@ -71,8 +71,8 @@ func (s *session) staleChecks() (jobs []*job) {
 }
 
 func (j *job) recheck(ctx context.Context, tip, dir string) ([]engine.CheckRun, *engine.Alert, error) {
-	leave, err := j.enter(ctx, dir)
-	defer leave()
+	err := j.enter(ctx, dir)
+	defer j.leave()
 	result := &engine.Result{Output: j.attempt.Result.Output}
 	if err = errors.Join(err, os.MkdirAll(filepath.Join(j.dir, dir), 0o700)); err == nil {
 		err = j.deps.lay(j)

@@ -116,7 +116,7 @@ func (r *Runner) ask(name string) (d Described, err error) {
 		return d, err
 	}
 	if plugin, err := plugins.Identify(name); err == nil && !r.Plugins()[name].BuiltIn {
-		d.SHA256 = plugin.SHA256
+		d.SHA256 = plugin().SHA256
 	}
 	compile := func(text []byte, otherwise any) *jsonschema.Schema {
 		_ = document.UnmarshalJSON(text, &otherwise) // there may be none

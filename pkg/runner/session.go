@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,10 +58,14 @@ type session struct {
 	// stopAudit is set while the audit is in flight.
 	stopAudit context.CancelFunc
 	searching int
+	// chores are the attempts, with their clearing up, which no other attempt waits for.
+	chores sync.WaitGroup
 	// synced holds what must wait until the events so far are durable.
 	synced []func() error
-	shared map[*engine.Node]*dependencies
-	ledger ledger.Ledger
+	// derived waits for that too, and for the next attempts to start.
+	derived []func() error
+	shared  map[*engine.Node]*dependencies
+	ledger  ledger.Ledger
 	// pause stops dispatch; failure also ends what is running.
 	pause   *engine.Alert
 	failure error
@@ -73,18 +78,20 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 			environ = append(environ, name+"="+document.ExpandEnv(value, os.Getenv))
 		}
 	}
-	return &session{
+	s := &session{
 		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
 		mask:    secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
 		certain: secret.FromEnvironment(environ, c.Secrets, nil),
 		landing: make(chan struct{}, 1), grading: make(chan struct{}, runtime.NumCPU()),
 		inbox: make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
 	}
+	s.plugins = host.New(r.Plugins(), f.key+"/", s.mask.String)
+	return s
 }
 
 // drive runs the run until nothing more can happen without a person, and seals it.
 func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
-	s.snapshot, s.plugins = s.run.Snapshot, host.New(s.Plugins(), s.key+"/", s.mask.String)
+	s.snapshot = s.run.Snapshot
 	if s.run.Target != nil {
 		s.origin, s.branch = s.run.Target.Commit, s.run.Target.Branch
 	}
@@ -93,6 +100,7 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 	defer s.stopWork()
 	s.fail(s.prepare(ctx))
 	s.loop()
+	s.chores.Wait()
 	recalled := s.contract.HasQueue() && s.recallAll()
 	s.plugins.Close()
 	s.fail(durable.RemoveAll(s.temp()))
@@ -240,8 +248,8 @@ func (s *session) apply(e engine.Event) error {
 }
 
 func (s *session) flush() error {
-	pending := s.synced
-	s.synced = nil
+	pending := append(s.synced, s.derived...)
+	s.synced, s.derived = nil, nil
 	if err := s.journal.Sync(); err != nil {
 		return err
 	}
@@ -257,11 +265,12 @@ func (s *session) dispatch(a *engine.Attempt) {
 	j.earlier = s.reusable(a)
 	s.inFlight[a] = cancel
 	s.observe(j.update(engine.Running, ""))
-	go func() {
+	s.chores.Go(func() {
 		defer cancel()
+		defer j.leave()
 		result, err := j.run(ctx)
 		s.inbox <- func() error { return s.finished(j, result, err) }
-	}()
+	})
 }
 
 func (s *session) finished(j *job, result *engine.Result, err error) error {
@@ -286,7 +295,7 @@ func (s *session) finished(j *job, result *engine.Result, err error) error {
 	if err := s.apply(e); err != nil {
 		return err
 	}
-	s.synced = append(s.synced, func() error {
+	s.derived = append(s.derived, func() error {
 		if j.remote != nil && !result.Pending && !a.Void {
 			_ = durable.RemoveAll(filepath.Join(s.dir, awayDir, j.remote.ID)) // or the session's end does
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
@@ -110,7 +109,7 @@ func (r *Runner) steerStopped(ctx context.Context, f *folder, request Request) (
 	if refusal != nil && !died {
 		return nil, refusal
 	}
-	if s.plugins = host.New(r.Plugins(), s.key+"/", s.mask.String); s.contract.HasQueue() && f.journal.Sync() == nil {
+	if s.contract.HasQueue() && f.journal.Sync() == nil {
 		s.recallAll()
 		s.plugins.Close()
 	}

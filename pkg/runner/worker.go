@@ -105,7 +105,6 @@ func (r *Runner) receive(ctx context.Context, f *folder, remote executor.Remote)
 		}
 		s.repo.Prefix, s.origin, s.branch = a.Prefix, a.Order.Worktree.Base, a.Order.Worktree.Branch
 	}
-	s.plugins = host.New(r.Plugins(), f.key+"/", s.mask.String)
 	j := &job{
 		session: s, node: n, name: n.ID, order: a.Order, mask: s.mask, seat: r.Settings.Resolve(n.Executor, n.Seat), confined: *n.Sandbox && r.Settings.Sandbox != "off",
 		attempt: &engine.Attempt{Task: &engine.Task{Node: &engine.Node{Vertex: &contract.Vertex{Node: n}}}, Number: a.Order.Attempt, Tip: remote.Commit},
@@ -120,7 +119,7 @@ func (r *Runner) receive(ctx context.Context, f *folder, remote executor.Remote)
 
 // workForRunner runs the executor, and notes in files what is to go back.
 func (j *job) workForRunner(ctx context.Context, result *engine.Result, live host.Call, files map[string]string) (said executor.Result, err error) {
-	if _, err = j.enter(ctx, j.attempt.Dir()); err == nil {
+	if err = j.enter(ctx, j.attempt.Dir()); err == nil {
 		err = j.makeWorktree()
 	}
 	if err != nil {

@@ -25,6 +25,9 @@ const Name = "executor"
 // MaxMessageBytes replaces gRPC's 4 MiB, which an order with its predecessors' results can pass.
 const MaxMessageBytes = 1 << 30
 
+// WindowBytes is fixed, because gRPC's own sizing costs a ping for each message.
+const WindowBytes = 1 << 20
+
 // Handshake is go-plugin's check that both sides speak this protocol.
 var Handshake = plugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "TAU_PLUGIN", MagicCookieValue: "executor"}
 

@@ -36,8 +36,9 @@ type Call struct {
 
 func (p *pluginProcess) execute(ctx context.Context, call Call) (executor.Result, error) {
 	tag := fmt.Sprintf("%s%d/", p.tag, p.calls.Add(1))
+	p.running.Add(1)
 	defer func() {
-		if call.Thorough || ctx.Err() != nil {
+		if p.running.Add(-1); call.Thorough || ctx.Err() != nil {
 			process.Sweep(tag, 0)
 		}
 	}()

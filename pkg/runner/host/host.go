@@ -21,6 +21,7 @@ type Host struct {
 	mu       sync.Mutex
 	slots    map[string]*slot
 	launches int
+	warming  sync.WaitGroup
 }
 
 type slot struct {
@@ -59,6 +60,9 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 	return s.plugin, err
 }
 
+// Warm starts an executor ahead of its first attempt, which reports any failure.
+func (h *Host) Warm(name string) { h.warming.Go(func() { _, _ = h.running(name) }) }
+
 // Describe asks an executor about itself.
 func (h *Host) Describe(name string) (executor.Description, error) {
 	p, err := h.running(name)
@@ -68,13 +72,15 @@ func (h *Host) Describe(name string) (executor.Description, error) {
 	return p.description, nil
 }
 
-// Identify returns the version and the digest of the plugin that is serving an executor.
-func (h *Host) Identify(name string) (*engine.Plugin, error) {
+// Identify returns the version and the digest of the plugin that is serving an executor. The digest may take a while.
+func (h *Host) Identify(name string) (func() *engine.Plugin, error) {
 	p, err := h.running(name)
 	if err != nil {
 		return nil, err
 	}
-	return &engine.Plugin{Name: name, Version: p.description.Version, SHA256: p.sha256()}, nil
+	return func() *engine.Plugin {
+		return &engine.Plugin{Name: name, Version: p.description.Version, SHA256: p.sha256()}
+	}, nil
 }
 
 // Probe asks an executor whether its backend is there.
@@ -107,6 +113,7 @@ func (h *Host) Execute(ctx context.Context, name string, call Call) (executor.Re
 
 // Close ends every plugin and whatever they started.
 func (h *Host) Close() {
+	h.warming.Wait()
 	var stopping sync.WaitGroup
 	for _, s := range h.slots {
 		if s.plugin != nil {

@@ -44,14 +44,15 @@ type pluginProcess struct {
 	description      executor.Description
 	mask             func(string) string
 	sha256           func() string
+	builtIn          bool
 
-	cmd      *exec.Cmd
-	client   *plugin.Client
-	conn     wire.Connection
-	lifeline *os.File
-	stderr   logs.Tail
-	calls    atomic.Int64
-	groups   sync.Map
+	cmd            *exec.Cmd
+	client         *plugin.Client
+	conn           wire.Connection
+	lifeline       *os.File
+	stderr         logs.Tail
+	calls, running atomic.Int64
+	groups         sync.Map
 
 	// alive ends, with the cause, when the plugin is found dead or hung.
 	alive    context.Context
@@ -80,7 +81,7 @@ func launch(name string, entry Entry, tag string, mask func(string) string) (*pl
 	}
 	defer theirEnd.Close()
 
-	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, sha256: sha256, lifeline: lifeline}
+	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, builtIn: entry.BuiltIn, sha256: sha256, lifeline: lifeline}
 	p.cmd = exec.Command(entry.Argv[0], entry.Argv[1:]...)
 	p.alive, p.lose = context.WithCancelCause(context.Background())
 	p.cmd.Dir, p.cmd.ExtraFiles, p.cmd.SysProcAttr = "/", []*os.File{theirEnd}, &syscall.SysProcAttr{Setsid: true}
@@ -118,7 +119,7 @@ func startProblem(err error) string {
 func (p *pluginProcess) connect() error {
 	p.client = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: wire.Handshake, Plugins: plugin.PluginSet{wire.Name: &wire.Plugin{}},
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: []grpc.DialOption{grpc.WithIdleTimeout(0)},
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: []grpc.DialOption{grpc.WithIdleTimeout(0), grpc.WithStaticStreamWindowSize(wire.WindowBytes), grpc.WithStaticConnWindowSize(wire.WindowBytes)},
 		Cmd: p.cmd, SkipHostEnv: true, StartTimeout: startTimeout,
 		Logger: hclog.NewNullLogger(), Stderr: &p.stderr, SyncStdout: &p.stderr, SyncStderr: &p.stderr,
 	})
@@ -169,6 +170,9 @@ func (p *pluginProcess) isLost() bool { return p.alive.Err() != nil }
 func (p *pluginProcess) stop() {
 	p.stopOnce.Do(func() {
 		p.lose(executor.Errorf(engine.PluginCrashed, "crashed"))
+		if p.builtIn && p.cmd.Process != nil && p.running.Load() == 0 {
+			_ = p.cmd.Process.Kill() // it has nothing to tidy, and the sweep below would only repeat its own
+		}
 		_ = p.lifeline.Close()
 		if p.cmd.Process == nil {
 			return

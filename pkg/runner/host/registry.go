@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -25,6 +24,8 @@ const pinsDir = "pins"
 type Entry struct {
 	Argv    []string
 	BuiltIn bool
+	// SHA256 gives a built-in plugin's digest.
+	SHA256 func() string
 	// Pin is the digest that it was installed with, or "" for one that was put there by hand.
 	Pin string
 }
@@ -63,17 +64,11 @@ func Install(dir, name string, program []byte) error {
 	return renameio.WriteFile(filepath.Join(dir, Prefix+name), program, 0o700, renameio.WithTempDir(dir))
 }
 
-var ownDigest = sync.OnceValue(func() string {
-	self, _ := os.Executable()
-	sha256, _ := digest.OfFile(self)
-	return sha256
-})
-
 // check hashes the plugin's file before each launch, and holds it to its pin.
 func (e Entry) check(name string) (sha256 func() string, err error) {
 	if e.BuiltIn {
-		go ownDigest() // while the plugin starts
-		return ownDigest, nil
+		go e.SHA256() // while the plugin starts
+		return e.SHA256, nil
 	}
 	now, err := digest.OfFile(e.Argv[0])
 	if err != nil {

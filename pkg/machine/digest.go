@@ -1,0 +1,29 @@
+package machine
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/home"
+)
+
+// ownDigest is the program's SHA-256. Hashing it takes longer than a small run, so it is kept until the file changes.
+func ownDigest(self string, dir home.Home) string {
+	var stat unix.Stat_t
+	unknown := unix.Stat(self, &stat)
+	stamp, kept := fmt.Sprintln(self, stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano()), dir.Path("cache", filepath.Base(self)+".sha256")
+	text, _ := os.ReadFile(kept)
+	if sha256, same := strings.CutPrefix(string(text), stamp); same && len(sha256) == 64 && unknown == nil {
+		return sha256
+	}
+	sha256, _ := digest.OfFile(self)
+	if os.MkdirAll(filepath.Dir(kept), 0o700) == nil {
+		_ = os.WriteFile(kept, []byte(stamp+sha256), 0o600) // or the next run hashes it again
+	}
+	return sha256
+}
