@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -162,4 +163,24 @@ func TestOldRoundsGoWholeWhenTheContextIsFull(t *testing.T) {
 	if got := ask(t, c, &Conversation{Opening: []Message{{Content: strings.Repeat("x", 9000)}}}); !strings.HasPrefix(got, Overflow) || len(*requests) > 0 {
 		t.Errorf("a task that does not fit was sent: %s", got)
 	}
+}
+
+// Whatever a server streams, a reply can be sent back to it, and calls found in prose are of real tools.
+func FuzzReply(f *testing.F) {
+	f.Add(says("<think>hm</think>```json\n{}\n```"), `<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call>`)
+	f.Add(stream("tool_calls", calls(`"index": 0, "id": "a", "function": {"name": "read_file", "arguments": "{"}`, `"index": 0, "function": {"arguments": "}"}`)...),
+		"<function=read_file><parameter=path>a</parameter></function>")
+	f.Fuzz(func(t *testing.T, streamed, prose string) {
+		c, arrived := New(Server{}, nil), &turn{byIndex: map[int]*partialCall{}}
+		if c.read(&http.Response{Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(strings.NewReader(streamed))}, arrived) == nil {
+			if _, err := json.Marshal(c.reply(arrived, tools).Calls); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for _, call := range recoverCalls(prose, tools) {
+			if !slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == call.Name }) {
+				t.Fatalf("%q calls %q", prose, call.Name)
+			}
+		}
+	})
 }

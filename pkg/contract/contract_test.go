@@ -311,3 +311,30 @@ func TestTypedConditions(t *testing.T) {
 		}
 	}
 }
+
+// A file is refused with a reason, or gives a contract that reads back the same from the journal's JSON.
+func FuzzContract(f *testing.F) {
+	names := []string{"c.hcl", "c.json", "c.yaml"}
+	for i, name := range names {
+		f.Add(uint8(i), same[name])
+	}
+	for _, pattern := range []string{"../../contracts/*.*", "../../contracts/*/*.hcl"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			text, _ := os.ReadFile(path)
+			f.Add(uint8(max(slices.Index(names, "c"+filepath.Ext(path)), 0)), string(text))
+		}
+	}
+	f.Fuzz(func(t *testing.T, syntax uint8, text string) {
+		c, found := contract.FromDocument(document.Parse(names[syntax%3], []byte(text)), contract.Options{NoFiles: true, LateEnv: true})
+		if (c == nil) != found.HasErrors() {
+			t.Fatalf("a contract of %v comes with %v", c != nil, found)
+		} else if c == nil {
+			return
+		}
+		var stored contract.Contract
+		if err := document.UnmarshalJSON(contract.JSON(c), &stored); err != nil || !contract.SameJSON(contract.Fields(c), contract.Fields(&stored)) || len(stored.Graph().Sorted) != len(c.Nodes) {
+			t.Fatalf("it does not read back: %v\n%s", err, contract.JSON(c))
+		}
+	})
+}

@@ -14,9 +14,9 @@ import (
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/home"
 	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/internal/process"
 	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -148,7 +148,7 @@ func (f *folder) recover() (bool, error) {
 	if f.run.Stopped() {
 		return false, nil
 	}
-	process.Sweep(f.key+"/", 0)
+	host.Sweep(f.key + "/")
 	return true, errors.Join(durable.RemoveAll(f.temp()), f.note(engine.Event{Type: engine.RunInterrupted}))
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/process"
+	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
 // ownerName is the link, in a run's temporary folder, to the run.
@@ -56,7 +57,7 @@ func (r *Runner) Clear(l Leftover) error {
 		}
 		defer f.close()
 	}
-	process.Sweep(l.tag(), 0)
+	host.Sweep(l.tag())
 	return durable.RemoveAll(l.Dir)
 }
 

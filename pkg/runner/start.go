@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/durable"
@@ -71,11 +70,7 @@ func (r *Runner) Run(ctx context.Context, c *contract.Contract, start Start) (*r
 	}
 	s := r.newSession(f, c)
 	s.beforeGrading = start.BeforeGrading
-	defer s.plugins.Close()
 	if f.run == nil {
-		if i := slices.IndexFunc(c.Nodes, (*contract.Node).Works); i >= 0 && c.Nodes[i].Executor == contract.Local {
-			s.plugins.Warm(contract.Local)
-		}
 		err = s.begin(ctx, start.Apply)
 	} else {
 		err = s.again(ctx, start.Apply)

@@ -89,3 +89,22 @@ func TestAnEarlierEndDoesNotVouchForALaterAnswer(t *testing.T) {
 		t.Errorf("got %s %s", r.Status, r.Code)
 	}
 }
+
+// How the output is cut into pieces changes nothing, and only an answer passes.
+func FuzzEvents(f *testing.F) {
+	paths, _ := filepath.Glob("testdata/*.jsonl")
+	for _, path := range paths {
+		preset, _, _ := strings.Cut(filepath.Base(path), "-")
+		events, _ := os.ReadFile(path)
+		f.Add(preset, events)
+	}
+	all := presets()
+	f.Fuzz(func(t *testing.T, preset string, events []byte) {
+		whole, _ := newTranscript(all[preset].Events, nil)
+		_, _ = whole.Write(events)
+		a, b := whole.judge(0, time.Minute), judged(t, preset, events)
+		if _, err := json.Marshal(a); err != nil || a.Status != b.Status || a.Summary != b.Summary || a.Status == executor.Pass && strings.TrimSpace(a.Summary) == "" {
+			t.Fatalf("whole: %+v, %v; in pieces: %+v", a, err, b)
+		}
+	})
+}

@@ -21,7 +21,6 @@ type Host struct {
 	mu       sync.Mutex
 	slots    map[string]*slot
 	launches int
-	warming  sync.WaitGroup
 }
 
 type slot struct {
@@ -59,9 +58,6 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 	s.plugin, err = launch(name, h.registry[name], tag, h.mask)
 	return s.plugin, err
 }
-
-// Warm starts an executor ahead of its first attempt, which reports any failure.
-func (h *Host) Warm(name string) { h.warming.Go(func() { _, _ = h.running(name) }) }
 
 // Describe asks an executor about itself.
 func (h *Host) Describe(name string) (executor.Description, error) {
@@ -113,7 +109,6 @@ func (h *Host) Execute(ctx context.Context, name string, call Call) (executor.Re
 
 // Close ends every plugin and whatever they started.
 func (h *Host) Close() {
-	h.warming.Wait()
 	var stopping sync.WaitGroup
 	for _, s := range h.slots {
 		if s.plugin != nil {

@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -60,16 +62,29 @@ type pluginProcess struct {
 	stopOnce sync.Once
 }
 
+func socketPlace(tag string) (parent, prefix string) {
+	if parent = os.TempDir(); len(parent) > maxSocketDir {
+		parent = "/tmp"
+	}
+	return parent, fmt.Sprintf("tau-%.12s-", strings.ReplaceAll(tag, "/", "-"))
+}
+
+// Sweep ends the processes of a host that has died, and removes the socket of a plugin that it was starting.
+func Sweep(tag string) {
+	process.Sweep(tag, 0)
+	parent, prefix := socketPlace(tag)
+	left, _ := fs.Glob(os.DirFS(parent), prefix+"*")
+	for _, name := range left {
+		_ = os.RemoveAll(filepath.Join(parent, name))
+	}
+}
+
 func launch(name string, entry Entry, tag string, mask func(string) string) (*pluginProcess, error) {
 	sha256, err := entry.check(name)
 	if err != nil {
 		return nil, err
 	}
-	parent := os.TempDir()
-	if len(parent) > maxSocketDir {
-		parent = "/tmp"
-	}
-	sockets, err := os.MkdirTemp(parent, "tau")
+	sockets, err := os.MkdirTemp(socketPlace(tag))
 	if err != nil {
 		return nil, err
 	}

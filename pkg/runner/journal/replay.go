@@ -16,15 +16,19 @@ func Replay(dir string, passing func(Head)) (run *engine.Run, head Head, err err
 		if passing != nil {
 			passing(head)
 		}
-		if run == nil {
-			run, err = engine.New(e)
-		} else {
-			_, err = run.Apply(e)
-		}
+		run, err = fold(run, e)
 		return err
 	})
 	if err == nil && run == nil {
 		err = ErrEmpty
 	}
 	return run, head, err
+}
+
+func fold(run *engine.Run, e engine.Event) (*engine.Run, error) {
+	if run == nil {
+		return engine.New(e)
+	}
+	_, err := run.Apply(e)
+	return run, err
 }

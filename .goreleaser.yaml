@@ -1,0 +1,26 @@
+version: 2
+project_name: tau-run
+
+builds:
+  - &build
+    id: tau-run
+    main: ./cmd/tau-run
+    binary: tau-run
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    # Go records the tag and the commit itself.
+    ldflags: [-s -w]
+    goos: [linux, darwin]
+    goarch: [amd64, arm64]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+  - <<: *build
+    id: tau-executor-temporal
+    main: ./cmd/tau-executor-temporal
+    binary: tau-executor-temporal
+
+archives:
+  - formats: [tar.gz]
+    files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, skills]
+
+changelog:
+  disable: true

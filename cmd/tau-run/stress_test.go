@@ -1,0 +1,120 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/journal"
+)
+
+var contracts = flag.Int("contracts", 60, "how many contracts the stress test drops")
+
+var drainInbox = []string{"watch", "--once", "--no-watchdog", "--settle", "1ms", "--jobs", "2"}
+
+func TestTwoWatchersThatAreKilledRunEachContractOnce(t *testing.T) {
+	w := newWorkspace(t)
+	w.write("home/starts", "")
+	for i := range *contracts {
+		w.write(fmt.Sprintf("state/inbox/%d.yaml", i), fmt.Sprintf("dag_id: c%d\ngoal: {summary: x}\nnodes: [{id: n, max_attempts: 9, run: echo c%[1]d >>$HOME/starts}]", i))
+	}
+	var watchers sync.WaitGroup
+	var killed atomic.Int64
+	for i := range uint64(2) {
+		watchers.Go(func() {
+			for random := rand.New(rand.NewPCG(*killSeed, i)); w.killAfter(time.Duration(random.IntN(600+*contracts/3))*time.Millisecond, drainInbox...); {
+				killed.Add(1)
+			}
+		})
+	}
+	watchers.Wait()
+	_ = w.command(drainInbox...).Run() // some runs wait for a go-ahead
+
+	// A node is not safe to repeat, so nothing but a person may start it again.
+	starts, _ := os.ReadFile(w.path("home/starts"))
+	started, runs, interrupted := map[string]int{}, map[string]int{}, 0
+	for _, id := range strings.Fields(string(starts)) {
+		started[id]++
+	}
+	for _, dir := range w.glob("state/runs/*") {
+		run, _, _ := journal.Replay(dir, nil)
+		if run == nil {
+			continue
+		}
+		id := run.Contract.ID
+		if runs[id]++; runs[id] > 1 || started[id] > 1 || len(run.History) != 1 || run.Status() == engine.Pass && started[id] != 1 {
+			t.Fatalf("%s is %s, in run %d, after %d starts and %d attempts", id, run.Status(), runs[id], started[id], len(run.History))
+		}
+		if run.Status() != engine.Pass {
+			interrupted++
+			w.tau(0, "resume", dir)
+		}
+		real, _ := filepath.EvalSymlinks(dir)
+		if sockets, _ := filepath.Glob("/tmp/tau-" + digest.Of([]byte(real))[:12] + "-*"); len(sockets) > 0 {
+			t.Fatalf("left behind: %q", sockets)
+		}
+	}
+	w.tau(0, drainInbox...)
+	t.Logf("%d contracts, %d kills, %d interrupted attempts", *contracts, killed.Load(), interrupted)
+	if done := w.glob("state/inbox/done/*.yaml"); len(runs) != *contracts || len(done) != *contracts {
+		t.Fatalf("%d contracts have run, and %d are done", len(runs), len(done))
+	}
+	if left := slices.Concat(w.glob("state/tmp/*"), w.glob("state/inbox/.tau/todo/*"), w.glob("state/inbox/*.yaml")); len(left) > 0 {
+		t.Fatalf("left behind: %q", left)
+	}
+}
+
+// A leak would be one for each run. Go prints its goroutines on SIGQUIT.
+func TestAWatcherLeaksNothing(t *testing.T) {
+	const batch, slack = 20, 10
+	w := newWorkspace(t)
+	w.write("app/value", "1")
+	w.git("app", "init -q", "add .", "-c user.name=n -c user.email=e@example.com commit -qm first")
+	var printed strings.Builder
+	watcher := w.command("watch", "--no-watchdog", "--settle", "1ms")
+	watcher.Stderr = &printed
+	if err := watcher.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = watcher.Process.Kill() }()
+	for i := range batch {
+		w.tau(0, "submit", w.write(fmt.Sprintf("%d.yaml", i), "dag_id: d\ngoal: {summary: x}\ntarget: {path: app}\nnodes: [{id: n, run: 'cat value; sleep 600 & exit $(($$ % 2))'}]"))
+	}
+	waitFor(w, "the batch", func() bool { return len(w.glob("state/inbox/[db]*/*.yaml")) == batch })
+	waitFor(w, "its descriptors, sockets and worktrees to go", func() bool {
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", watcher.Process.Pid))
+		return len(open) <= slack+5 && len(w.glob("state/tmp/*")) == 0
+	})
+	for _, dir := range w.glob("state/runs/*") {
+		w.checkNothingRuns(dir)
+	}
+	_, _ = watcher.Process.Signal(syscall.SIGQUIT), watcher.Wait()
+	own := slices.DeleteFunc(strings.Split(printed.String(), "\n\ngoroutine ")[1:], func(stack string) bool {
+		return !strings.Contains(stack, "github.com/") && !strings.Contains(stack, "grpc")
+	})
+	if len(own) == 0 || len(own) > slack {
+		t.Fatalf("%d goroutines are left:\n%s", len(own), strings.Join(own, "\n\n"))
+	}
+}
+
+func (w workspace) git(dir string, commands ...string) {
+	for _, args := range commands {
+		cmd := exec.Command("git", strings.Fields(args)...)
+		cmd.Dir, cmd.Env = w.path(dir), isolated(w.dir)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			w.Fatalf("git %s: %v\n%s", args, err, out)
+		}
+	}
+}
