@@ -7,7 +7,7 @@ builds:
     main: ./cmd/tau-run
     binary: tau-run
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     # Go records the tag and the commit itself.
     ldflags: [-s -w]
     goos: [linux, darwin]
@@ -21,6 +21,9 @@ builds:
 archives:
   - formats: [tar.gz]
     files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, skills]
+
+release:
+  github: {owner: tau-run, name: tau-run}
 
 changelog:
   disable: true
