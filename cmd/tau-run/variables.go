@@ -59,7 +59,7 @@ func (v *variables) rows() ([]row, error) {
 			maps.Copy(vars, d.Plain(d.Root).(map[string]any))
 		}
 		for _, mistake := range d.Diagnostics {
-			mistake.File, mistake.Line, mistake.Suggestion = v.each, i+1, `Put one whole JSON object on each line, such as {"issue": 47}.`
+			mistake.File, mistake.Line, mistake.Suggestion = v.each, i+1, `Put one whole JSON object on each line, such as {"issue": 47}. From a JSON list, jq -c '.[]' does that.`
 			mistakes = append(mistakes, mistake)
 		}
 		if rows = append(rows, row{i + 1, vars}); len(rows) > maxRows || len(mistakes) >= 20 {

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tau-run/tau-run/pkg/contract"
+)
+
+func (r *Run) finish(a *Attempt) {
+	t := a.Task
+	if a.Result.Checkpoint != nil {
+		t.Checkpoint = a.Result.Checkpoint
+	}
+	if a.Result.Lost {
+		r.startAgain(a, a.Result.Confined && t.Node.Confined(r.Contract.ConfinesAll()), " ("+a.Result.Summary+")")
+		return
+	}
+	if r.waitsOut(t, a.Result) {
+		return
+	}
+	if a.Result.Status == Waiting {
+		r.refund(t)
+		t.Owed = &Alert{cmp.Or(a.Result.Code, "node_waiting"), t.Node.ID, cmp.Or(a.Result.Summary, t.Name()+" is waiting")}
+		t.state = heldTask
+		return
+	}
+	var taken []*contract.Link
+	movesOn := a.Result.Status == Pass
+	if t.Item == nil {
+		taken, a.Result = r.route(t.Node, a.Result)
+		movesOn = a.Result.Status == Pass || len(taken) > 0
+	}
+	if !a.Result.Unclaimed {
+		t.Checkpoint = a.Result.Checkpoint
+	}
+	if !movesOn {
+		r.retry(t, a.Result)
+		return
+	}
+	t.state, t.LastFailure, t.failures = failedTask, nil, 0
+	if a.Result.Status == Pass {
+		t.state, t.Accepted, t.Checkpoint = passedTask, a, nil
+		if a.Commit() != "" {
+			r.Tip = a.Commit()
+			r.effects = append(r.effects, Effect{MoveBranch: r.Tip})
+		}
+	}
+	if t.Item == nil {
+		r.moveOn(t.Node, a.Result, taken)
+	} else {
+		r.itemEnded(t.Node)
+	}
+}
+
+// waitsOut queues a task again, free of charge, for when its rate limit has lifted.
+func (r *Run) waitsOut(t *Task, result *Result) bool {
+	wait := contract.Seconds(min(result.RetryAfterSeconds, maxRateLimitWait.Seconds()+1))
+	if wait <= 0 || result.Status == Pass || result.Refused {
+		return false
+	}
+	t.rateLimits++
+	t.rateLimited += wait
+	switch until := r.Now.Add(wait); {
+	case !r.Deadline.IsZero() && until.After(r.Deadline):
+		r.failTask(t, result.Refuse(r.deadlineAlert().Code, "the rate limit lasts past the deadline"))
+	case t.rateLimits > maxRateLimitWaits || t.rateLimited > maxRateLimitWait:
+		r.failTask(t, result.Refuse("rate_limited", "the rate limit did not lift"))
+	default:
+		r.refund(t)
+		r.enqueue(t, until)
+	}
+	return true
+}
+
+// retry deals with a failed attempt.
+func (r *Run) retry(t *Task, result *Result) {
+	n, limits := t.Node, r.Contract.Limits
+	t.LastFailure = result
+	t.failures++
+	switch {
+	case result.Drift:
+		r.failTask(t, result)
+		r.fail(n, result)
+		r.propagate()
+		r.stopAll(&Alert{result.Code, n.ID, result.Summary})
+	case result.Churn:
+		r.stopChurn(t, result)
+	case result.Final:
+		r.failTask(t, result)
+	case r.spentUp(t) != "":
+		n.exhausted = n.MaxAttempts > 1
+		r.failTask(t, result)
+	default:
+		if n.IsAgent() && t.failures == limits.SearchAfterFailures {
+			t.Owed = &Alert{SearchRequired, n.ID, fmt.Sprintf(
+				"%s has failed %d times (%s), and needs a blocker report and a search receipt before it tries again", t.Name(), t.failures, result.Summary)}
+		}
+		r.enqueue(t, r.Now.Add(limits.Backoff(t.failures)))
+	}
+}
+
+// stopChurn hands an agent that only fiddles with tests to whoever oversees it.
+func (r *Run) stopChurn(t *Task, result *Result) {
+	t.Owed = &Alert{TestChurn, t.Node.ID, t.Name() + " failed while only running or editing tests, and needs a blocked report before it tries again"}
+	for _, link := range t.Node.Out {
+		if t.Item == nil && link.Edge != nil && !link.Depends && !link.Back && link.To.Oversees() {
+			t.state = failedTask
+			r.moveOn(t.Node, result, []*contract.Link{link})
+			return
+		}
+	}
+	r.failTask(t, result)
+}
+
+func (r *Run) failTask(t *Task, result *Result) {
+	t.state, t.LastFailure = failedTask, result
+	if t.Item == nil {
+		r.fail(t.Node, result)
+	} else {
+		r.itemEnded(t.Node)
+	}
+}

@@ -1,0 +1,148 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+const requestPoll = 100 * time.Millisecond
+
+func (s *session) loop() {
+	requests, stopping := time.Tick(requestPoll), s.working.Done()
+	for {
+		s.fail(s.advance())
+		s.fail(s.flush())
+		if len(s.inFlight)+s.searching == 0 && s.stopAudit == nil && (!s.dispatching() || !s.run.Busy()) {
+			return
+		}
+		var wake <-chan time.Time
+		if at := s.run.Wake(time.Now()); !at.IsZero() && s.dispatching() && s.run.Busy() {
+			wake = time.After(time.Until(at))
+		}
+		select {
+		case call := <-s.inbox:
+			// All that has come meanwhile shares one sync.
+			for s.fail(call()); len(s.inbox) > 0; {
+				s.fail((<-s.inbox)())
+			}
+		case <-requests:
+			s.serveRequests()
+		case <-stopping:
+			stopping = nil
+		case <-wake:
+		}
+	}
+}
+
+// advance records every event that the engine proposes.
+func (s *session) advance() error {
+	for s.dispatching() {
+		e, proposed := s.run.Next(time.Now())
+		if !proposed {
+			if s.stopAudit == nil && s.run.NeedsAudit() {
+				s.startAudit()
+			}
+			break
+		}
+		if e.Type == engine.AttemptStarted {
+			if err := s.checkDailyBudget(true); err != nil || s.pause != nil {
+				return err
+			}
+		}
+		if err := s.apply(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply records an event, and puts its effects off until it is durable.
+func (s *session) apply(e engine.Event) error {
+	effects, err := s.record(e)
+	for _, effect := range effects {
+		s.synced = append(s.synced, func() error {
+			switch {
+			case effect.Dispatch != nil:
+				s.dispatch(effect.Dispatch)
+			case effect.Cancel != nil && s.inFlight[effect.Cancel] != nil:
+				s.inFlight[effect.Cancel]()
+			case effect.MoveBranch != "":
+				return s.moveBranch()
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+func (s *session) flush() error {
+	pending := append(s.synced, s.derived...)
+	s.synced, s.derived = nil, nil
+	if err := s.journal.Sync(); err != nil {
+		return err
+	}
+	for _, do := range pending {
+		s.fail(do())
+	}
+	return nil
+}
+
+func (s *session) dispatch(a *engine.Attempt) {
+	ctx, cancel := context.WithCancel(s.working)
+	j := s.newJob(a)
+	j.earlier = s.reusable(a)
+	s.inFlight[a] = cancel
+	s.observe(j.update(engine.Running, ""))
+	s.chores.Go(func() {
+		defer cancel()
+		defer j.leave()
+		result, err := j.run(ctx)
+		s.inbox <- func() error { return s.finished(j, result, err) }
+	})
+}
+
+func (s *session) finished(j *job, result *engine.Result, err error) error {
+	a := j.attempt
+	delete(s.inFlight, a)
+	defer func() {
+		if s.tip.Store(s.run.Tip); j.landed {
+			<-s.landing
+		}
+	}()
+	switch {
+	case a.Void && errors.Is(err, context.Canceled):
+		result.Status = engine.Cancelled
+	case errors.Is(err, context.Canceled):
+		s.observe(j.update(engine.Interrupted, ""))
+		return nil // run_interrupted accounts for it
+	case err != nil:
+		return err
+	}
+	e := a.Event(engine.AttemptFinished)
+	e.Result = result
+	if err := s.apply(e); err != nil {
+		return err
+	}
+	s.derived = append(s.derived, func() error {
+		if j.remote != nil && !result.Pending && !a.Void {
+			_ = durable.RemoveAll(filepath.Join(s.dir, awayDir, j.remote.ID)) // or the session's end does
+		}
+		return errors.Join(receipt.WriteNodeReceipt(s.run, s.dir, a), receipt.WriteSkillFiles(s.run, s.dir, a))
+	})
+	s.research(a.Task)
+	update := j.update(a.Result.Status, a.Result.Summary)
+	if a.Void {
+		update.Status = engine.Cancelled
+	} else if a.Result.RetryAfterSeconds > 0 && a.Task.LastFailure == nil {
+		update.Status, update.Summary = engine.Waiting, "rate limited for "+contract.Seconds(a.Result.RetryAfterSeconds).String()
+	}
+	s.observe(update)
+	return receipt.WriteCourseCorrection(s.run, s.dir, a.Task)
+}
