@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,9 @@ import (
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/shellword"
 )
+
+// drainDelay is the seconds that a sweep gets to submit its schedules before the inbox is drained.
+const drainDelay = 20
 
 // Installer makes cron or systemd run sweeps. Both start with a bare environment, so everything is spelt out.
 type Installer struct {
@@ -49,8 +53,9 @@ func (in Installer) minutes() int {
 // CronLines is the crontab's entry. A sweep is silent unless something happens, so cron mails only then.
 func (in Installer) CronLines() (lines string, err error) {
 	jobs, err := in.jobs()
-	for _, job := range jobs {
-		lines += fmt.Sprintf("*/%d * * * * %s # %s\n", in.minutes(), strings.ReplaceAll(shellword.Join(job...), "%", `\%`), in.name())
+	for i, job := range jobs {
+		wait := strings.Repeat(fmt.Sprintf("sleep %d; ", drainDelay), i)
+		lines += fmt.Sprintf("*/%d * * * * %s # %s\n", in.minutes(), wait+strings.ReplaceAll(shellword.Join(job...), "%", `\%`), in.name())
 	}
 	return lines, err
 }
@@ -73,6 +78,13 @@ func (in Installer) ApplyCron(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return in.setCron(ctx, ours)
+}
+
+// RemoveCron takes the entry out again.
+func (in Installer) RemoveCron(ctx context.Context) error { return in.setCron(ctx, "") }
+
+func (in Installer) setCron(ctx context.Context, ours string) error {
 	// Taking any other failure for an empty table would erase the user's jobs.
 	table, err := run(ctx, "", "crontab", "-l")
 	if err != nil && !strings.Contains(err.Error(), "no crontab for") {
@@ -97,14 +109,14 @@ type Unit struct {
 // Units is a service and a timer for each job.
 func (in Installer) Units() (units []Unit, err error) {
 	jobs, err := in.jobs()
-	for _, job := range jobs {
+	for n, job := range jobs {
 		name, words := in.name()+"-"+job[len(job)-2], make([]string, len(job))
 		for i, word := range job {
 			words[i] = `"` + strings.NewReplacer(`"`, `\"`, "%", "%%", "$", "$$").Replace(word) + `"`
 		}
 		units = append(units,
 			Unit{name + ".service", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Service]\nExecStart=%s\nSuccessExitStatus=1\n", name, strings.Join(words, " "))},
-			Unit{name + ".timer", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Timer]\nOnCalendar=*:0/%d\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n", name, in.minutes())})
+			Unit{name + ".timer", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Timer]\nOnCalendar=*:0/%d:%02d\nAccuracySec=1s\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n", name, in.minutes(), n*drainDelay)})
 	}
 	return units, err
 }
@@ -112,8 +124,7 @@ func (in Installer) Units() (units []Unit, err error) {
 // ApplySystemd writes the user units and starts their timers.
 func (in Installer) ApplySystemd(ctx context.Context) error {
 	units, err := in.Units()
-	user, _ := os.UserHomeDir()
-	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config")), "systemd", "user")
+	dir := unitsDir()
 	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
 		return err
 	}
@@ -128,6 +139,28 @@ func (in Installer) ApplySystemd(ctx context.Context) error {
 	}
 	if _, err = run(ctx, "", "systemctl", "--user", "daemon-reload"); err == nil {
 		_, err = run(ctx, "", enable...)
+	}
+	return err
+}
+
+func unitsDir() string {
+	user, _ := os.UserHomeDir()
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config")), "systemd", "user")
+}
+
+// RemoveSystemd stops the timers and deletes the units.
+func (in Installer) RemoveSystemd(ctx context.Context) error {
+	names, err := fs.Glob(os.DirFS(unitsDir()), in.name()+"-*")
+	for _, name := range names {
+		if err == nil && filepath.Ext(name) == ".timer" {
+			_, err = run(ctx, "", "systemctl", "--user", "disable", "--now", name)
+		}
+		if err == nil {
+			err = os.Remove(filepath.Join(unitsDir(), name))
+		}
+	}
+	if err == nil {
+		_, err = run(ctx, "", "systemctl", "--user", "daemon-reload")
 	}
 	return err
 }

@@ -44,6 +44,9 @@ func (a *app) diffCommand() *cobra.Command {
 				return err
 			}
 			shown := shownChange{Kind: "none", Reason: "there is no such change"}
+			if !refused && node == "" && attempt == 0 {
+				shown.Reason = "the run has changed no file"
+			}
 			if r.Branch != "" && !refused && node == "" && attempt == 0 {
 				shown, err = acceptedChange(ctx, run)
 			} else {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -40,6 +41,9 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 			}
 			if w.Inbox, err = a.inboxAt(append(args, "")[0]); err != nil {
 				return err
+			}
+			if _, err := os.Stat(string(w.Inbox)); len(args) > 0 && errors.Is(err, os.ErrNotExist) {
+				a.display.Println("making the new inbox " + string(w.Inbox))
 			}
 			w.Runner, a.display.ManyRuns = a.runner, true
 			if !w.Once && !noWatchdog {

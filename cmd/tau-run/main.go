@@ -93,6 +93,9 @@ Exit codes:
 		for _, command := range group.commands {
 			command.GroupID = group.title
 			root.AddCommand(command)
+			if !command.Runnable() { // or a mistyped subcommand would print the help and exit 0
+				command.Args, command.RunE = cobra.NoArgs, func(group *cobra.Command, _ []string) error { return group.Help() }
+			}
 		}
 	}
 	return root

@@ -58,6 +58,15 @@ func (a *app) pluginCommand() *cobra.Command {
 		Use: "install PATH", Short: "Copy a plugin into $TAU_HOME/plugins and pin its digest", Example: "  tau-run plugin install ./tau-executor-jira", Args: cobra.ExactArgs(1),
 		RunE: a.action(func(_ context.Context, args []string) error { return a.installPlugin(args[0]) }),
 	}
+	remove := &cobra.Command{
+		Use: "remove NAME", Short: "Delete an installed plugin", Example: "  tau-run plugin remove jira", Args: cobra.ExactArgs(1),
+		RunE: a.action(func(_ context.Context, args []string) error {
+			if entry, known := a.runner.Plugins()[args[0]]; !known || entry.BuiltIn {
+				return problem.New(problem.Invalid, "unknown_executor", "tau-run plugin list", "no plugin %q has been installed", args[0])
+			}
+			return a.done("removed "+args[0], host.Remove(a.runner.Home.Path("plugins"), args[0]))
+		}),
+	}
 	hold := &cobra.Command{
 		Use: "hold PLUGIN DIR TAG", Hidden: true, Args: cobra.ExactArgs(3),
 		RunE: a.action(func(ctx context.Context, args []string) error {
@@ -69,7 +78,7 @@ func (a *app) pluginCommand() *cobra.Command {
 		}),
 	}
 	command := &cobra.Command{Use: "plugin", Short: "Write, test and install executors", Example: "  tau-run plugin new jira --lang python\n" + list.Example}
-	command.AddCommand(list, a.pluginNewCommand(), a.pluginTestCommand(), install, hold)
+	command.AddCommand(list, a.pluginNewCommand(), a.pluginTestCommand(), install, remove, hold)
 	return command
 }
 

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/progress"
+	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -18,6 +20,8 @@ import (
 
 // A receipt's table leaves out the nodes that passed once there are more than this.
 const mostNodesShown = 40
+
+var onlyLooks = regexp.MustCompile(`^tau-run (logs|diff) `)
 
 func printJSON(value any) {
 	encoder := json.NewEncoder(os.Stdout)
@@ -59,6 +63,16 @@ func (a *app) printError(err error) {
 	} else {
 		fmt.Fprintln(os.Stderr, describeProblem(problem.Of(err)))
 	}
+}
+
+// done reports a change that has nothing more to say.
+func (a *app) done(text string, err error) error {
+	if err == nil && a.json {
+		printJSON(map[string]any{"ok": true})
+	} else if err == nil {
+		fmt.Println(text)
+	}
+	return err
 }
 
 // ended prints the receipt of a run that this command ran, and exits by it.
@@ -105,6 +119,9 @@ func (a *app) printReceipt(r *receipt.Receipt) {
 	for _, alert := range r.Alerts[:min(len(r.Alerts), mostNodesShown)] {
 		fmt.Println(describeAlert(alert))
 	}
+	if retry := retryOf(r); retry != "" {
+		fmt.Println("  " + retry)
+	}
 	if r.Signature != "" {
 		fmt.Printf("receipt: %s/%s\n", r.RunDir, receipt.Name)
 	}
@@ -129,6 +146,14 @@ func describeAlert(alert receipt.Alert) string {
 	return logs.Printable(fmt.Sprintf("%s%s [%s]\n  next: %s", where, strings.Join(strings.Fields(alert.Message), " "), alert.Code, alert.Next))
 }
 
+// retryOf is how to go on after looking, for a run whose next step only looks.
+func retryOf(r *receipt.Receipt) string {
+	if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" || !onlyLooks.MatchString(r.Alerts[0].Next) {
+		return ""
+	}
+	return "retry: " + shellword.Join("tau-run", "repair", r.RunID) + ", then resume"
+}
+
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -138,7 +163,7 @@ func count(n int, noun string) string {
 
 func diffstat(r *receipt.Receipt) string {
 	if r.Branch == "" {
-		return "no change"
+		return "no change kept"
 	}
 	stat := r.Target.Diffstat
 	return fmt.Sprintf("%s +%d -%d", count(stat.Files, "file"), stat.Insertions, stat.Deletions)

@@ -156,6 +156,9 @@ func describeRun(r *receipt.Receipt) string {
 		vars, _ := json.Marshal(r.Vars)
 		lines = append(lines, fmt.Sprintf("with %.100s", string(vars)))
 	}
+	if r.Target != nil {
+		lines = append(lines, fmt.Sprintf("in %s, from %.8s", r.Target.Path, r.Target.Base))
+	}
 	if r.Branch != "" {
 		lines = append(lines, "branch: "+r.Branch)
 	}
@@ -168,6 +171,9 @@ func describeRun(r *receipt.Receipt) string {
 		lines = append(lines, "next: "+shellword.Join("tau-run", "diff", r.RunID))
 	default:
 		lines = append(lines, "next: "+shellword.Join("tau-run", "verify", r.RunID))
+	}
+	if retry := retryOf(r); retry != "" {
+		lines = append(lines, retry)
 	}
 	return "  " + strings.Join(lines, "\n    ")
 }

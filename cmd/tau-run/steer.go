@@ -38,7 +38,15 @@ func (a *app) decisionCommands() (commands []*cobra.Command) {
 		command := &cobra.Command{
 			Use: d.action + " RUN", Short: d.short, Example: "  tau-run " + d.example, Args: cobra.ExactArgs(1), ValidArgsFunction: completeRun,
 			RunE: a.onRun(func(ctx context.Context, dir string, _ []string) error {
-				request.By = whoami()
+				if request.By = whoami(); d.action == runner.Repair && request.Node == "" {
+					r, _, err := runner.Inspect(dir)
+					if err != nil {
+						return err
+					} else if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" {
+						return problem.New(problem.Invalid, "usage", "name one with --node", "no node blocks the run")
+					}
+					request.Node = r.Alerts[0].Node
+				}
 				r, err := a.runner.Steer(ctx, dir, request)
 				if err == nil {
 					a.printReceipt(r)
@@ -50,8 +58,7 @@ func (a *app) decisionCommands() (commands []*cobra.Command) {
 		flags.StringVar(&request.Reason, "reason", "", "why, for the journal and for the nodes that come next")
 		switch d.action {
 		case runner.Repair:
-			flags.StringVar(&request.Node, "node", "", "the node to run again")
-			_ = command.MarkFlagRequired("node")
+			flags.StringVar(&request.Node, "node", "", "the node to run again (default the one that blocks the run)")
 		case runner.Approve, runner.Reject:
 			flags.StringVar(&request.Node, "node", "", "the gate, if several are waiting")
 			flags.StringVar(&request.Binding, "binding", "", "decide only if the gate still has this binding, as in status --json")

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -79,7 +78,7 @@ func (a *app) watchdogCommand() *cobra.Command {
 		}),
 	}
 	command := &cobra.Command{Use: "watchdog", Short: "Sweep for drift, send alerts and submit schedules", Example: "  tau-run watchdog install --apply\n  tau-run watchdog status"}
-	command.AddCommand(sweep, run, status, a.ackCommand(), a.installCommand())
+	command.AddCommand(sweep, run, status, a.ackCommand(), a.installCommand(), a.uninstallCommand())
 	return command
 }
 
@@ -137,41 +136,6 @@ func (a *app) ackCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&all, "all", false, "every open alert")
-	return command
-}
-
-func (a *app) installCommand() *cobra.Command {
-	var systemd, apply bool
-	command := &cobra.Command{
-		Use: "install", Short: "Print a crontab entry or systemd user units, and with --apply install them", Args: cobra.NoArgs,
-		Example: "  tau-run watchdog install\n  tau-run watchdog install --systemd --apply",
-		RunE: a.action(func(ctx context.Context, _ []string) error {
-			program, err := os.Executable()
-			if err != nil {
-				return err
-			}
-			in := watchdog.Installer{Watchdog: a.watchdog(), Program: program}
-			text, err := in.CronLines()
-			install := in.ApplyCron
-			if units, _ := in.Units(); systemd {
-				text, install = "", in.ApplySystemd
-				for _, unit := range units {
-					text += fmt.Sprintf("# %s\n%s\n", unit.Name, unit.Text)
-				}
-			}
-			if err == nil && apply {
-				err = install(ctx)
-			}
-			if err == nil && a.json {
-				printJSON(map[string]any{"ok": true, "applied": apply, "text": text})
-			} else if err == nil {
-				fmt.Print(text)
-			}
-			return err
-		}),
-	}
-	command.Flags().BoolVar(&systemd, "systemd", false, "user units in place of a crontab entry")
-	command.Flags().BoolVar(&apply, "apply", false, "install it")
 	return command
 }
 

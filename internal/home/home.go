@@ -108,7 +108,7 @@ func (h Home) Runs(prefix string) ([]Run, error) {
 	return runs, nil
 }
 
-// FindRun returns the folder of a run id, a unique prefix of one, "last" or a run's folder.
+// FindRun returns the folder of a run id, a unique prefix or last part of one, "last" or a run's folder.
 func (h Home) FindRun(ref string) (string, error) {
 	if _, err := os.Stat(filepath.Join(ref, journal.Name)); err == nil && ref != "" {
 		return filepath.Abs(ref)
@@ -121,6 +121,10 @@ func (h Home) FindRun(ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if len(runs) == 0 { // the runs of a batch differ only in their last part
+		runs, _ = h.Runs("")
+		runs = slices.DeleteFunc(runs, func(run Run) bool { return !strings.HasSuffix(run.Name, "-"+ref) })
+	}
 	if i := slices.IndexFunc(runs, func(run Run) bool { return run.Name == ref }); i >= 0 {
 		return runs[i].Dir, nil
 	}
@@ -129,7 +133,7 @@ func (h Home) FindRun(ref string) (string, error) {
 		return "", problem.New(problem.Invalid, "run_not_found", "tau-run status", "there is no run %q", ref)
 	case len(runs) > 1 && ref != "last":
 		return "", problem.New(problem.Invalid, "run_ambiguous", "tau-run status "+runs[0].Name,
-			"%d runs start with %q, such as %s and %s", len(runs), ref, runs[0].Name, runs[1].Name)
+			"%d runs match %q, such as %s and %s", len(runs), ref, runs[0].Name, runs[1].Name)
 	}
 	return runs[0].Dir, nil
 }

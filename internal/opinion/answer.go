@@ -83,9 +83,7 @@ func (a *Answer) Text() string {
 	}
 	add(a.Summary != "" && (a.Blocker == nil || a.Summary != a.Blocker.Message), "%s", a.Summary)
 	for _, f := range a.Findings {
-		add(f.File == "", "%s: %s", f.Severity, f.Message)
-		add(f.File != "" && f.InDiff, "%s:%d: %s: %s", f.File, f.Line, f.Severity, f.Message)
-		add(f.File != "" && !f.InDiff, "%s:%d: %s: %s (this place is not in the diff)", f.File, f.Line, f.Severity, f.Message)
+		add(true, "%s", f)
 	}
 	for _, unread := range a.Unread {
 		add(true, "not read: %s (%s)", unread.File, unread.Reason)

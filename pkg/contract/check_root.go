@@ -3,6 +3,7 @@ package contract
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,9 @@ func (l *loader) checkTarget(t *Target) {
 	if t.Path != "" {
 		t.Path = l.resolve(t.Path)
 		l.checkFolder(t.At("path"), t.Path)
+		if _, err := os.Stat(t.Path); err == nil && !l.NoFiles && !inRepository(t.Path) {
+			l.Warn(t.At("path"), "invalid_target", t.Path+" is in no git repository, so a run will be refused", "Run git init there, and commit.")
+		}
 	}
 }
 
@@ -67,4 +71,17 @@ func (l *loader) checkEnvNames(source document.Source, key string, names []strin
 			l.Error(source.At(key), "invalid_value", fmt.Sprintf("%q is not the name of an environment variable", name), "Give the name alone.")
 		}
 	}
+}
+
+// inRepository only looks for a .git, or a bare repository's HEAD. Git itself is asked when a run starts.
+func inRepository(dir string) bool {
+	if real, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = real
+	}
+	for _, name := range []string{".git", "HEAD"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return true
+		}
+	}
+	return dir != filepath.Dir(dir) && inRepository(filepath.Dir(dir))
 }

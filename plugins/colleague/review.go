@@ -56,6 +56,16 @@ type verdict struct {
 	Findings []Finding `json:"findings"`
 }
 
+func (f Finding) String() string {
+	switch {
+	case f.File == "":
+		return f.Severity + ": " + f.Message
+	case f.InDiff:
+		return fmt.Sprintf("%s:%d: %s: %s", f.File, f.Line, f.Severity, f.Message)
+	}
+	return fmt.Sprintf("%s:%d: %s: %s (this place is not in the diff)", f.File, f.Line, f.Severity, f.Message)
+}
+
 func needsRevision(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Reaches(Warning) })
 }
@@ -81,6 +91,9 @@ func (w *work) review(ctx context.Context) (err error) {
 	}
 	report.Unread, report.Complete = append(report.Unread, unread...), len(unread) == 0
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	for _, finding := range report.Findings {
+		fmt.Fprintln(w.reporter.Stdout(), finding)
+	}
 	_, blocked := errors.AsType[*blocker](err)
 	switch {
 	case err != nil && !blocked:

@@ -64,6 +64,14 @@ func Install(dir, name string, program []byte) error {
 	return renameio.WriteFile(filepath.Join(dir, Prefix+name), program, 0o700, renameio.WithTempDir(dir))
 }
 
+// Remove deletes a plugin from dir, and then its pin.
+func Remove(dir, name string) error {
+	if err := os.Remove(filepath.Join(dir, Prefix+name)); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(dir, pinsDir, name))
+}
+
 // check hashes the plugin's file before each launch, and holds it to its pin.
 func (e Entry) check(name string) (sha256 func() string, err error) {
 	if e.BuiltIn {

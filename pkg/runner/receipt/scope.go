@@ -62,7 +62,7 @@ func proofScope(run *engine.Run, r *Receipt) ProofScope {
 	if allowed := run.Contract.Target.AllowedPaths; allowed != nil && run.Target == nil && run.Snapshot == nil {
 		doesNot.add("that only %s changed: the contract is in no git work tree", strings.Join(allowed, ", "))
 	} else if allowed != nil && (r.OK && run.Target == nil || r.Branch != "") {
-		proves.add("of the files that git does not ignore, only these changed: %s", strings.Join(allowed, ", "))
+		proves.add("of the files that git does not ignore, none changed outside %s", strings.Join(allowed, ", "))
 	}
 	if run.Target != nil && run.Target.Dirty {
 		doesNot.add("anything about the uncommitted edits in %s, which were left out", run.Target.Path)
