@@ -7,6 +7,7 @@ import (
 
 // aliases maps Tau's spellings of commands to tau-run's. docs/coming-from-tau.md lists them.
 var aliases = map[string]string{
+	"ask-colleague":               "colleague",
 	"dag-run":                     "run --json",
 	"run-status":                  "status --json",
 	"dag-view":                    "view",

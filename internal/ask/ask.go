@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +68,9 @@ func (q *Question) route(ctx context.Context, config pool.Config, words []string
 	if unlisted != nil {
 		q.Note("the pool's listing is unreachable: " + unlisted.Error())
 	}
-	if len(words) > 1 && unlisted != nil {
+	if len(words) == 1 && q.Agent == "" && slices.ContainsFunc(agents, func(a pool.Agent) bool { return a.ID == words[0] }) {
+		return problem.New(problem.Invalid, "usage", `tau-run ask AGENT "question"`, "%s is an agent, and there is no question", words[0])
+	} else if len(words) > 1 && unlisted != nil {
 		q.Agent = words[0]
 	} else if len(words) > 1 {
 		if q.Agent, err = pool.Match(agents, words[0]); err != nil {

@@ -46,7 +46,7 @@ func (r Records) prepare() error {
 	if info, err := os.Lstat(r.path(".gitignore")); err == nil && info.Size() > 0 {
 		return nil
 	}
-	return durable.WriteFile(r.path(".gitignore"), []byte("*\n"))
+	return durable.WriteFile(r.path(".gitignore"), []byte("/*\n!/commands/\n"))
 }
 
 // Keep records a work item. One that nobody asked for by hand does not become "last", so it takes no grade meant for another.

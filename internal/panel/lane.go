@@ -135,14 +135,23 @@ func (l *Lane) grade(packet, nonce string) {
 }
 
 // store writes the lane's folder, with the reply as it came.
-func (l *Lane) store(dir string, h Handler, c Compiled) error {
+func (l *Lane) store(dir string, h Handler, c Compiled, reply string) error {
 	artifacts := filepath.Join(dir, "node-artifacts", h.nodeID())
 	l.AskID, l.ResponsePath = filepath.Base(dir), filepath.Join(artifacts, "response.md")
+	// The run may have passed with a reply that the lane does not count.
+	if verdict := "FAIL " + l.State; l.State != Answered {
+		if l.State == NamedBlocker {
+			verdict = l.State
+		} else if l.nodeReceipt == nil {
+			verdict = "NO_RECEIPT"
+		}
+		l.chart = strings.TrimSpace(receipt.Chart(c.Contract, nil)+"     => "+verdict+" "+l.FailureCode) + "\n"
+	}
 	if l.nodeReceipt == nil {
 		l.nodeReceipt = fmt.Appendf(nil, `{"node_id": %q, "status": "NO_RECEIPT", "ok": false}`+"\n", h.nodeID())
 	}
 	return errors.Join(os.MkdirAll(artifacts, 0o700),
-		durable.WriteFile(l.ResponsePath, []byte(l.Answer)),
+		durable.WriteFile(l.ResponsePath, []byte(reply)),
 		durable.WriteFile(filepath.Join(artifacts, receipt.NodeReceiptName), l.nodeReceipt),
 		durable.WriteFile(filepath.Join(dir, receipt.InitialChartName), []byte(receipt.Chart(c.Contract, nil))),
 		durable.WriteFile(filepath.Join(dir, receipt.FinalChartName), []byte(l.chart)))

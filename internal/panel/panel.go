@@ -137,10 +137,11 @@ func (p *Panel) ask(ctx context.Context, t Terms, seats []Handler, packet string
 			l, err := Run(ctx, p.Runner, h, compiled[i], start)
 			arrive()
 			dir := filepath.Join(p.Dir, strings.Join([]string{p.Mode, strings.ToLower(round.Nonce), h.slug()}, "-"))
-			errs[i], round.inOrder[i] = l.store(dir, h, compiled[i]), l
+			reply := l.Answer
 			if l.grade(packet, round.Nonce); err != nil {
 				l.State, l.Error, l.Answer = RunnerError, err.Error(), ""
 			}
+			errs[i], round.inOrder[i] = l.store(dir, h, compiled[i], reply), l
 		})
 	}
 	running.Wait()

@@ -175,6 +175,9 @@ func (l *loader) describe(n *Node) {
 	switch {
 	case n.Executor == "":
 		return
+	case !l.knows(n.Executor) && slices.Contains([]string{"claude", "codex", "opencode", "gemini"}, n.Executor) && !l.NoFiles:
+		l.Error(n.At("executor"), "unknown_executor", n.Executor+" is a preset, not an executor", fmt.Sprintf(`Write executor = "agent", and preset = %q in config.`, n.Executor))
+		return
 	case !l.knows(n.Executor):
 		l.unknown(n.At("executor"), "executor", n.Executor, l.executors(),
 			"Add it with `tau-run plugin install`.")

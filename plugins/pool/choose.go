@@ -14,7 +14,7 @@ var defaultKeywords = map[string][]string{
 	"dora":     {"content", "copy", "naming", "name", "visual", "social media"},
 	"trading":  {"market", "price", "sentiment", "trading", "signal"},
 	"devops":   {"infrastructure", "service", "health", "unhealthy", "monitoring", "deploy", "deployment"},
-	"reviewer": {"review", "pr", "pull request", "coverage"},
+	"reviewer": {"review", "pr", "pull request", "coverage", "code quality"},
 	"psak":     {"architecture", "system design", "memory", "oracle"},
 }
 
