@@ -44,7 +44,7 @@ func (g graph) bench() bench {
 	b := newBench()
 	b.write("c.hcl", "dag_id = \"d\"\ngoal { summary = \"Be quick.\" }\nlimits { max_concurrency = 2 }\n"+contract.String())
 	b.write("Makefile", makefile.String())
-	b.write("Taskfile.yml", "version: 3\ntasks:\n"+taskfile.String())
+	b.write("Taskfile.yml", "version: 3\nsilent: true\ntasks:\n"+taskfile.String())
 	return b
 }
 

@@ -63,7 +63,8 @@ func (b bench) write(name, text string) {
 
 func (b bench) command(argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = string(b), append(os.Environ(), "TAU_HOME="+b.path("home"), "TAU_CONFIG="+os.DevNull)
+	// go-task takes twice as long in a usual shell's environment as in this bare one.
+	cmd.Dir, cmd.Env = string(b), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + string(b), "TAU_HOME=" + b.path("home")}
 	return cmd
 }
 

@@ -153,8 +153,11 @@ func describeRun(r *receipt.Receipt) string {
 		lines = append(lines, fmt.Sprintf("%.100s", progress.Line(r.Goal)))
 	}
 	if len(r.Vars) > 0 {
-		vars, _ := json.Marshal(r.Vars)
-		lines = append(lines, fmt.Sprintf("with %.100s", string(vars)))
+		var vars strings.Builder
+		encoder := json.NewEncoder(&vars)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(r.Vars)
+		lines = append(lines, fmt.Sprintf("with %.100s", strings.TrimSpace(vars.String())))
 	}
 	if r.Target != nil {
 		lines = append(lines, fmt.Sprintf("in %s, from %.8s", r.Target.Path, r.Target.Base))

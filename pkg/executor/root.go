@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -25,6 +26,9 @@ func OpenRegular(root *os.Root, name string) (*os.File, error) {
 
 // ReadWithin reads a file of at most limit bytes that a node wrote under dir.
 func ReadWithin(dir, name string, limit int64) ([]byte, error) {
+	if _, err := os.Lstat(filepath.Join(dir, name)); errors.Is(err, os.ErrNotExist) {
+		return nil, err // most are optional, and this is the cheap way to find out
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err

@@ -48,11 +48,11 @@ func Version() string {
 
 // ServeBuiltIn does not return if the program was started as a built-in plugin. A program that calls Open calls this first in main.
 func ServeBuiltIn() {
+	paceCollector()
 	if len(os.Args) != 4 || os.Args[1] != servePlugin {
 		return
 	}
 	if plugin := BuiltIn(home.Home(os.Args[3]))[os.Args[2]]; plugin != nil {
-		debug.SetGCPercent(400) // its heap is small, and would be collected every few commands
 		executor.Serve(plugin)
 		os.Exit(0)
 	}
@@ -74,4 +74,15 @@ func Open() (*runner.Runner, error) {
 	}
 	settings, err := config.Load()
 	return &runner.Runner{Home: dir, Settings: settings, Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }}, err
+}
+
+// ballast is never touched, so it takes no memory.
+var ballast []byte
+
+// paceCollector lets the heap grow by 20 MB and a third. By default a small one is collected every few attempts, and a large one doubles.
+func paceCollector() {
+	if os.Getenv("GOGC") == "" {
+		ballast = make([]byte, 60<<20)
+		debug.SetGCPercent(33)
+	}
 }

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/secret"
@@ -66,8 +64,10 @@ type job struct {
 	onto                string
 	landed, firstChange bool
 
-	ctx  context.Context
-	mask secret.Masker
+	// recorded is closed once the attempt's start is durable. The jobs of an audit or a worker have none.
+	recorded chan struct{}
+	ctx      context.Context
+	mask     secret.Masker
 	// root holds the job's worktrees and scratch folders.
 	root        string
 	files       *guard.Files
@@ -88,19 +88,14 @@ func (j *job) update(status, summary string) Update {
 	return Update{RunID: j.order.RunID, Task: j.name, Attempt: j.attempt.Number, Status: status, Summary: summary, Elapsed: time.Since(j.started)}
 }
 
-// enter gives the job its private folder, which leave removes.
-func (j *job) enter(ctx context.Context, dir string) (err error) {
-	j.ctx, j.root = ctx, j.temp(strconv.FormatInt(j.serial.Add(1), 10))
-	j.order.Paths.Scratch = j.root + "-tmp"
-	j.files = &guard.Files{RunDir: j.dir, Dir: dir, Paths: j.order.Paths, Confined: j.confined, Mask: j.mask}
-	if j.repo != nil || j.remote != nil || len(j.node.Checks) > 0 { // a folder costs a plain command a tenth of its time
-		err = os.Mkdir(j.root, 0o700)
+func (j *job) awaitRecord() error {
+	if j.recorded != nil {
+		select {
+		case <-j.recorded:
+		case <-j.ctx.Done():
+		}
 	}
-	return errors.Join(err, os.Mkdir(j.order.Paths.Scratch, 0o700))
-}
-
-func (j *job) leave() {
-	_, _ = durable.RemoveAll(j.root), durable.RemoveAll(j.order.Paths.Scratch)
+	return j.ctx.Err()
 }
 
 // run makes the attempt. An error means that it was called off, or that the runner could not do its part.

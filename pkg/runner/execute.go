@@ -70,6 +70,8 @@ func (j *job) callExecutor(ctx context.Context, result *engine.Result, call host
 func (j *job) call(ctx context.Context, plugin string, seconds float64, call host.Call) (executor.Result, error) {
 	if _, err := j.plugins.Describe(plugin); err != nil { // its start is not charged to the time limit
 		return executor.Result{}, err
+	} else if err := j.awaitRecord(); err != nil {
+		return executor.Result{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, contract.Seconds(seconds), errTimedOut)
 	defer cancel()

@@ -175,7 +175,7 @@ func (f *folder) seal() (*receipt.Receipt, error) {
 	}
 	for _, a := range f.run.History {
 		if info, err := os.Stat(filepath.Join(f.dir, a.Dir(), receipt.NodeReceiptName)); a.Result != nil && (err != nil || info.Size() == 0) {
-			errs = append(errs, receipt.WriteNodeReceipt(f.run, f.dir, a))
+			errs = append(errs, receipt.NodeReceiptWriter(f.run, f.dir, a)())
 		}
 	}
 	for _, a := range f.run.History {

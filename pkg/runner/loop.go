@@ -67,10 +67,12 @@ func (s *session) advance() error {
 func (s *session) apply(e engine.Event) error {
 	effects, err := s.record(e)
 	for _, effect := range effects {
+		if effect.Dispatch != nil {
+			s.dispatch(effect.Dispatch)
+			continue
+		}
 		s.synced = append(s.synced, func() error {
 			switch {
-			case effect.Dispatch != nil:
-				s.dispatch(effect.Dispatch)
 			case effect.Cancel != nil && s.inFlight[effect.Cancel] != nil:
 				s.inFlight[effect.Cancel]()
 			case effect.MoveBranch != "":
@@ -83,8 +85,8 @@ func (s *session) apply(e engine.Event) error {
 }
 
 func (s *session) flush() error {
-	pending := append(s.synced, s.derived...)
-	s.synced, s.derived = nil, nil
+	pending := s.synced
+	s.synced = nil
 	if err := s.journal.Sync(); err != nil {
 		return err
 	}
@@ -94,12 +96,18 @@ func (s *session) flush() error {
 	return nil
 }
 
+// dispatch lets an attempt make its folders during the sync. It runs nothing until that is over.
 func (s *session) dispatch(a *engine.Attempt) {
 	ctx, cancel := context.WithCancel(s.working)
 	j := s.newJob(a)
 	j.earlier = s.reusable(a)
 	s.inFlight[a] = cancel
-	s.observe(j.update(engine.Running, ""))
+	j.recorded = make(chan struct{})
+	s.synced = append(s.synced, func() error {
+		s.observe(j.update(engine.Running, ""))
+		close(j.recorded)
+		return nil
+	})
 	s.chores.Go(func() {
 		defer cancel()
 		defer j.leave()
@@ -130,11 +138,13 @@ func (s *session) finished(j *job, result *engine.Result, err error) error {
 	if err := s.apply(e); err != nil {
 		return err
 	}
-	s.derived = append(s.derived, func() error {
+	s.synced = append(s.synced, func() error {
 		if j.remote != nil && !result.Pending && !a.Void {
 			_ = durable.RemoveAll(filepath.Join(s.dir, awayDir, j.remote.ID)) // or the session's end does
 		}
-		return errors.Join(receipt.WriteNodeReceipt(s.run, s.dir, a), receipt.WriteSkillFiles(s.run, s.dir, a))
+		write := receipt.NodeReceiptWriter(s.run, s.dir, a)
+		s.chores.Go(func() { _ = write() }) // the seal writes one that is missing, and reports a failure
+		return receipt.WriteSkillFiles(s.run, s.dir, a)
 	})
 	s.research(a.Task)
 	update := j.update(a.Result.Status, a.Result.Summary)

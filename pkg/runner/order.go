@@ -40,7 +40,7 @@ func (s *session) newJob(a *engine.Attempt) *job {
 		order: executor.Order{
 			RunID: s.run.ID, DagID: c.ID, NodeID: n.ID, Agent: n.Agent, Attempt: a.Number,
 			IdempotencyKey: digest.Of(fmt.Appendln(nil, s.run.ID, s.run.Started, t.Name(), n.Visits))[:32],
-			Goal:           contract.Fields(c.Goal), Target: contract.Fields(c.Target), Context: map[string]any{},
+			Goal:           s.goal, Target: s.target, Context: map[string]any{},
 			Mutates: n.Mutates, Offline: n.Network != nil && !*n.Network, BudgetUSD: max(engine.RoundCost(c.Limits.MaxCostUSD-s.run.KnownCost()), 0),
 			RequiredEvidence: n.RequiredEvidence, Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
 			Paths: executor.Paths{

@@ -45,6 +45,9 @@ func (s *session) carry(ctx context.Context, remote executor.Remote, call host.C
 func (j *job) callWorker(ctx context.Context, result *engine.Result, call host.Call) (said executor.Result, err error) {
 	remote, dir := *j.remote, filepath.Join(j.dir, awayDir, j.remote.ID)
 	remote.Parcel, remote.Reply, result.Confined = filepath.Join(j.root, "parcel.zip"), filepath.Join(dir, "reply.zip"), false
+	if err := j.awaitRecord(); err != nil {
+		return said, err
+	}
 	if err := errors.Join(os.MkdirAll(dir, 0o700), durable.Sync(filepath.Dir(dir))); err != nil {
 		return said, err
 	}

@@ -85,7 +85,7 @@ func (s *session) reusable(a *engine.Attempt) *engine.Attempt {
 // adopt makes the parent's result this attempt's, with copies of its files, if its checks still pass.
 func (j *job) adopt(result *engine.Result) (err error) {
 	var taken engine.Result
-	if err := document.UnmarshalJSON(contract.JSON(j.earlier.Result), &taken); err != nil {
+	if err := cmp.Or(j.awaitRecord(), document.UnmarshalJSON(contract.JSON(j.earlier.Result), &taken)); err != nil {
 		return err
 	}
 	items := []*engine.Evidence{}

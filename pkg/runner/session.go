@@ -47,6 +47,8 @@ type session struct {
 	plugins       *host.Host
 	environ       []string
 	serial        atomic.Int64
+	spareFolders  chan string
+	goal, target  map[string]any
 	inbox         chan func() error
 	beforeGrading func(context.Context)
 
@@ -56,14 +58,12 @@ type session struct {
 	// stopAudit is set while the audit is in flight.
 	stopAudit context.CancelFunc
 	searching int
-	// chores are the attempts, with their clearing up, which no other attempt waits for.
+	// chores are the attempts, and the clearing up and writing after each, which no other attempt waits for.
 	chores sync.WaitGroup
 	// synced holds what must wait until the events so far are durable.
 	synced []func() error
-	// derived waits for that too, and for the next attempts to start.
-	derived []func() error
-	shared  map[*engine.Node]*dependencies
-	ledger  ledger.Ledger
+	shared map[*engine.Node]*dependencies
+	ledger ledger.Ledger
 	// pause stops dispatch; failure also ends what is running.
 	pause   *engine.Alert
 	failure error
@@ -78,8 +78,9 @@ func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 	}
 	s := &session{
 		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
-		mask:    secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
-		certain: secret.FromEnvironment(environ, c.Secrets, nil),
+		mask:         secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
+		certain:      secret.FromEnvironment(environ, c.Secrets, nil),
+		spareFolders: make(chan string, 8), goal: contract.Fields(c.Goal), target: contract.Fields(c.Target),
 		landing: make(chan struct{}, 1), grading: make(chan struct{}, runtime.NumCPU()),
 		inbox: make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
 	}

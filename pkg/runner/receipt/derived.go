@@ -42,9 +42,10 @@ func writeDerived(path string, value any) error {
 	return err
 }
 
-// WriteNodeReceipt records an attempt that has a result.
-func WriteNodeReceipt(run *engine.Run, dir string, a *engine.Attempt) error {
-	return writeDerived(filepath.Join(dir, a.Dir(), NodeReceiptName), struct {
+// NodeReceiptWriter reads an attempt that has a result. What it returns may be called on any goroutine.
+func NodeReceiptWriter(run *engine.Run, dir string, a *engine.Attempt) func() error {
+	path := filepath.Join(dir, a.Dir(), NodeReceiptName)
+	text, err := json.Marshal(struct {
 		Schema    string    `json:"schema"`
 		RunID     string    `json:"run_id"`
 		NodeID    string    `json:"node_id"`
@@ -57,6 +58,7 @@ func WriteNodeReceipt(run *engine.Run, dir string, a *engine.Attempt) error {
 		*engine.Result
 		Usage engine.Usage `json:"usage"`
 	}{"tau.subagent_receipt.v1", run.ID, a.Task.Node.ID, a.Task.Item, a.Number, run.Contract.Goal.Hash, a.Started, a.Ended, a.Void, a.Result, a.Usage})
+	return func() error { return cmp.Or(err, writeDerived(path, json.RawMessage(text))) }
 }
 
 // CourseCorrection is the tau.course_correction.v1 that a task is owed, or nil.
