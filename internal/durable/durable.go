@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 )
 
 // WriteFile replaces path atomically, and returns once that is on disk.
@@ -50,4 +51,23 @@ func RemoveAll(path string) error {
 		return nil
 	})
 	return os.RemoveAll(path)
+}
+
+// IsEmptyFolder is false for a link to one. It is asked after each attempt, so it makes the fewest system calls that it can.
+func IsEmptyFolder(path string) bool {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	var buffer [1024]byte
+	for {
+		n, err := unix.ReadDirent(fd, buffer[:])
+		if err != nil || n == 0 {
+			return err == nil
+		}
+		if _, names, _ := unix.ParseDirent(buffer[:n], 1, nil); names > 0 {
+			return false
+		}
+	}
 }

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	termGrace    = time.Second
-	maxPipeBytes = 1 << 20
+	termGrace     = time.Second
+	announceAfter = 10 * time.Millisecond
+	maxPipeBytes  = 1 << 20
 )
 
 // Cmd is a command that runs in the order's sandbox and in a process group of its own.
@@ -69,25 +70,26 @@ func (c *Cmd) Run(ctx context.Context) (int, error) {
 		return 0, Errorf("command_failed", "cannot start %s: %v", c.Argv[0], err)
 	}
 	group := cmd.Process.Pid
-	defer c.reporter.Group(group)()
+	// The host also sweeps the plugin's session, so a brief command is spared the two messages.
+	announced := make(chan func(), 1)
+	announcing := time.AfterFunc(announceAfter, func() { announced <- c.reporter.Group(group) })
 	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // the state below says all that matters
-		close(exited)
-	}()
-	select {
-	case <-exited:
-	case <-ctx.Done():
+	stopWatching := context.AfterFunc(ctx, func() {
 		_ = syscall.Kill(-group, syscall.SIGTERM)
 		select {
 		case <-exited:
 		case <-time.After(termGrace):
-			_ = cmd.Process.Kill()
+			_, _ = cmd.Process.Kill(), syscall.Kill(-group, syscall.SIGKILL)
 		}
+	})
+	_ = cmd.Wait() // the state below says all that matters
+	if close(exited); !stopWatching() {
 		err = ctx.Err()
 	}
 	_ = syscall.Kill(-group, syscall.SIGKILL)
-	<-exited
+	if !announcing.Stop() {
+		(<-announced)()
+	}
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		return 128 + int(status.Signal()), err
 	}

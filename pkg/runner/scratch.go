@@ -45,9 +45,6 @@ func (j *job) leave() {
 }
 
 func isUnused(dir string) bool {
-	if info, err := os.Lstat(dir); err != nil || info.Mode() != os.ModeDir|0o700 {
-		return false
-	}
-	entries, err := os.ReadDir(dir)
-	return err == nil && len(entries) == 0
+	info, err := os.Lstat(dir)
+	return err == nil && info.Mode() == os.ModeDir|0o700 && durable.IsEmptyFolder(dir)
 }

@@ -68,24 +68,28 @@ func metered(ctx context.Context, order executor.Order, reporter executor.Report
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	m, unreadable := &meter{scratch: order.Paths.Scratch}, make(chan error)
-	go func() {
+	polling := time.AfterFunc(usagePoll, func() {
 		var err error
 		for ticks := time.Tick(usagePoll); err == nil && ctx.Err() == nil; {
+			before := m.read
+			if err = m.poll(false); m.read > before {
+				reporter.Usage(m.total)
+			}
+			if err != nil {
+				stop()
+			}
 			select {
 			case <-ctx.Done():
 			case <-ticks:
-				before := m.read
-				if err = m.poll(false); m.read > before {
-					reporter.Usage(m.total)
-				}
 			}
 		}
-		stop()
 		unreadable <- err
-	}()
+	})
 	result, err := run(ctx)
-	stop()
-	fault := <-unreadable
+	var fault error
+	if stop(); !polling.Stop() {
+		fault = <-unreadable
+	}
 	if fault == nil {
 		fault = m.poll(err == nil)
 	}

@@ -124,6 +124,9 @@ func (f *Files) Seal() ([]engine.Evidence, error) {
 		return f.artifacts, f.refusal
 	}
 	f.sealed, f.original, f.names = true, map[string]kept{}, map[string]bool{}
+	if durable.IsEmptyFolder(f.Paths.Artifacts) {
+		return nil, nil
+	}
 	root, err := os.OpenRoot(f.Paths.Artifacts)
 	if info, _ := os.Lstat(f.Paths.Artifacts); err != nil || !info.IsDir() {
 		f.refusal = Refuse("evidence_missing", "it removed or replaced its artifact folder")

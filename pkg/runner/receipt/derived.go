@@ -35,6 +35,10 @@ func writeDerived(path string, value any) error {
 	if err != nil {
 		return err
 	}
+	return writeText(path, text)
+}
+
+func writeText(path string, text []byte) (err error) {
 	text = append(text, '\n')
 	if err = os.WriteFile(path, text, 0o600); errors.Is(err, os.ErrNotExist) {
 		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600))
@@ -45,7 +49,7 @@ func writeDerived(path string, value any) error {
 // NodeReceiptWriter reads an attempt that has a result. What it returns may be called on any goroutine.
 func NodeReceiptWriter(run *engine.Run, dir string, a *engine.Attempt) func() error {
 	path := filepath.Join(dir, a.Dir(), NodeReceiptName)
-	text, err := json.Marshal(struct {
+	text, err := json.MarshalIndent(struct {
 		Schema    string    `json:"schema"`
 		RunID     string    `json:"run_id"`
 		NodeID    string    `json:"node_id"`
@@ -57,8 +61,8 @@ func NodeReceiptWriter(run *engine.Run, dir string, a *engine.Attempt) func() er
 		CalledOff bool      `json:"called_off,omitempty"`
 		*engine.Result
 		Usage engine.Usage `json:"usage"`
-	}{"tau.subagent_receipt.v1", run.ID, a.Task.Node.ID, a.Task.Item, a.Number, run.Contract.Goal.Hash, a.Started, a.Ended, a.Void, a.Result, a.Usage})
-	return func() error { return cmp.Or(err, writeDerived(path, json.RawMessage(text))) }
+	}{"tau.subagent_receipt.v1", run.ID, a.Task.Node.ID, a.Task.Item, a.Number, run.Contract.Goal.Hash, a.Started, a.Ended, a.Void, a.Result, a.Usage}, "", "  ")
+	return func() error { return cmp.Or(err, writeText(path, text)) }
 }
 
 // CourseCorrection is the tau.course_correction.v1 that a task is owed, or nil.
