@@ -77,7 +77,7 @@ func Open() (*runner.Runner, error) {
 }
 
 // ballast is never touched, so it takes no memory.
-var ballast []byte
+var ballast []byte //nolint:unused // The collector counts it.
 
 // paceCollector lets the heap grow by 20 MB and a third. By default a small one is collected every few attempts, and a large one doubles.
 func paceCollector() {
