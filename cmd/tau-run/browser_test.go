@@ -80,7 +80,8 @@ func chatSite(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("SITE", server.URL)
 	// Chrome's socket needs a short temporary folder.
 	ts.Check(ts.Exec("env", append([]string{"TMPDIR=/tmp", "tau-run", "webgpt", "open", "--json", "--url", server.URL + "/c/first", "--"}, offlineChrome()...)...))
-	pid, _ := strconv.Atoi(lookUp(ts, ts.ReadFile("stdout"), "pid"))
+	pid, err := strconv.Atoi(lookUp(ts, ts.ReadFile("stdout"), "pid"))
+	ts.Check(err)
 	ts.Defer(func() {
 		_ = syscall.Kill(pid, syscall.SIGTERM)
 		waitFor(ts, "the end of Chrome", func() bool { return !isRunning(strconv.Itoa(pid)) })
