@@ -17,31 +17,37 @@ func single(script string) string {
 
 // growth compares ten times the work with once.
 func growth() {
-	titles := []string{"chain of 200", "fan of 1,000", "100 inbox files", "`status` of 100 runs", "a sweep of 100 runs"}
-	var seconds, bytes [5][2]float64
-	for scale, times := range []int{1, 10} {
-		measure := func(row int, b bench, rounds int, argv ...string) {
-			var all []float64
-			for range rounds {
-				all = append(all, b.run(argv...).seconds)
+	fmt.Println("| Work | Once | Ten times as much | Time | Bytes stored |\n|---|---|---|---|---|")
+	compare("chain of 200", [2]bench{chain(200).bench(), chain(2000).bench()}, nil, runContract...)
+	compare("fan of 1,000", [2]bench{fan(1000).bench(), fan(10_000).bench()}, nil, runContract...)
+	homes, dropped := [2]bench{newBench(), newBench()}, 0
+	fill := func() {
+		for size, b := range homes {
+			for range []int{100, 1000}[size] {
+				dropped++
+				b.write(fmt.Sprintf("home/inbox/%d.hcl", dropped), single(fmt.Sprint("true ", dropped)))
 			}
-			seconds[row][scale], bytes[row][scale] = median(all), b.storedBytes()
-		}
-		measure(0, chain(200*times).bench(), 3, runContract...)
-		measure(1, fan(1000*times).bench(), 3, runContract...)
-		b := newBench()
-		for i := range 100 * times {
-			b.write(fmt.Sprintf("home/inbox/%d.hcl", i), single(fmt.Sprint("true ", i)))
 		}
 		time.Sleep(2 * time.Second) // a file must have settled before it is taken
-		measure(2, b, 1, "tau-run", "watch", "--once", "--no-watchdog")
-		measure(3, b, *rounds, "tau-run", "status")
-		measure(4, b, *rounds, "tau-run", "watchdog", "sweep")
 	}
-	fmt.Println("| Work | Once | Ten times as much | Time | Bytes stored |\n|---|---|---|---|---|")
-	for i, title := range titles {
-		fmt.Printf("| %s | %.3f s | %.3f s | %.1fx | %.1fx |\n", title, seconds[i][0], seconds[i][1], seconds[i][1]/seconds[i][0], bytes[i][1]/bytes[i][0])
+	compare("100 inbox files", homes, fill, "tau-run", "watch", "--once", "--no-watchdog")
+	compare(fmt.Sprintf("`status` of %d runs", 100**rounds), homes, nil, "tau-run", "status")
+	compare(fmt.Sprintf("a sweep of %d runs", 100**rounds), homes, nil, "tau-run", "watchdog", "sweep")
+}
+
+// compare lets the two sizes take turns, as the machine's speed drifts.
+func compare(title string, sizes [2]bench, beforeRound func(), argv ...string) {
+	var seconds [2][]float64
+	for range *rounds {
+		if beforeRound != nil {
+			beforeRound()
+		}
+		for size, b := range sizes {
+			seconds[size] = append(seconds[size], b.run(argv...).seconds)
+		}
 	}
+	once, tenfold := median(seconds[0]), median(seconds[1])
+	fmt.Printf("| %s | %.3f s | %.3f s | %.1fx | %.1fx |\n", title, once, tenfold, tenfold/once, sizes[1].storedBytes()/sizes[0].storedBytes())
 }
 
 // watching times submit's start to the node's, and then leaves the watcher alone.
