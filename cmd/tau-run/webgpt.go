@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) browser() webgpt.Executor {
-	return machine.BuiltIn(a.runner.Home)["webgpt"].(webgpt.Executor)
+	return machine.Browser(a.runner.Home)
 }
 
 func (a *app) webGPTCommand() *cobra.Command {

@@ -13,6 +13,8 @@ type Sandbox struct {
 	Readable []string `json:"readable,omitempty"`
 	Hidden   []string `json:"hidden,omitempty"`
 	Network  bool     `json:"network"`
+	// ClosedPorts are TCP ports that it cannot connect to although it has the network.
+	ClosedPorts []uint16 `json:"closed_ports,omitempty"`
 	// Prefix confines the command that is put after it. It is for plugins in other languages, which have no Command.
 	Prefix []string `json:"prefix,omitempty"`
 }

@@ -82,9 +82,25 @@ func (s *Sandbox) enforce() error {
 	config := landlock.Config{HandledAccessFS: all.HandledAccessFS, Scoped: all.Scoped}
 	if !s.Network {
 		config.HandledAccessNet = all.HandledAccessNet
+	} else if len(s.ClosedPorts) > 0 {
+		config.HandledAccessNet = ll.AccessNetConnectTCP
+		rules = append(rules, portsExcept(s.ClosedPorts)...)
 	}
 	// CanConfine has checked for what is promised; best effort adds what newer kernels can.
-	return config.BestEffort().Restrict(rules...)
+	if err := config.BestEffort().Restrict(rules...); err != nil || config.HandledAccessNet == 0 {
+		return err
+	}
+	return refuseTCPLookalikes()
+}
+
+// portsExcept names every other port, as Landlock only allows.
+func portsExcept(closed []uint16) (rules []landlock.Rule) {
+	for port := range 1 << 16 {
+		if !slices.Contains(closed, uint16(port)) {
+			rules = append(rules, landlock.ConnectTCP(uint16(port)))
+		}
+	}
+	return rules
 }
 
 // dropCapabilities leaves root only its rights over files, which Landlock bounds. With the

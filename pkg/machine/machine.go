@@ -33,9 +33,14 @@ func BuiltIn(dir home.Home) map[string]executor.Executor {
 	return map[string]executor.Executor{
 		"local": local.Executor{Version: v}, "model": model.Executor{Version: v}, "colleague": colleague.Executor{Version: v},
 		"agent": agent.Executor{Version: v}, "pool": pool.Executor{Version: v}, "search": search.Executor{Version: v},
-		"webgpt": webgpt.Executor{Version: v, Dir: dir.Path("webgpt")}, "create-architecture": architecture.Executor{Version: v},
+		"webgpt": Browser(dir), "create-architecture": architecture.Executor{Version: v},
 		"repository": repository.Executor{Version: v}, "github": github.Executor{Version: v},
 	}
+}
+
+// Browser is the webgpt executor for a home.
+func Browser(dir home.Home) webgpt.Executor {
+	return webgpt.Executor{Version: Version(), Dir: dir.Path("webgpt")}
 }
 
 // Version is that of the build: a tag, or a pseudo-version that names the commit.
@@ -73,7 +78,10 @@ func Open() (*runner.Runner, error) {
 		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true, SHA256: sha256}
 	}
 	settings, err := config.Load()
-	return &runner.Runner{Home: dir, Settings: settings, Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) }}, err
+	return &runner.Runner{
+		Home: dir, Settings: settings, ClosedPorts: Browser(dir).Ports,
+		Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) },
+	}, err
 }
 
 // ballast is never touched, so it takes no memory.

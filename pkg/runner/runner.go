@@ -24,6 +24,8 @@ type Runner struct {
 	Settings *config.Settings
 	// Plugins is asked afresh each time, so that a watcher finds what has been installed since it started.
 	Plugins func() host.Registry
+	// ClosedPorts, if set, lists the services that would let a confined command out of its sandbox.
+	ClosedPorts func() []uint16
 	// Observe, if set, hears of each run's progress, from that run's goroutines.
 	Observe func(Update)
 

@@ -142,6 +142,10 @@ func (j *job) sandbox(p place, cache string) *executor.Sandbox {
 		Hidden:   append(c.HeldOut(), string(j.home), j.dir, j.Settings.Path),
 		Network:  p.setup || !p.heldOut && *cmp.Or(n.Network, &p.network),
 	}
+	// Also without the network, which a coding agent's plugin turns on.
+	if j.ClosedPorts != nil {
+		s.ClosedPorts = j.ClosedPorts()
+	}
 	user, _ := os.UserHomeDir()
 	for _, name := range credentials {
 		s.Hidden = append(s.Hidden, filepath.Join(user, name))

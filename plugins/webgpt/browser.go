@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"os/exec"
@@ -79,14 +81,40 @@ func (e Executor) Launch(ctx context.Context, chrome, page string, flags []strin
 	return 0, fmt.Errorf("%s did not open its debugging port: see %s", chrome, log.Name())
 }
 
+// lastAddress is where the Chrome of Launch listens, or did when it last ran.
+func (e Executor) lastAddress() (address netip.AddrPort, path string, err error) {
+	text, err := os.ReadFile(filepath.Join(e.Profile(), "DevToolsActivePort"))
+	if err != nil {
+		return address, "", err
+	}
+	port, path, _ := strings.Cut(string(text), "\n")
+	address, err = netip.ParseAddrPort("127.0.0.1:" + port)
+	return address, strings.TrimSpace(path), err
+}
+
+// Ports has the debugging port while it is open. Whoever reaches it is signed in as the person, and can read their files.
+func (e Executor) Ports() []uint16 {
+	address, _, err := e.lastAddress()
+	if err != nil {
+		return nil
+	}
+	conn, err := net.DialTimeout("tcp", address.String(), time.Second)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil
+	} else if err == nil {
+		_ = conn.Close()
+	}
+	return []uint16{address.Port()}
+}
+
 // connect reaches the browser, and opens no tab in it. The connection ends with ctx.
 func (e Executor) connect(ctx context.Context, endpoint string) (context.Context, error) {
 	if endpoint == "" {
-		text, err := os.ReadFile(filepath.Join(e.Profile(), "DevToolsActivePort"))
+		address, path, err := e.lastAddress()
 		if err != nil {
 			return nil, unreachable(errors.New("it has never been started"))
 		}
-		endpoint = "ws://127.0.0.1:" + strings.Join(strings.Fields(string(text)), "")
+		endpoint = "ws://" + address.String() + path
 	}
 	allocator, _ := remote.NewAllocator(ctx, endpoint)
 	browser, _ := chromedp.NewContext(allocator, chromedp.WithDetachOnCancel(), chromedp.WithErrorf(func(string, ...any) {}))
