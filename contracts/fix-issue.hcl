@@ -22,8 +22,9 @@ variable "test" {
 }
 
 variable "tests" {
-  description = "Where tests are. The agent may add files there, and change none."
-  default     = ["**/*_test.*", "**/test_*", "**/*.test.*", "**/*.spec.*"]
+  description = "Where tests, their data and their support code are. Without it, each language's conventions say."
+  type        = list(string)
+  default     = []
 }
 
 variable "writer" {
@@ -49,14 +50,14 @@ node "fix" {
   env          = { TEST = var.test }
   config {
     preset = var.writer
-    task   = "Fix the issue in the goal. Add a test that fails without the fix, in a new file. The tests run with: ${var.test}"
+    task   = "Fix the issue in the goal. Add a test that fails without the fix. The tests run with: ${var.test}"
   }
 
   check "tests" {
-    run          = "eval \"$TEST\""
-    fails_before = true
-    pinned       = concat(var.tests, ["**/conftest.py"])
-    new_tests    = var.tests
+    run             = "eval \"$TEST\""
+    fails_before    = true
+    already_failing = "excuse"
+    tests           = var.tests
   }
 }
 

@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -14,15 +16,18 @@ import (
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
 type shownChange struct {
-	// Kind is accepted, refused or none.
+	// Kind is accepted, waiting, refused or none.
 	Kind    string `json:"kind"`
 	Node    string `json:"node,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	Patch   string `json:"patch"`
+	// Proof is what the tests show about it, and what was put back.
+	Proof []string `json:"proof,omitempty"`
+	Patch string   `json:"patch"`
 }
 
 func (a *app) diffCommand() *cobra.Command {
@@ -47,8 +52,9 @@ func (a *app) diffCommand() *cobra.Command {
 			if !refused && node == "" && attempt == 0 {
 				shown.Reason = "the run has changed no file"
 			}
-			if r.Branch != "" && !refused && node == "" && attempt == 0 {
+			if r.HasChange() && len(run.Asking()) == 0 && !refused && node == "" && attempt == 0 {
 				shown, err = acceptedChange(ctx, run)
+				shown.Proof = r.Proof()
 			} else {
 				for _, past := range slices.Backward(run.History) {
 					if past.Result != nil && past.Result.Change != nil && past.Result.Change.Patch != nil && (!refused || past.Commit() == "") &&
@@ -76,7 +82,7 @@ func acceptedChange(ctx context.Context, run *engine.Run) (shownChange, error) {
 	if err == nil {
 		err = repo.Patch(ctx, run.Target.Commit, run.Tip, &patch)
 	}
-	return shownChange{Kind: "accepted", Reason: "accepted on " + run.Target.Branch, Patch: patch.String()}, err
+	return shownChange{Kind: "accepted", Reason: "accepted on " + cmp.Or(run.Target.Branch, run.Tip), Patch: patch.String()}, err
 }
 
 func changeOf(dir string, past *engine.Attempt) (shownChange, error) {
@@ -85,10 +91,18 @@ func changeOf(dir string, past *engine.Attempt) (shownChange, error) {
 	switch {
 	case past.Commit() != "":
 		shown.Kind, shown.Reason = "accepted", what+", as it left it; accepted"
+	case past.PendingCommit() != "":
+		shown.Kind, shown.Reason = "waiting", what+"; it waits for a decision: "+past.Result.Questions[0].Message
 	case past.Result.Status == engine.Pass:
 		shown.Reason = what + "; not kept"
 	default:
 		shown.Reason = fmt.Sprintf("%s; refused: %s [%s]", what, past.Result.Summary, past.Result.Reason())
+	}
+	if tests := receipt.TestsOf(past.Result.Checks); tests != nil && past.Result.Status == engine.Pass {
+		shown.Proof = append([]string{"tests: " + receipt.Summarise(tests)}, receipt.Survivors(tests)...)
+	}
+	if restored := past.Result.Change.Restored; len(restored) > 0 {
+		shown.Proof = append(shown.Proof, "put back, as they are pinned, and so not graded or kept: "+strings.Join(restored, ", "))
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -105,7 +119,7 @@ func (a *app) printChange(shown shownChange) {
 		printJSON(shown)
 		return
 	}
-	fmt.Fprintln(os.Stderr, logs.Printable(shown.Reason))
+	fmt.Fprintln(os.Stderr, logs.Printable(strings.Join(append([]string{shown.Reason}, shown.Proof...), "\n")))
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		shown.Patch = logs.Printable(shown.Patch)
 	}

@@ -23,7 +23,7 @@ import (
 const followEvery = 200 * time.Millisecond
 
 func (a *app) logsCommand() *cobra.Command {
-	var follow bool
+	var follow, all bool
 	var attempt int
 	command := &cobra.Command{
 		Use:     "logs RUN [NODE]",
@@ -31,7 +31,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Example: "  tau-run logs last\n  tau-run logs last fix -f",
 		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: completeRun,
 		RunE: a.onRun(func(ctx context.Context, dir string, rest []string) error {
-			reader := logReader{dir: dir, node: append(rest, "")[0], attempt: attempt, json: a.json, read: map[string]int64{}, texts: []logText{}}
+			reader := logReader{dir: dir, node: append(rest, "")[0], attempt: attempt, json: a.json, all: all, read: map[string]int64{}, texts: []logText{}}
 			for {
 				started, alive := time.Now(), runner.Alive(dir)
 				if err := reader.poll(); err != nil {
@@ -51,6 +51,7 @@ func (a *app) logsCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the run stops")
+	command.Flags().BoolVar(&all, "all", false, "also the checks on the base, with the old tests, on mutants and run again")
 	command.Flags().IntVar(&attempt, "attempt", 0, "only the attempts with this number")
 	return command
 }
@@ -64,7 +65,7 @@ type logText struct {
 type logReader struct {
 	dir, node string
 	attempt   int
-	json      bool
+	json, all bool
 	read      map[string]int64
 	last      string
 	texts     []logText
@@ -100,10 +101,22 @@ func (l *logReader) poll() error {
 		}
 		if attempt.Result != nil {
 			checkLogs(attempt.Result.Checks)
+			checkLogs(l.supporting(attempt.Result))
 		}
 	}
 	checkLogs(run.FinalChecks)
+	if l.all {
+		checkLogs(run.FinalSupporting)
+	}
 	return errors.Join(errs...)
+}
+
+// supporting returns the runs on the base, the old tests and mutants, if they were asked for or are all that there is.
+func (l *logReader) supporting(result *engine.Result) []engine.CheckRun {
+	if l.all || len(result.Checks) == 0 {
+		return result.Supporting
+	}
+	return nil
 }
 
 func (l *logReader) print(node, path string) error {

@@ -81,7 +81,7 @@ Exit codes:
 		commands []*cobra.Command
 	}{
 		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
-		{"Run them:", []*cobra.Command{a.runCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
+		{"Run them:", []*cobra.Command{a.runCommand(), a.proveCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand()}},
 		{"Check proof:", []*cobra.Command{a.verifyCommand(), a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand(), a.prCommand(), a.laneCommand())},

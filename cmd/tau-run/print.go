@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/progress"
+	"github.com/tau-run/tau-run/internal/prove"
 	"github.com/tau-run/tau-run/internal/shellword"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -107,6 +110,10 @@ func (a *app) printReceipt(r *receipt.Receipt) {
 	if r.Branch != "" {
 		fmt.Printf("branch: %s (%s)\n", r.Branch, diffstat(r))
 	}
+	for _, line := range r.Proof() {
+		fmt.Println(logs.Printable(line))
+	}
+	printQuestions(r)
 	if r.Usage != (engine.Usage{}) {
 		fmt.Printf("usage: %d tokens in, %d out, cost %s\n", r.Usage.InputTokens, r.Usage.OutputTokens, cost(r.Usage))
 	}
@@ -119,11 +126,32 @@ func (a *app) printReceipt(r *receipt.Receipt) {
 	for _, alert := range r.Alerts[:min(len(r.Alerts), mostNodesShown)] {
 		fmt.Println(describeAlert(alert))
 	}
+	if r.AwaitsDecision() {
+		fmt.Println("  or: " + shellword.Join("tau-run", "reject", r.RunID, "--reason") + " WHY; then resume")
+	}
 	if retry := retryOf(r); retry != "" {
 		fmt.Println("  " + retry)
 	}
 	if r.Signature != "" {
 		fmt.Printf("receipt: %s/%s\n", r.RunDir, receipt.Name)
+	}
+}
+
+// printQuestions shows what a change did to the tests that a person is asked about.
+func printQuestions(r *receipt.Receipt) {
+	const mostLines = 80
+	for _, n := range r.Nodes {
+		for _, question := range n.Questions {
+			if question.Diff == nil {
+				continue
+			}
+			patch, _ := executor.ReadWithin(r.RunDir, question.Diff.Path, logs.HeadBytes) // The path is printed in any case.
+			lines := slices.Collect(strings.Lines(string(patch)))
+			fmt.Printf("\n%s\n", logs.Printable(strings.Join(lines[:min(len(lines), mostLines)], "")))
+			if len(lines) > mostLines || len(lines) == 0 {
+				fmt.Printf("the whole of that diff: %s/%s\n", r.RunDir, question.Diff.Path)
+			}
+		}
 	}
 }
 
@@ -148,7 +176,7 @@ func describeAlert(alert receipt.Alert) string {
 
 // retryOf is how to go on after looking, for a run whose next step only looks.
 func retryOf(r *receipt.Receipt) string {
-	if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" || !onlyLooks.MatchString(r.Alerts[0].Next) {
+	if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" || !onlyLooks.MatchString(r.Alerts[0].Next) || r.DagID == prove.DagID {
 		return ""
 	}
 	return "retry: " + shellword.Join("tau-run", "repair", r.RunID) + ", then resume"
@@ -162,7 +190,7 @@ func count(n int, noun string) string {
 }
 
 func diffstat(r *receipt.Receipt) string {
-	if r.Branch == "" {
+	if !r.HasChange() {
 		return "no change kept"
 	}
 	stat := r.Target.Diffstat

@@ -165,6 +165,7 @@ func describeRun(r *receipt.Receipt) string {
 	if r.Branch != "" {
 		lines = append(lines, "branch: "+r.Branch)
 	}
+	lines = append(lines, r.Proof()...)
 	switch {
 	case len(r.Alerts) > 0:
 		lines = append(lines, strings.Split(describeAlert(r.Alerts[0]), "\n  ")...)

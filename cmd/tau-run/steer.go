@@ -29,8 +29,8 @@ func whoami() string {
 
 func (a *app) decisionCommands() (commands []*cobra.Command) {
 	for _, d := range []struct{ action, short, example string }{
-		{runner.Approve, "Approve the gate that a run waits at", "approve last && tau-run resume last"},
-		{runner.Reject, "Reject the gate that a run waits at", `reject last --reason "It drops the old flag."`},
+		{runner.Approve, "Approve the gate, or the change, that a run waits at", "approve last && tau-run resume last"},
+		{runner.Reject, "Reject the gate, or the change, that a run waits at", `reject last --reason "It drops the old flag."`},
 		{runner.Repair, "Give a node, and what follows it, fresh attempts", "repair last --node fix && tau-run resume last"},
 		{runner.Cancel, "End an unfinished run for good, in whichever process it runs", "cancel last"},
 	} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -33,9 +34,12 @@ the journal gives this receipt. Exit 0 means that the receipt is genuine, whatev
 				return err
 			}
 			if a.json {
-				printJSON(map[string]any{"ok": true, "run_id": r.RunID, "status": r.Status, "journal": r.Journal, "public_key": r.PublicKey})
+				printJSON(map[string]any{"ok": true, "run_id": r.RunID, "status": r.Status, "journal": r.Journal, "public_key": r.PublicKey, "tests": r.Tests})
 			} else {
 				fmt.Printf("verified: %s is %s, in %s signed by %s\n", r.RunID, r.Status, count(r.Journal.Length, "event"), r.PublicKey)
+				for _, line := range r.Proof() {
+					fmt.Println(logs.Printable(line))
+				}
 			}
 			return nil
 		}),

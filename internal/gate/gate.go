@@ -127,7 +127,7 @@ func Proof(r *receipt.Receipt) string {
 	if r.Branch != "" {
 		facts = append(facts, "commit: "+r.Target.Tip+" on "+r.Branch)
 	}
-	text := list(facts)
+	text := list(append(facts, r.Proof()...))
 	for _, section := range []struct {
 		title string
 		lines []string

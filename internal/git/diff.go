@@ -2,10 +2,12 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,11 +19,14 @@ const (
 	Submodule = "160000"
 )
 
+// IsFile reports whether a mode is that of a regular file.
+func IsFile(mode string) bool { return strings.HasPrefix(mode, "100") }
+
 // Entry is one path that differs between two trees. A rename is two entries.
 type Entry struct {
 	Path             string
 	OldMode, NewMode string
-	NewID            string
+	OldID, NewID     string
 }
 
 var plainDiff = []string{"diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
@@ -35,7 +40,7 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (entries []Entry, err 
 	out, err := r.store().diff(ctx, "-z", "--raw", "--no-abbrev", from, to)
 	for parts := fields(out); len(parts) > 1; parts = parts[2:] {
 		meta := strings.Fields(parts[0][1:])
-		entries = append(entries, Entry{Path: parts[1], OldMode: meta[0], NewMode: meta[1], NewID: meta[3]})
+		entries = append(entries, Entry{Path: parts[1], OldMode: meta[0], NewMode: meta[1], OldID: meta[2], NewID: meta[3]})
 	}
 	return entries, err
 }
@@ -60,6 +65,33 @@ func (r *Repo) Patch(ctx context.Context, from, to string, w io.Writer) error {
 	return err
 }
 
+// Hunks writes the difference in the given files with no lines of context, as text whatever git takes them for.
+func (r *Repo) Hunks(ctx context.Context, from, to string, paths []string, w io.Writer) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	c := r.store()
+	c.stdout, c.env = w, append(c.env, "GIT_LITERAL_PATHSPECS=1")
+	for some := range slices.Chunk(paths, pathsPerCall) {
+		if _, err := c.diff(ctx, append([]string{"--patch", "--text", "--unified=0", from, to, "--"}, some...)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pathsPerCall keeps a command line within the system's limit.
+const pathsPerCall = 500
+
+// Mentions reports whether any text file of a commit matches an extended regular expression.
+func (r *Repo) Mentions(ctx context.Context, commit, pattern string) (bool, error) {
+	_, err := r.store().run(ctx, "grep", "--quiet", "-I", "--extended-regexp", "-e", pattern, commit, "--")
+	if refusal, refused := errors.AsType[*Error](err); refused && refusal.exit == 1 {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Added returns the lines that a change adds, whatever git takes the files for.
 func (r *Repo) Added(ctx context.Context, from, to string) (string, error) {
 	patch, err := r.store().diff(ctx, "--patch", "--text", "--unified=0", from, to)
@@ -80,7 +112,18 @@ func (r *Repo) Files(ctx context.Context, commit string) ([]string, error) {
 
 // Blob returns a file's content, or a symbolic link's target.
 func (r *Repo) Blob(ctx context.Context, id string) (string, error) {
-	return r.store().run(ctx, "cat-file", "blob", id)
+	var content strings.Builder
+	c := r.store()
+	c.stdout = &content
+	_, err := c.run(ctx, "cat-file", "blob", id)
+	return content.String(), err
+}
+
+// StoreBlob stores a file's content, and returns its id.
+func (r *Repo) StoreBlob(ctx context.Context, content string) (string, error) {
+	c := r.store()
+	c.stdin = content
+	return c.run(ctx, "hash-object", "-w", "--no-filters", "--stdin")
 }
 
 // Apply returns the tree that base becomes with the new side of each entry. scratch is a private folder.

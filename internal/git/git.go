@@ -66,16 +66,19 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	case strings.Contains(stderr.String(), "No space left on device"):
 		return "", fmt.Errorf("git %s: %w", args[0], syscall.ENOSPC)
 	case stderr.Len() > 0:
-		return "", &Error{fmt.Sprintf("git %s: %s", args[0], strings.TrimSpace(stderr.String()))}
+		return "", &Error{fmt.Sprintf("git %s: %s", args[0], strings.TrimSpace(stderr.String())), cmd.ProcessState.ExitCode()}
 	case cmd.ProcessState != nil && c.stdout == nil:
-		return "", &Error{fmt.Sprintf("git %s: %v", args[0], err)}
+		return "", &Error{fmt.Sprintf("git %s: %v", args[0], err), cmd.ProcessState.ExitCode()}
 	default:
 		return "", fmt.Errorf("git %s: %w", args[0], err)
 	}
 }
 
 // Error is git's own refusal, as opposed to a failure to run it.
-type Error struct{ message string }
+type Error struct {
+	message string
+	exit    int
+}
 
 func (e *Error) Error() string { return e.message }
 

@@ -123,6 +123,16 @@ func (r *Repo) TreeOf(ctx context.Context, commit string) (string, error) {
 	return r.store().run(ctx, "rev-parse", "--verify", commit+"^{tree}")
 }
 
+// MergeBase returns the last commit that two have in common.
+func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
+	return r.store().run(ctx, "merge-base", a, b)
+}
+
+// Subject returns the first line of a commit's message.
+func (r *Repo) Subject(ctx context.Context, commit string) (string, error) {
+	return r.store().run(ctx, "log", "-1", "--no-show-signature", "--format=%s", commit, "--")
+}
+
 // Branch returns the commit of a branch, or "".
 func (r *Repo) Branch(ctx context.Context, name string) (string, error) {
 	out, err := r.store().run(ctx, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads/"+name)

@@ -93,3 +93,11 @@ var colourOrReturn = regexp.MustCompile("\x1b\\[[0-9;]*[mK]|\r")
 
 // WithoutColours drops the harmless control codes that tools print, which Printable would make noise of.
 func WithoutColours(text string) string { return colourOrReturn.ReplaceAllString(text, "") }
+
+// Clip keeps the start and the end of a text that is longer than limit bytes.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:limit*2/3], len(text)-limit, text[len(text)-limit/3:]), "")
+}

@@ -85,7 +85,7 @@ func contractFor(ctx context.Context, dir string) []byte {
 		}
 	}
 	goal, test, setup := "The project's files are listed.", "", ""
-	if p := project.Detect(root); p.Test != "" {
+	if p := project.Detect(project.InFolder(root)); p.Test != "" {
 		if goal, test = "The project's tests pass.", p.Test; p.Setup != "" {
 			setup = fmt.Sprintf("setup = %s\n", quoted(p.Setup))
 		}

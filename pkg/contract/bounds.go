@@ -83,12 +83,18 @@ func (c *Contract) setupSeconds(n *Node) float64 {
 func (c *Contract) attemptSeconds(n *Node) float64 {
 	seconds := n.TimeoutSeconds + c.setupSeconds(n)
 	for _, check := range n.Checks {
-		seconds += check.TimeoutSeconds + c.setupSeconds(n)
-		if check.FailsBefore {
-			seconds += check.TimeoutSeconds + c.setupSeconds(n)
-		}
+		seconds += c.checkSeconds(n, check)
 	}
 	return seconds
+}
+
+// checkSeconds is the time after which grading stops: that of each tree's run, and of its set-up.
+func (c *Contract) checkSeconds(n *Node, check *Check) float64 {
+	once := check.TimeoutSeconds + c.setupSeconds(n)
+	if !n.Mutates || c.Target.Path == "" {
+		return once
+	}
+	return once * MostCheckRuns
 }
 
 // finalCheckSeconds allows for each check on the final tip, and again with its pinned files put back.
@@ -100,7 +106,7 @@ func (c *Contract) finalCheckSeconds() (seconds float64) {
 		}
 		mutating += c.mostItems(n)
 		for _, check := range n.Checks {
-			seconds += (check.TimeoutSeconds + c.setupSeconds(n)) * float64(1+min(len(check.Pinned), 1))
+			seconds += c.checkSeconds(n, check) * float64(1+min(len(check.Pinned), 1))
 		}
 	}
 	if mutating < 2 {

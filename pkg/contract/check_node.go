@@ -21,8 +21,7 @@ const (
 var (
 	validID        = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	validGenericID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
-	hidesFailure   = regexp.MustCompile("(?m)[^|]\\|\\s*(tee|tail|head|cat)\\b[^|)`'\"&;\n]*$")
-	commandKeys    = []string{"run", "command", "command_spec"}
+	commandKeys    = []string{"run", "command", "command_spec", "commit"}
 	workKeys       = append([]string{
 		"seat", "queue", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
 	}, commandKeys...)
@@ -64,6 +63,7 @@ func (l *loader) checkNode(n *Node) {
 	}
 	n.TimeoutSeconds = cmp.Or(l.timeout(n), defaultTimeoutSeconds)
 	l.checkChecks(n)
+	l.checkCommit(n)
 }
 
 // timeout is the shorter of what the contract and the command spec allow.
@@ -219,38 +219,6 @@ func (l *loader) reportConfig(n *Node, mistake ConfigMistake) {
 		l.Error(at, "unknown_key", fmt.Sprintf("the %s executor has no %s", n.Executor, where), l.OneOf(mistake.Path[len(mistake.Path)-1], mistake.Known))
 	case v == nil || v.Kind != document.Unknown:
 		l.Error(at, "invalid_config", where+": "+mistake.Message, "`tau-run plugin list` shows each executor's keys.")
-	}
-}
-
-func (l *loader) checkChecks(n *Node) {
-	n.Checks = slices.DeleteFunc(n.Checks, func(c *Check) bool { return c == nil })
-	seen := map[string]bool{}
-	for _, c := range n.Checks {
-		if l.checkID(c.At("name"), c.Name) && seen[strings.ToLower(c.Name)] {
-			l.Error(c.At("name"), "duplicate_key", fmt.Sprintf("node %q has two checks named %q", n.ID, c.Name), "Rename one of them.")
-		}
-		seen[strings.ToLower(c.Name)] = true
-		if script := string(c.Run); hidesFailure.MatchString(script) && !strings.Contains(script, "pipefail") {
-			l.Error(c.At("run"), "invalid_check", "a pipeline exits as its last command does, so this would hide a failure",
-				"Drop the end of the pipeline: the runner keeps the output.")
-		}
-		c.TimeoutSeconds = cmp.Or(c.TimeoutSeconds, n.TimeoutSeconds)
-		for key, set := range map[string]bool{"fails_before": c.FailsBefore, "pinned": len(c.Pinned) > 0, "new_tests": len(c.NewTests) > 0} {
-			if set && (!n.Mutates || !l.c.Target.Has("path")) {
-				l.Error(c.At(key), "invalid_check", key+" is about a change, and this node makes none that the runner keeps",
-					"Set target.path, and mutates = true on the node.")
-			}
-		}
-		if c.HeldOut == "" {
-			continue
-		}
-		c.HeldOut = l.resolve(c.HeldOut)
-		l.checkFolder(c.At("held_out"), c.HeldOut)
-		if !l.c.Target.Has("path") {
-			l.Error(c.At("held_out"), "invalid_check", "held_out needs a checkout to be laid over", "Set target.path.")
-		} else if l.c.Target.Path != "" && Within(l.c.Target.Path, c.HeldOut) {
-			l.Error(c.At("held_out"), "invalid_check", "the held-out folder is inside the target, where the agent can see it", "Move it out of the repository.")
-		}
 	}
 }
 

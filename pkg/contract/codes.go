@@ -37,7 +37,8 @@ var failureCodes = sync.OnceValue(func() (codes []string) {
 
 		timeout command_{failed,timeout,policy_rejected} node_blocked missing_{reviewer_verdict,terminal_route}
 		reviewer_target_mismatch evidence_{missing,digest_mismatch,changed} evidence_manifest_{invalid,missing_required_evidence}
-		check_{failed,passed_before,inconclusive} no_change setup_failed worktree_tampered receipt_missing invalid_receipt
+		check_{failed,passed_before,inconclusive,cannot_start} tests_{lost,prove_nothing} expectations_changed
+		no_change setup_failed worktree_tampered receipt_missing invalid_receipt
 		{budget,deadline}_exceeded plugin_{crashed,hung}`) {
 		prefix, rest, _ := strings.Cut(family, "{")
 		choices, suffix, _ := strings.Cut(rest, "}")

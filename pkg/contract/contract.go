@@ -115,7 +115,8 @@ type Limits struct {
 	LocalConcurrency      int            `json:"local_concurrency,omitempty" is:"derived"`
 	DefaultTimeoutSeconds float64        `json:"default_timeout_seconds,omitempty" is:"positive" doc:"Default 1800."`
 	RetryBackoffSeconds   float64        `json:"retry_backoff_seconds,omitempty" is:"min=0" doc:"The first wait before a retry, which then doubles. Default 1."`
-	SearchAfterFailures   int            `json:"search_after_failures,omitempty" is:"min=0" doc:"Failures after which an agent waits for research. Default 2; 0 is never."`
+	SearchAfterFailures   int            `json:"search_after_failures,omitempty" is:"min=0" doc:"Failures after which an agent waits for research; 0 is never. Without it, an agent waits after 2 only if a search is set up."`
+	SearchByDefault       bool           `json:"search_by_default,omitempty" is:"derived"`
 	MaxCostUSD            float64        `json:"max_cost_usd,omitempty" is:"positive"`
 	MaxTokens             int64          `json:"max_tokens,omitempty" is:"min=1" doc:"Input and output tokens together."`
 	Deadline              string         `json:"deadline,omitempty" is:"scalars" doc:"A duration such as 8h, a local time such as 06:30, or an RFC 3339 time."`

@@ -153,7 +153,7 @@ func (l *loader) fillLimits() {
 		limits.RetryBackoffSeconds = 1
 	}
 	if !limits.Has("search_after_failures") && !l.c.Generic() {
-		limits.SearchAfterFailures = 2
+		limits.SearchAfterFailures, limits.SearchByDefault = 2, true
 	}
 }
 

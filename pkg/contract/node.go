@@ -26,6 +26,7 @@ type Node struct {
 	Run         document.Script   `json:"run,omitempty" doc:"Shell text, run by sh -e."`
 	Command     []string          `json:"command,omitempty" is:"env,scalars" doc:"A program and its arguments."`
 	CommandSpec string            `json:"command_spec,omitempty" doc:"A tau-dispatch-command.json, or its folder."`
+	Commit      string            `json:"commit,omitempty" doc:"A commit of the target, which is graded as the node's change. Nothing is run to make it."`
 	Config      map[string]any    `json:"config,omitempty" is:"env" doc:"Settings for the executor."`
 	Env         map[string]string `json:"env,omitempty" is:"env,scalars" doc:"Added to the environment."`
 	Inputs      *Inputs           `json:"inputs,omitempty" doc:"Expressions over node.<id>, each and var."`
@@ -119,18 +120,6 @@ func (n *Node) JoinPolicy() string {
 		return ""
 	}
 	return n.Join.Policy
-}
-
-// Check is a command that the runner itself grades a node's work with.
-type Check struct {
-	document.Source
-	Name           string          `json:"name" is:"required"`
-	Run            document.Script `json:"run" is:"required" doc:"Shell text that must exit 0."`
-	FailsBefore    bool            `json:"fails_before,omitempty" doc:"It must fail without the change."`
-	Pinned         Patterns        `json:"pinned,omitempty" doc:"Files that the change may not touch."`
-	NewTests       Patterns        `json:"new_tests,omitempty" doc:"New files that are exempt from pinned, and that the run without the change gets too."`
-	HeldOut        string          `json:"held_out,omitempty" doc:"A folder that is laid over the grading checkout only."`
-	TimeoutSeconds float64         `json:"timeout_seconds,omitempty" is:"positive" doc:"Default the node's."`
 }
 
 // Reviewer says whose work a node gives its verdict on.

@@ -23,6 +23,9 @@ type Order struct {
 	Inputs           map[string]any `json:"inputs,omitempty"`
 	RequiredEvidence []string       `json:"required_evidence,omitempty"`
 
+	// Checks is what the runner will grade the work with.
+	Checks []Check `json:"checks,omitempty"`
+
 	// Mutates is set if the node's changes are kept. BudgetUSD is what the run's money cap has left, or 0 without one.
 	Mutates   bool    `json:"mutates,omitempty"`
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
@@ -55,6 +58,16 @@ type Order struct {
 	Drill *Drill `json:"drill,omitempty"`
 }
 
+// Check is one of a node's checks. Of a held-out one, only the name is told.
+type Check struct {
+	Name        string   `json:"name"`
+	Run         string   `json:"run,omitempty"`
+	FailsBefore bool     `json:"fails_before,omitempty"`
+	Pinned      []string `json:"pinned,omitempty"`
+	NewTests    []string `json:"new_tests,omitempty"`
+	HeldOut     bool     `json:"held_out,omitempty"`
+}
+
 // The ways in which a person gives a go-ahead.
 const ByFlag, ByGate = "apply", "gate"
 
@@ -85,6 +98,8 @@ type Accepted struct {
 	Code    string `json:"code,omitempty"`
 	Summary string `json:"summary,omitempty"`
 	Output  any    `json:"output,omitempty"`
+	// Proof is what the runner's own checks showed about the node's change, one thing a line.
+	Proof []string `json:"proof,omitempty"`
 	// Evidence has the items that the node listed, in order, then its other files. Paths are copies under Deps.
 	Evidence []Evidence      `json:"evidence,omitempty"`
 	Reply    json.RawMessage `json:"reply,omitempty"`

@@ -9,8 +9,10 @@ import (
 
 	"github.com/tau-run/tau-run/internal/config"
 	"github.com/tau-run/tau-run/internal/home"
+	"github.com/tau-run/tau-run/internal/shelltext"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/plugins/agent"
 	"github.com/tau-run/tau-run/plugins/architecture"
@@ -51,8 +53,11 @@ func Version() string {
 	return "(devel)"
 }
 
-// ServeBuiltIn does not return if the program was started as a built-in plugin. A program that calls Open calls this first in main.
+// ServeBuiltIn does not return if the program was started as a built-in plugin, or as a helper of a check.
+// A program that calls Open calls this first in main.
 func ServeBuiltIn() {
+	record.Serve()
+	shelltext.Serve()
 	paceCollector()
 	if len(os.Args) != 4 || os.Args[1] != servePlugin {
 		return

@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
 // An attempt's logs, in its folder.
@@ -27,7 +28,7 @@ const (
 )
 
 const (
-	detailBytes   = 8 << 10
+	detailBytes   = workspace.DetailBytes
 	summaryRunes  = 2000
 	maxClaimBytes = 16 << 20
 	// A command that fails with less room than this has probably failed for lack of it.
@@ -76,12 +77,15 @@ type job struct {
 	stdout      logs.File
 	stderr      logs.File
 
-	worktree *git.Worktree
-	// prepared is the worktree's tree after set-up, and changed what the node then did to it.
-	prepared string
-	changed  []string
-	// whole is the tree as the node left it, and graded the commit that the checks run on.
-	whole, graded string
+	workspaces *workspace.Source
+	// workspace is the node's own. It is nil without a target.
+	workspace *workspace.Workspace
+	grades    *grade.Grader
+	// change is what the node did to its workspace, and changed names its files.
+	change  *workspace.Change
+	changed []string
+	// graded is the commit that the checks run on.
+	graded string
 }
 
 func (j *job) update(status, summary string) Update {
@@ -136,7 +140,13 @@ func (j *job) work(result *engine.Result) error {
 	if err := j.deps.lay(j); err != nil {
 		return err
 	}
-	if err := j.makeWorktree(); err != nil {
+	if err := j.baseline(result); err != nil {
+		return err
+	}
+	if j.node.Commit != "" {
+		return j.gradeCommit(result)
+	}
+	if err := j.openWorkspace(); err != nil {
 		return err
 	}
 	said, err := j.execute(result, host.Call{

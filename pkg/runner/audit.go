@@ -12,6 +12,7 @@ import (
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -26,13 +27,15 @@ func (s *session) startAudit() {
 	s.stopAudit = cancel
 	e := engine.Event{Type: engine.RunAudited, Alert: guard.ContractEvidence(s.run)}
 	files, tip, length, stale := receipt.Files(s.run), s.run.Tip, s.journal.Head().Length, s.staleChecks()
+	approved := s.acceptedExpectations()
 	go func() {
 		defer cancel()
 		var err error
 		for i := 0; i < len(stale) && e.Alert == nil && err == nil; i++ {
-			var runs []engine.CheckRun
-			runs, e.Alert, err = stale[i].recheck(ctx, tip, path.Join(auditDir, strconv.Itoa(length), strconv.Itoa(i+1)))
-			e.Checks = append(e.Checks, runs...)
+			var ran *engine.Result
+			ran, e.Alert, err = stale[i].recheck(ctx, tip, approved, path.Join(auditDir, strconv.Itoa(length), strconv.Itoa(i+1)))
+			e.Checks = append(e.Checks, ran.Checks...)
+			e.Supporting = append(e.Supporting, ran.Supporting...)
 		}
 		if e.Alert == nil && err == nil {
 			e.Alert, err = s.breach(ctx)
@@ -70,7 +73,27 @@ func (s *session) staleChecks() (jobs []*job) {
 	return jobs
 }
 
-func (j *job) recheck(ctx context.Context, tip, dir string) ([]engine.CheckRun, *engine.Alert, error) {
+// acceptedExpectations returns a function that reports whether an accepted change was known to alter what a test expects.
+func (s *session) acceptedExpectations() func(id string) bool {
+	named, unnamed := map[string]bool{}, false
+	for _, a := range s.run.History {
+		if a.Commit() == "" {
+			continue
+		}
+		for _, check := range a.Result.Checks {
+			if check.Tests == nil {
+				continue
+			}
+			unnamed = unnamed || check.Tests.Counts[engine.Changed] > len(check.Tests.Changed)
+			for _, id := range check.Tests.Changed {
+				named[id] = true
+			}
+		}
+	}
+	return func(id string) bool { return unnamed || named[grade.Listed(id)] }
+}
+
+func (j *job) recheck(ctx context.Context, tip string, approved func(string) bool, dir string) (*engine.Result, *engine.Alert, error) {
 	err := j.enter(ctx, dir)
 	defer j.leave()
 	result := &engine.Result{Output: j.attempt.Result.Output}
@@ -78,32 +101,32 @@ func (j *job) recheck(ctx context.Context, tip, dir string) ([]engine.CheckRun, 
 		err = j.deps.lay(j)
 	}
 	for i := 0; i < len(j.node.Checks) && err == nil; i++ {
-		err = j.holdsOn(j.node.Checks[i], tip, result)
+		err = j.holdsOn(j.node.Checks[i], tip, approved, result)
 	}
 	if err = errors.Join(guard.Apply(result, err), j.files.Sync()); err != nil || !result.Refused {
-		return result.Checks, nil, err
+		return result, nil, err
 	}
-	return result.Checks, &engine.Alert{Code: result.Code, Node: j.node.ID, Message: j.mask.String("on the final tip, " + result.Summary)}, nil
+	return result, &engine.Alert{Code: result.Code, Node: j.node.ID, Message: j.mask.String("on the final tip, " + result.Summary)}, nil
 }
 
-// holdsOn grades the tip and, if a later node has touched the check's tests, the tip with them put back.
-func (j *job) holdsOn(check *contract.Check, tip string, result *engine.Result) error {
-	if err := j.passes(check, engine.Final, tip, result); err != nil {
+// holdsOn grades the tip. If a later node has touched the check's pinned files, it first grades the tip with them put back.
+func (j *job) holdsOn(check *contract.Check, tip string, approved func(string) bool, result *engine.Result) error {
+	entries, err := j.repo.Diff(j.ctx, tip, j.graded)
+	if err != nil {
 		return err
 	}
-	entries, err := j.repo.Diff(j.ctx, tip, j.graded)
 	entries = slices.DeleteFunc(entries, func(e git.Entry) bool {
 		name := j.repo.Relative(e.Path)
 		return !check.Pinned.Covers(name) && (!check.NewTests.Match(name) || e.NewMode == git.Absent)
 	})
-	if err != nil || len(entries) == 0 {
-		return err
+	if len(entries) > 0 {
+		restored, err := j.workspaces.Variant(j.ctx, tip, entries)
+		if err != nil {
+			return err
+		}
+		if err := j.grader(result).Final(j.ctx, check, grade.Change{Base: j.graded, Commit: restored}, approved, result); err != nil {
+			return sayRestored(err, &engine.Change{Restored: j.workspaces.Paths(entries)})
+		}
 	}
-	restored, err := j.variant(tip, entries)
-	if err != nil {
-		return err
-	}
-	result.Change = &engine.Change{Restored: j.pathsOf(entries)}
-	defer func() { result.Change = nil }()
-	return j.passes(check, engine.Final, restored, result)
+	return j.grader(result).Final(j.ctx, check, grade.Change{Base: j.graded, Commit: tip}, approved, result)
 }

@@ -1,11 +1,8 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,41 +11,53 @@ import (
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
 const patchName, mostPathsListed = "change.patch", 100
 
-// measure computes the node's change from the files in its worktree.
-func (j *job) measure(result *engine.Result) ([]git.Entry, error) {
-	if _, err := os.Stat(j.worktree.Top); err != nil {
-		return nil, guard.Refuse("worktree_tampered", "it removed its worktree")
+// measure computes the node's change from the files in its workspace.
+func (j *job) measure(result *engine.Result) (err error) {
+	if j.change, err = j.workspace.Measure(j.ctx); err != nil {
+		return err
 	}
-	tree, err := j.worktree.Tree(j.ctx)
-	if git.Refused(err) {
-		return nil, guard.Refuse("worktree_tampered", "git cannot read what it left: %v", err)
-	} else if err != nil {
-		return nil, err
-	}
-	entries, err := j.repo.Diff(j.ctx, j.prepared, tree)
-	if err != nil || len(entries) == 0 {
-		return nil, err
-	}
-	if j.whole = tree; j.prepared != j.attempt.Tip {
-		if j.whole, err = j.repo.Apply(j.ctx, j.attempt.Tip, entries, j.root); err != nil {
-			return nil, err
-		}
-	}
-	j.changed = j.pathsOf(entries)
-	result.Change = &engine.Change{Before: j.attempt.Tip, Paths: j.changed[:min(len(j.changed), mostPathsListed)]}
-	result.Change.Diffstat, err = j.diffstat(j.attempt.Tip, j.whole)
-	return entries, err
+	return j.describeChange(result)
 }
 
-func (j *job) pathsOf(entries []git.Entry) (paths []string) {
-	for _, e := range entries {
-		paths = append(paths, j.repo.Relative(e.Path))
+func (j *job) describeChange(result *engine.Result) (err error) {
+	if j.change == nil {
+		return nil
 	}
-	return paths
+	j.changed = j.workspaces.Paths(j.change.Entries)
+	result.Change = &engine.Change{Before: j.attempt.Tip, Paths: firstPaths(j.changed)}
+	result.Change.Diffstat, err = j.diffstat(j.attempt.Tip, j.change.Tree)
+	return err
+}
+
+func firstPaths(paths []string) []string { return paths[:min(len(paths), mostPathsListed)] }
+
+// gradeCommit takes a commit that somebody else made for the node's change.
+func (j *job) gradeCommit(result *engine.Result) error {
+	result.Status, result.Unclaimed, j.graded = engine.Pass, false, j.node.Commit
+	entries, err := j.repo.Diff(j.ctx, j.attempt.Tip, j.graded)
+	if git.Refused(err) {
+		return &guard.Refusal{Code: "invalid_target", Final: true, Message: "the target has no commit " + j.graded}
+	}
+	if err != nil {
+		return err
+	}
+	if len(entries) == 0 {
+		return &guard.Refusal{Code: "no_change", Final: true, Message: "the commit has the same files as its base"}
+	}
+	j.change = &workspace.Change{Entries: entries, Tree: j.graded}
+	if err := j.describeChange(result); err != nil {
+		return err
+	}
+	if refusal := guard.AllowedPaths(j.contract.Target, j.changed); refusal != nil {
+		return refusal
+	}
+	result.Change.Commit, result.Total = j.graded, new(result.Change.Diffstat)
+	return j.Checks(result)
 }
 
 func (j *job) diffstat(from, to string) (stat engine.Diffstat, err error) {
@@ -58,25 +67,25 @@ func (j *job) diffstat(from, to string) (stat engine.Diffstat, err error) {
 
 // Change implements guard.Work. It leaves in j.graded the commit that may be kept.
 func (j *job) Change(result *engine.Result) error {
-	if j.graded = j.attempt.Tip; j.worktree == nil || !j.node.Mutates || result.Status != engine.Pass {
+	j.graded = j.attempt.Tip
+	if j.workspace == nil || !j.node.Mutates || result.Status != engine.Pass {
 		return nil
 	}
-	entries, err := j.measure(result)
-	if err == nil {
-		err = j.permit(entries)
+	if err := j.measure(result); err != nil {
+		return err
 	}
+	if err := j.permit(); err != nil {
+		return err
+	}
+	kept, restored, err := j.withoutPinned()
 	if err != nil {
 		return err
 	}
-	kept, restored, err := j.withoutPinned(entries)
-	if err == nil {
-		err = j.land()
-	}
-	if err != nil {
+	if err := j.land(); err != nil {
 		return err
 	}
 	if len(restored) > 0 {
-		result.Change.Restored = restored[:min(len(restored), mostPathsListed)]
+		result.Change.Restored = firstPaths(restored)
 	}
 	switch {
 	case len(kept) > 0:
@@ -109,19 +118,8 @@ func (j *job) land() error {
 	return nil
 }
 
-func (j *job) intact() error {
-	err := j.worktree.Intact(j.ctx)
-	if _, inSubmodule := errors.AsType[*git.SubmoduleError](err); inSubmodule {
-		return guard.Refuse(guard.PathViolation, "%v", err)
-	} else if errors.Is(err, git.ErrTampered) || git.Refused(err) {
-		return guard.Refuse("worktree_tampered", "%v", err)
-	}
-	return err
-}
-
-func (j *job) permit(entries []git.Entry) error {
-	err := j.intact()
-	if err != nil {
+func (j *job) permit() error {
+	if err := j.workspace.Intact(j.ctx); err != nil || j.change == nil {
 		return err
 	}
 	if refusal := guard.AllowedPaths(j.contract.Target, j.changed); refusal != nil {
@@ -136,33 +134,26 @@ func (j *job) permit(entries []git.Entry) error {
 	if err := j.refuseSecrets(); err != nil {
 		return err
 	}
-	for _, e := range entries {
-		link := ""
-		if e.NewMode == git.Symlink {
-			if link, err = j.repo.Blob(j.ctx, e.NewID); err != nil {
-				return err
-			}
-		}
-		if refusal := guard.Entry(e, link); refusal != nil {
-			return refusal
-		}
-	}
-	return nil
+	return j.workspaces.StaysInside(j.ctx, j.change)
 }
 
 // refuseSecrets keeps a secret off the branch, where no mask could follow it.
 func (j *job) refuseSecrets() error {
-	if j.certain.IsEmpty() || j.whole == "" {
+	if j.certain.IsEmpty() || j.change == nil {
 		return nil
 	}
-	added, err := j.repo.Added(j.ctx, j.attempt.Tip, j.whole)
+	added, err := j.repo.Added(j.ctx, j.attempt.Tip, j.change.Tree)
 	if err == nil && (j.certain.Finds(added) || slices.ContainsFunc(j.changed, j.certain.Finds)) {
 		return guard.Refuse("secret_in_change", "the change holds the value of a secret; the patch shows %s where", secret.Mask)
 	}
 	return err
 }
 
-func (j *job) withoutPinned(entries []git.Entry) (kept []git.Entry, restored []string, err error) {
+func (j *job) withoutPinned() (kept []git.Entry, restored []string, err error) {
+	if j.change == nil {
+		return nil, nil, nil
+	}
+	// A file that the node added on an earlier visit is still a new one.
 	added := map[string]bool{}
 	if j.base != j.attempt.Tip {
 		since, err := j.repo.Diff(j.ctx, j.base, j.attempt.Tip)
@@ -173,29 +164,14 @@ func (j *job) withoutPinned(entries []git.Entry) (kept []git.Entry, restored []s
 			added[e.Path] = e.OldMode == git.Absent
 		}
 	}
-	files, folders := map[string]bool{}, map[string]bool{}
-	for _, e := range entries {
-		if path := j.repo.Relative(e.Path); guard.Pins(j.node.Checks, path, e.OldMode == git.Absent || added[e.Path]) {
-			restored, files[e.Path] = append(restored, path), e.OldMode != git.Absent
-			for dir := e.Path; e.OldMode != git.Absent && dir != "."; dir = filepath.Dir(dir) {
-				folders[dir] = true
-			}
-		} else {
-			kept = append(kept, e)
-		}
-	}
-	// A file in the place of a pinned file's folder, or a folder in the place of the file, would push it out again.
-	return slices.DeleteFunc(kept, func(e git.Entry) bool {
-		dir := e.Path
-		for dir != "." && !files[dir] {
-			dir = filepath.Dir(dir)
-		}
-		return folders[e.Path] || dir != "."
-	}), restored, nil
+	kept, pinned := j.change.Split(func(e git.Entry) bool {
+		return guard.Pins(j.node.Checks, j.repo.Relative(e.Path), e.OldMode == git.Absent || added[e.Path])
+	})
+	return kept, j.workspaces.Paths(pinned), nil
 }
 
 func (j *job) commit(result *engine.Result, kept []git.Entry) (err error) {
-	tip, tree, change := j.onto, j.whole, result.Change
+	tip, tree, change := j.onto, j.change.Tree, result.Change
 	if change.Before = tip; len(change.Restored) > 0 || tip != j.attempt.Tip {
 		if tree, err = j.repo.Apply(j.ctx, tip, kept, j.root); err != nil {
 			return err
@@ -209,8 +185,7 @@ func (j *job) commit(result *engine.Result, kept []git.Entry) (err error) {
 	if j.graded, err = j.repo.Commit(j.ctx, tree, tip, message); err != nil {
 		return err
 	}
-	paths := j.pathsOf(kept)
-	change.Commit, change.Paths = j.graded, paths[:min(len(paths), mostPathsListed)]
+	change.Commit, change.Paths = j.graded, firstPaths(j.workspaces.Paths(kept))
 	if change.Diffstat, err = j.diffstat(tip, j.graded); err != nil {
 		return err
 	}
@@ -227,11 +202,8 @@ func (j *job) review(result *engine.Result) error {
 		}
 		return guard.Apply(result, err)
 	}
-	if j.worktree == nil {
-		return nil
-	}
-	if result.Change == nil && (!j.node.Mutates || result.Status != engine.Pass) {
-		if _, err := j.measure(result); guard.Apply(&engine.Result{}, err) != nil {
+	if j.workspace != nil && result.Change == nil && (!j.node.Mutates || result.Status != engine.Pass) {
+		if err := j.measure(result); guard.Apply(&engine.Result{}, err) != nil {
 			return err
 		}
 	}
@@ -248,7 +220,7 @@ func (j *job) review(result *engine.Result) error {
 		change.Commit, result.Total = "", nil
 	}
 	// Routing may yet refuse a commit, so there is always a patch.
-	patch, err := j.files.Keep(patchName, func(w io.Writer) error { return j.repo.Patch(j.ctx, j.attempt.Tip, j.whole, w) })
+	patch, err := j.files.Keep(patchName, func(w io.Writer) error { return j.repo.Patch(j.ctx, j.attempt.Tip, j.change.Tree, w) })
 	change.Patch = &patch
 	return err
 }

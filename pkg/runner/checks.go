@@ -1,206 +1,164 @@
 package runner
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 	"github.com/tau-run/tau-run/plugins/local"
 )
 
-const checkFailed, checkInconclusive = "check_failed", "check_inconclusive"
-
-// shell runs one of the runner's own commands through the local plugin, so that it too cannot outlive the runner.
-// The exit code is nil after a timeout.
-func (j *job) shell(script string, p place, seconds float64, log *logs.File) (exit *int, err error) {
+// shell implements workspace.Shell. It goes through the local plugin, so that the runner's own commands cannot outlive it either.
+func (j *job) shell(ctx context.Context, c workspace.Command) (exit *int, err error) {
 	order := j.order
-	order.Config = contract.Fields(local.Config{Command: local.Shell(script), ExitOnly: true})
-	order.Paths.Work, order.Paths.Scratch, order.Predecessors = p.work, p.scratch, nil
+	order.Config = contract.Fields(local.Config{Command: local.Shell(c.Script), ExitOnly: true})
+	order.Paths.Work, order.Paths.Scratch, order.Predecessors = c.In.Work, c.In.Scratch, nil
+	if c.WithoutInputs {
+		order.Inputs = nil
+	}
+	p := j.placeOf(c.In)
+	p.setup = c.IsSetup
 	if order.Env, order.Sandbox, err = j.furnish(p); err != nil {
 		return nil, err
 	}
-	said, err := j.call(j.ctx, contract.Local, seconds, host.Call{Order: order, Stdout: log, Stderr: log})
+	if c.Adjust != nil {
+		if order.Env, err = c.Adjust(order.Env); err != nil {
+			return nil, err
+		}
+	}
+	said, err := j.call(ctx, contract.Local, c.Timeout.Seconds(), host.Call{Order: order, Stdout: c.Log, Stderr: c.Log})
 	if errors.Is(err, errTimedOut) {
 		return nil, nil
 	}
 	return said.ExitCode, err
 }
 
-func ended(exit *int, log *logs.File) string {
-	if exit == nil {
-		return "timed out"
+func (j *job) placeOf(w *workspace.Workspace) place {
+	p := place{
+		work: w.Work, scratch: w.Scratch, worktree: w.Worktree, cache: "checks", network: true,
+		heldOut: w.Purpose == workspace.HeldOutCheck, confined: j.confines(w.Purpose),
 	}
-	return strings.TrimSuffix(fmt.Sprintf("exited %d: %s", *exit, guard.LastLine(log.Tail.String())), ": ")
+	if w.Purpose == workspace.Work {
+		p.cache = "agents"
+	}
+	return p
+}
+
+func (j *job) confines(purpose workspace.Purpose) bool {
+	return j.confined || purpose == workspace.HeldOutCheck && j.Settings.Sandbox != "off"
+}
+
+func (j *job) newWorkspaces() *workspace.Source {
+	return &workspace.Source{
+		Repo: j.repo, InPlace: j.order.Paths.Work, Dir: j.root, Shell: j.shell,
+		Setup: string(j.contract.Target.Setup), SetupTimeout: contract.Seconds(j.node.TimeoutSeconds),
+	}
+}
+
+// openWorkspace gives the node its own workspace, if there is a target. A worker does the set-up for an attempt that it makes.
+func (j *job) openWorkspace() (err error) {
+	if j.repo == nil {
+		return nil
+	}
+	if j.remote != nil {
+		j.workspace, err = j.workspaces.Checkout(j.ctx, j.attempt.Tip, workspace.Work)
+	} else {
+		log := &logs.File{Path: filepath.Join(j.dir, j.attempt.Dir(), SetupName)}
+		j.workspace, err = j.workspaces.Open(j.ctx, j.attempt.Tip, workspace.Work, log)
+		err = errors.Join(err, log.Close())
+	}
+	if err != nil {
+		return err
+	}
+	j.order.Paths.Work = j.workspace.Work
+	j.order.Worktree = &executor.Worktree{Base: j.origin, Tip: j.attempt.Tip, Branch: j.branch}
+	return nil
+}
+
+// grader grades for the job. The checks can read what result holds as its output when they run.
+func (j *job) grader(result *engine.Result) *grade.Grader {
+	if j.grades != nil {
+		return j.grades
+	}
+	n := j.node
+	j.grades = &grade.Grader{
+		Node: n.ID, Workspaces: j.workspaces, Confined: j.confines, Bases: &j.bases,
+		Owner:       j.order.RunID + " " + j.name,
+		Terms:       fmt.Sprint(j.confined, string(contract.JSON(n.Network)), n.Writable, j.contract.HeldOut()),
+		Environment: func(purpose workspace.Purpose) []string { return j.inherited(j.confines(purpose)) },
+		Mask:        func(text string) string { return j.mask.String(text) },
+		Progress:    func(message string) { j.observe(j.update(engine.Running, message)) },
+		Prepare:     func(w *workspace.Workspace) error { return offerOutput(w.Scratch, result.Output) },
+		Keep: func(name string, content []byte) (engine.Evidence, error) {
+			return j.files.Keep(name, func(w io.Writer) error {
+				_, err := w.Write(content)
+				return err
+			})
+		},
+	}
+	if len(j.order.Inputs) > 0 {
+		j.grades.Inputs = digest.Of(contract.JSON(j.order.Inputs))
+	}
+	return j.grades
+}
+
+func (j *job) makesChange() bool { return j.repo != nil && j.node.Mutates }
+
+// baseline runs the checks on the base, before any agent is paid.
+func (j *job) baseline(result *engine.Result) error {
+	for i := 0; i < len(j.node.Checks) && j.makesChange(); i++ {
+		if err := j.grader(result).Baseline(j.ctx, j.node.Checks[i], j.base, result); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Checks implements guard.Work.
 func (j *job) Checks(result *engine.Result) error {
 	for _, check := range j.node.Checks {
-		if check.FailsBefore {
-			if err := j.failsBefore(check, result); err != nil {
-				return err
-			}
-		}
-		if err := j.passes(check, engine.After, j.graded, result); err != nil {
-			return err
-		}
-		if err := j.notePins(check, &result.Checks[len(result.Checks)-1]); err != nil {
-			return err
+		if err := j.check(check, result); err != nil {
+			return sayRestored(err, result.Change)
 		}
 	}
 	return nil
 }
 
-// notePins records the ways in which pinned protects less than its author may think.
-func (j *job) notePins(check *contract.Check, run *engine.CheckRun) error {
-	if len(check.Pinned) == 0 {
-		return nil
+func (j *job) check(check *contract.Check, result *engine.Result) (err error) {
+	grader := j.grader(result)
+	if !j.makesChange() {
+		j.workspaces.InPlace = j.order.Paths.Work // A command spec may have moved it.
+		return grader.Commit(j.ctx, check, j.graded, result)
 	}
-	files, err := j.repo.Files(j.ctx, j.graded)
-	if err != nil {
+	if err := grader.Change(j.ctx, check, grade.Change{Base: j.base, Commit: j.graded}, result); err != nil {
 		return err
 	}
-	if run.PinsNothing = !slices.ContainsFunc(files, func(file string) bool { return check.Pinned.Covers(j.repo.Relative(file)) }); run.PinsNothing {
-		j.observe(j.update(engine.Running, "warning: pinned in the check "+check.Name+` matches no file; a pattern for every depth starts with "**/"`))
-	}
-	earlier, err := j.repo.Diff(j.ctx, j.origin, j.base)
-	for _, e := range earlier {
-		if name := j.repo.Relative(e.Path); e.OldMode != git.Absent && check.Pinned.Covers(name) && len(run.Altered) < mostPathsListed {
-			run.Altered = append(run.Altered, name)
-		}
-	}
+	after := &result.Checks[len(result.Checks)-1]
+	after.Altered, err = grader.AlteredPins(j.ctx, check, grade.Change{Base: j.origin, Commit: j.base})
 	return err
 }
 
-// passes refuses the result unless the check exits 0 on commit.
-func (j *job) passes(check *contract.Check, phase, commit string, result *engine.Result) error {
-	exit, log, err := j.grade(check, phase, commit, result)
-	switch {
-	case err != nil || exit != nil && *exit == 0:
-		return err
-	case check.HeldOut != "":
-		return guard.Refuse(checkFailed, "the held-out check %s failed", check.Name)
+// sayRestored tells whoever reads a refusal that not all of the change was graded.
+func sayRestored(err error, change *engine.Change) error {
+	if refusal, refused := errors.AsType[*guard.Refusal](err); refused && change != nil && len(change.Restored) > 0 {
+		said := *refusal
+		said.Message += " (pinned files were put back first: " + guard.Some(change.Restored) + ")"
+		return &said
 	}
-	refusal := guard.Refuse(checkFailed, "the check %s %s", check.Name, ended(exit, log))
-	refusal.Detail = logs.Last(log.Tail.String(), detailBytes)
-	if change := result.Change; change != nil && len(change.Restored) > 0 {
-		refusal.Message += " (pinned files were put back first: " + guard.Some(change.Restored) + ")"
-	}
-	return refusal
-}
-
-// failsBefore runs the check on the tip of the node's first visit, with nothing of the change but its new tests.
-func (j *job) failsBefore(check *contract.Check, result *engine.Result) error {
-	since, err := j.repo.Diff(j.ctx, j.base, j.graded)
-	if err != nil {
-		return err
-	}
-	var tests []git.Entry
-	for _, e := range since {
-		switch name := j.repo.Relative(e.Path); {
-		case e.OldMode != git.Absent:
-		case check.NewTests.Match(name):
-			tests = append(tests, e)
-		case runsScript(string(check.Run), name):
-			return guard.Refuse(checkInconclusive, "the check %s runs %s, which is not there before the change: list it in new_tests", check.Name, name)
-		}
-	}
-	before := j.base
-	if len(tests) > 0 {
-		if before, err = j.variant(j.base, tests); err != nil {
-			return err
-		}
-	}
-	exit, log, err := j.grade(check, engine.Before, before, result)
-	if refusal, refused := errors.AsType[*guard.Refusal](err); refused {
-		return &guard.Refusal{Code: checkInconclusive, Message: "without the change, " + refusal.Message, Detail: refusal.Detail}
-	}
-	switch {
-	case err != nil:
-		return err
-	// The shell's 126 and 127 mean that a program could not be started; above them are signals.
-	case exit == nil || *exit == 126 || *exit == 127 || slices.Contains([]int{129, 130, 137, 143}, *exit):
-		if check.HeldOut != "" {
-			log = &logs.File{}
-		}
-		return guard.Refuse(checkInconclusive, "without the change the check %s proves nothing: it %s", check.Name, ended(exit, log))
-	case *exit == 0:
-		refusal := guard.Refuse("check_passed_before", "the check %s passes without the change, so it does not test it", check.Name)
-		refusal.Final = len(check.NewTests) == 0
-		return refusal
-	}
-	return nil
-}
-
-// runsScript reports whether shell text gives the file to an interpreter, whose
-// complaint about a missing script would look like a failing test.
-func runsScript(script, file string) bool {
-	words := slices.DeleteFunc(strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"", r) }),
-		func(word string) bool { return strings.HasPrefix(word, "-") })
-	for i := 1; i < len(words); i++ {
-		if contract.IsInterpreter(words[i-1]) && strings.HasSuffix("/"+file, "/"+path.Clean(words[i])) {
-			return true
-		}
-	}
-	return false
-}
-
-// variant is a commit, on no branch, of base with some entries applied.
-func (j *job) variant(base string, entries []git.Entry) (string, error) {
-	tree, err := j.repo.Apply(j.ctx, base, entries, j.root)
-	if err != nil {
-		return "", err
-	}
-	return j.repo.Commit(j.ctx, tree, base, "Grade a check\n")
-}
-
-// grade runs a check, in a clean checkout of commit if there is a target, and adds the run to the result.
-func (j *job) grade(check *contract.Check, phase, commit string, result *engine.Result) (exit *int, log *logs.File, err error) {
-	heldOut := check.HeldOut != ""
-	p := place{work: j.order.Paths.Work, cache: "checks", network: true, heldOut: heldOut, confined: j.confined || heldOut && j.Settings.Sandbox != "off"}
-	record := engine.CheckRun{Node: j.node.ID, Name: check.Name, Phase: phase, Command: string(check.Run), Confined: p.confined}
-	name := fmt.Sprintf("%s.%s.log", check.Name, phase)
-	if slices.ContainsFunc(result.Checks, func(run engine.CheckRun) bool { return run.Log.Name == name }) {
-		name = fmt.Sprintf("%s.%s.pinned.log", check.Name, phase)
-	}
-	log = &logs.File{Path: filepath.Join(j.root, name)}
-	if j.repo == nil {
-		p.scratch, err = os.MkdirTemp(j.root, "check")
-	} else if p, err = j.checkout(commit, p); err == nil {
-		defer durable.RemoveAll(filepath.Dir(p.scratch)) //nolint:errcheck // The job's folder is removed in any case.
-		record.Tree, err = j.repo.TreeOf(j.ctx, commit)
-	}
-	if err == nil && j.repo != nil {
-		record.HeldOut, err = j.prepareGrading(check, commit, p, log)
-	}
-	if err == nil {
-		err = offerOutput(p.scratch, result.Output)
-	}
-	if err == nil {
-		record.ExitCode, err = j.shell(string(check.Run), p, check.TimeoutSeconds, log)
-	}
-	kept, keepErr := j.keepLog(log, path.Join("checks", name))
-	if keepErr != nil {
-		return nil, log, keepErr
-	}
-	record.Log = &kept
-	result.Checks = append(result.Checks, record)
-	return record.ExitCode, log, err
+	return err
 }
 
 // offerOutput lets a check read the node's output where the node wrote it, at TAU_OUTPUT.
@@ -209,90 +167,28 @@ func offerOutput(scratch string, output any) error {
 		return nil
 	}
 	text, err := json.Marshal(output)
-	root, openErr := os.OpenRoot(scratch)
-	if err = errors.Join(err, openErr); err != nil {
-		return err
-	}
-	defer root.Close()
-	return errors.Join(root.RemoveAll(local.OutputName), root.WriteFile(local.OutputName, text, 0o600))
-}
-
-func (j *job) keepLog(log *logs.File, name string) (engine.Evidence, error) {
-	if err := log.Close(); err != nil {
-		return engine.Evidence{}, err
-	}
-	return j.files.Keep(name, func(w io.Writer) error {
-		text, err := os.ReadFile(log.Path)
-		if errors.Is(err, os.ErrNotExist) {
-			return nil
-		} else if err == nil {
-			_, err = w.Write(text)
-		}
-		return err
-	})
-}
-
-// prepareGrading sets a checkout up and only then lays held-out files over it, because set-up has the network.
-func (j *job) prepareGrading(check *contract.Check, commit string, p place, log *logs.File) (heldOutDigest string, err error) {
-	if err := j.setUp(p, log); err != nil {
-		return "", err
-	}
-	// Set-up runs the change's own install scripts.
-	if j.contract.Target.Setup != "" && len(check.Pinned) > 0 {
-		tree, err := p.worktree.Tree(j.ctx)
-		if git.Refused(err) {
-			return "", guard.Refuse("setup_failed", "git cannot read what target.setup left: %v", err)
-		}
-		entries, diffErr := j.repo.Diff(j.ctx, commit, tree)
-		if err = errors.Join(err, diffErr); err != nil {
-			return "", err
-		}
-		if i := slices.IndexFunc(j.pathsOf(entries), check.Pinned.Covers); i >= 0 {
-			return "", guard.Refuse("setup_failed", "target.setup changed the pinned file %s", entries[i].Path)
-		}
-	}
-	if check.HeldOut == "" {
-		return "", nil
-	}
-	if heldOutDigest, err = overlay(check.HeldOut, p.worktree.Top, j.repo.Prefix); errors.Is(err, fs.ErrNotExist) {
-		return "", &guard.Refusal{Code: checkInconclusive, Message: "the held-out files of the check " + check.Name + " are missing", Final: true}
-	}
-	return heldOutDigest, err
-}
-
-// overlay copies a folder over a checkout, replacing whatever is in the way, and returns a digest of its files.
-func overlay(from, top, prefix string) (string, error) {
-	root, err := os.OpenRoot(top)
 	if err != nil {
-		return "", err
+		return err
+	}
+	root, err := os.OpenRoot(scratch)
+	if err != nil {
+		return err
 	}
 	defer root.Close()
-	var listing []byte
-	source := os.DirFS(from)
-	err = fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
-		to := path.Join(prefix, name)
-		switch there, statErr := root.Lstat(to); {
-		case err != nil:
-			return err
-		case entry.Name() == ".git" && entry.IsDir():
-			return fs.SkipDir
-		case entry.IsDir() && statErr == nil && there.IsDir():
-			return nil
-		case entry.IsDir():
-			return errors.Join(root.RemoveAll(to), root.Mkdir(to, 0o755))
-		}
-		info, err := fs.Stat(source, name)
-		if err != nil {
-			return err
-		} else if !info.Mode().IsRegular() {
-			return &guard.Refusal{Code: checkInconclusive, Final: true, Message: "a held-out folder holds a link to a folder, or a special file: put a copy there"}
-		}
-		content, err := fs.ReadFile(source, name)
-		listing = fmt.Appendln(listing, digest.Of(content), name)
-		return errors.Join(err, root.RemoveAll(to), root.WriteFile(to, content, info.Mode().Perm()))
-	})
-	if err == nil && listing == nil {
-		err = fs.ErrNotExist
+	if err := root.RemoveAll(local.OutputName); err != nil {
+		return err
 	}
-	return digest.Of(listing), err
+	return root.WriteFile(local.OutputName, text, 0o600)
+}
+
+// describeChecks tells an executor how its work will be graded.
+func describeChecks(checks []*contract.Check) (described []executor.Check) {
+	for _, check := range checks {
+		told := executor.Check{Name: check.Name, HeldOut: check.HeldOut != ""}
+		if !told.HeldOut {
+			told.Run, told.FailsBefore, told.Pinned, told.NewTests = string(check.Run), check.FailsBefore, check.Pinned, check.NewTests
+		}
+		described = append(described, told)
+	}
+	return described
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
 // noDeps is the empty folder, in the run's temporary one, for nodes whose predecessors left no files.
@@ -65,6 +66,9 @@ func (d *dependencies) lay(j *job) error {
 func (d *dependencies) add(j *job, in *engine.Input) (err error) {
 	result := in.Result
 	accepted := executor.Accepted{NodeID: in.Node.ID, Status: result.Status, Code: result.Code, Summary: result.Summary, Output: result.Output, Reply: result.Reply}
+	if tests := receipt.TestsOf(result.Checks); tests != nil && result.Status == engine.Pass {
+		accepted.Proof = append([]string{receipt.Summarise(tests)}, receipt.Survivors(tests)...)
+	}
 	copied := map[string]bool{}
 	for _, a := range in.Attempts {
 		for _, item := range a.Result.Evidence {

@@ -150,6 +150,8 @@ func (s *session) finished(j *job, result *engine.Result, err error) error {
 	update := j.update(a.Result.Status, a.Result.Summary)
 	if a.Void {
 		update.Status = engine.Cancelled
+	} else if questions := a.Task.Questions(); len(questions) > 0 {
+		update.Status, update.Summary = engine.Waiting, questions[0].Message
 	} else if a.Result.RetryAfterSeconds > 0 && a.Task.LastFailure == nil {
 		update.Status, update.Summary = engine.Waiting, "rate limited for "+contract.Seconds(a.Result.RetryAfterSeconds).String()
 	}

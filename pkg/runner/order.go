@@ -42,7 +42,7 @@ func (s *session) newJob(a *engine.Attempt) *job {
 			IdempotencyKey: digest.Of(fmt.Appendln(nil, s.run.ID, s.run.Started, t.Name(), n.Visits))[:32],
 			Goal:           s.goal, Target: s.target, Context: map[string]any{},
 			Mutates: n.Mutates, Offline: n.Network != nil && !*n.Network, BudgetUSD: max(engine.RoundCost(c.Limits.MaxCostUSD-s.run.KnownCost()), 0),
-			RequiredEvidence: n.RequiredEvidence, Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
+			RequiredEvidence: n.RequiredEvidence, Checks: describeChecks(n.Checks), Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
 			Paths: executor.Paths{
 				Run: s.dir, Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
 			},
@@ -91,6 +91,8 @@ func (s *session) newJob(a *engine.Attempt) *job {
 	}
 	if t.Correction != nil {
 		j.order.Correction = new(executor.Correction(*t.Correction))
+	} else if s.run.NeedsReport(t) {
+		j.order.Correction = &executor.Correction{BlockerReport: blockerReport(s.run, t, "Take another approach than these attempts did.")}
 	}
 	return j
 }
@@ -119,8 +121,11 @@ func (j *job) completeOrder() (sha256 string, err error) {
 		j.order.Config = contract.Fields(j.localConfig())
 	}
 	own := place{
-		work: j.order.Paths.Work, scratch: j.order.Paths.Scratch, worktree: j.worktree, cache: "agents",
+		work: j.order.Paths.Work, scratch: j.order.Paths.Scratch, cache: "agents",
 		network: !j.node.Traits.Model, confined: j.confined && !j.node.Traits.Governed, producing: true,
+	}
+	if j.workspace != nil {
+		own.worktree = j.workspace.Worktree
 	}
 	j.order.Env, j.order.Sandbox, err = j.furnish(own)
 	if j.order.Sandbox != nil && err == nil {

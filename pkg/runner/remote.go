@@ -142,8 +142,8 @@ func (j *job) unpackReply(file string, result *engine.Result) (said executor.Res
 		return said, err
 	}
 	result.WorkOrderSHA256, _ = digest.OfFile(paths.WorkOrder) // there is none if the worker refused the attempt
-	if patch, absent := fs.ReadFile(parcel, patchName); absent == nil && j.worktree != nil {
-		err = j.worktree.Take(j.ctx, string(patch))
+	if patch, absent := fs.ReadFile(parcel, patchName); absent == nil && j.workspace != nil {
+		err = j.workspace.Worktree.Take(j.ctx, string(patch))
 	}
 	if err == nil && r.Refusal != nil {
 		err = &guard.Refusal{Code: r.Refusal.Code, Message: r.Refusal.Message, Detail: r.Refusal.Detail, Final: r.Refusal.Final}

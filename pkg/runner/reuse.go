@@ -92,7 +92,9 @@ func (j *job) adopt(result *engine.Result) (err error) {
 	for i := range taken.Evidence {
 		items = append(items, &taken.Evidence[i])
 	}
-	if taken.Checks, j.graded = nil, cmp.Or(j.earlier.Commit(), j.attempt.Tip); taken.Change != nil {
+	taken.Checks, taken.Supporting, taken.Questions = nil, nil, nil
+	j.graded = cmp.Or(j.earlier.Commit(), j.attempt.Tip)
+	if taken.Change != nil {
 		taken.Change.Before, items = j.attempt.Tip, append(items, taken.Change.Patch)
 	}
 	for _, item := range items {

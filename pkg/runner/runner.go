@@ -1,5 +1,5 @@
 // Package runner takes a contract to a receipt. It is the loop that joins the
-// engine, the journal, the guards and the plugins, and it owns worktrees and checks.
+// engine, the journal, the guards and the plugins.
 package runner
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/tau-run/tau-run/internal/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
@@ -30,6 +31,7 @@ type Runner struct {
 	Observe func(Update)
 
 	descriptions sync.Map
+	bases        grade.Bases
 }
 
 // Update is a step in a run: its start if Task is empty, or else the start, progress or end of an attempt.

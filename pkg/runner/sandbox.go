@@ -34,7 +34,7 @@ var outerRunVariable = regexp.MustCompile(`^TAU_(IN|HANDOFF|GENERIC_DAG)_`)
 // cacheVariables points toolchains at folders of the cache, as they cannot write to their usual ones.
 var cacheVariables = map[string]string{
 	"XDG_CACHE_HOME": "xdg", "GOCACHE": "go-build", "GOPATH": "go", "GOMODCACHE": "go/pkg/mod", "npm_config_cache": "npm",
-	"YARN_CACHE_FOLDER": "yarn", "npm_config_store_dir": "pnpm", "COREPACK_HOME": "corepack", "CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle",
+	"YARN_CACHE_FOLDER": "yarn", "PNPM_HOME": "pnpm", "COREPACK_HOME": "corepack", "CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle",
 }
 
 // credentials are hidden, under the user's home folder.
@@ -89,32 +89,42 @@ func (j *job) furnish(p place) (env []string, sandbox *executor.Sandbox, err err
 	if j.repo != nil && !p.heldOut {
 		cache = j.cache(p.cache)
 	}
-	env = slices.Clone(j.environ)
+	env = j.inherited(p.confined)
 	if p.confined {
-		env, sandbox = j.confinedEnvironment(p, cache), j.sandbox(p, cache)
+		env, sandbox = slices.Concat(confinedFolders(p, cache), env), j.sandbox(p, cache)
+		if _, err := os.Stat(filepath.Join(p.work, "go.mod")); err == nil && goProxy() != "" && j.node.Env["GOPROXY"] == "" {
+			env = append(env, "GOPROXY="+goProxy())
+		}
 	}
 	if p.confined || j.repo != nil {
 		env, err = append(env, "TAU_CACHE_DIR="+cache), os.MkdirAll(cache, 0o700)
 	}
-	for name, value := range j.node.Env {
-		env = append(env, name+"="+document.ExpandEnv(value, os.Getenv))
-	}
 	return env, sandbox, err
 }
 
-func (j *job) confinedEnvironment(p place, cache string) []string {
-	env := slices.DeleteFunc(slices.Clone(j.environ), func(pair string) bool { return !toolchainVariable.MatchString(pair) || secret.InURL(pair) })
-	env = append(env, "TMPDIR="+p.scratch, "npm_config_update_notifier=false")
+// inherited is the part of a command's environment that comes from the runner's and from the node.
+func (j *job) inherited(confined bool) []string {
+	env := slices.Clone(j.environ)
+	if confined {
+		env = slices.DeleteFunc(env, func(pair string) bool { return !toolchainVariable.MatchString(pair) || secret.InURL(pair) })
+		for _, name := range j.node.PassEnv {
+			if value, set := os.LookupEnv(name); set {
+				env = append(env, name+"="+value)
+			}
+		}
+	}
+	for name, value := range j.node.Env {
+		env = append(env, name+"="+document.ExpandEnv(value, os.Getenv))
+	}
+	return env
+}
+
+// confinedFolders tells toolchains where they may write.
+func confinedFolders(p place, cache string) []string {
+	env := []string{"TMPDIR=" + p.scratch, "npm_config_update_notifier=false", "MAVEN_OPTS=-Dmaven.repo.local=" + filepath.Join(cache, "maven"),
+		"JAVA_TOOL_OPTIONS=-XX:-UsePerfData -Djava.io.tmpdir=" + p.scratch}
 	for name, dir := range cacheVariables {
 		env = append(env, name+"="+filepath.Join(cache, dir))
-	}
-	if _, err := os.Stat(filepath.Join(p.work, "go.mod")); err == nil && goProxy() != "" {
-		env = append(env, "GOPROXY="+goProxy())
-	}
-	for _, name := range j.node.PassEnv {
-		if value, set := os.LookupEnv(name); set {
-			env = append(env, name+"="+value)
-		}
 	}
 	return env
 }
@@ -157,6 +167,10 @@ func (j *job) sandbox(p place, cache string) *executor.Sandbox {
 		if moved := os.Getenv(variable); moved != "" {
 			s.Hidden = append(s.Hidden, filepath.Join(moved, folder))
 		}
+	}
+	// A check's pipelines and test runners call on our own program.
+	if self, err := os.Executable(); err == nil {
+		s.Readable = append(s.Readable, self)
 	}
 	if !c.Bound.Loose {
 		s.Readable = append(s.Readable, c.Bound.Dir)

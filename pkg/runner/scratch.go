@@ -22,6 +22,7 @@ func (j *job) enter(ctx context.Context, dir string) (err error) {
 		err = os.Mkdir(j.order.Paths.Scratch, 0o700)
 	}
 	j.files = &guard.Files{RunDir: j.dir, Dir: dir, Paths: j.order.Paths, Confined: j.confined, Mask: j.mask}
+	j.workspaces = j.newWorkspaces()
 	if err == nil && (j.repo != nil || j.remote != nil || len(j.node.Checks) > 0) {
 		err = os.Mkdir(j.root, 0o700)
 	}

@@ -1,9 +1,9 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -95,10 +95,11 @@ func (r *Runner) unfinished(c *contract.Contract) string {
 	return ""
 }
 
+// sameContract compares two readings. What is only derived from the file follows from its digest, and is left out.
 func sameContract(a, b *contract.Contract) bool {
-	first, _ := json.Marshal(a)
-	second, _ := json.Marshal(b)
-	return string(first) == string(second)
+	other := *b
+	other.Limits.SearchByDefault = a.Limits.SearchByDefault
+	return bytes.Equal(contract.JSON(a), contract.JSON(&other))
 }
 
 // makeRoom loads the run in the folder if the contract continues it, and otherwise moves it aside.
@@ -138,7 +139,7 @@ func (s *session) begin(ctx context.Context, apply bool) (err error) {
 	c, now := s.contract, time.Now()
 	first := engine.Event{
 		Type: engine.RunStarted, Time: now, Format: engine.Format, RunID: newID(c), Contract: c, Apply: apply,
-		Deadline: c.Limits.DeadlineFrom(now).UTC(), Unconfined: s.Settings.Sandbox == "off",
+		Deadline: c.Limits.DeadlineFrom(now).UTC(), Unconfined: s.Settings.Sandbox == "off", Searches: s.hasSearch(),
 	}
 	if inHome := filepath.Dir(s.dir) == s.home.Path("runs"); c.Generic() {
 		first.RunID = c.ID
@@ -230,6 +231,7 @@ func (s *session) resume(ctx context.Context, how Resume) (err error) {
 		return err
 	}
 	e := engine.Event{Type: engine.RunResumed, GoAhead: how.GoAhead, Apply: how.Apply, Correction: how.Correction, Unconfined: s.Settings.Sandbox == "off"}
+	e.Searches = s.hasSearch()
 	// What the run's own nodes changed must be judged, and put right, before the work tree is taken as it is now.
 	if s.snapshot = s.run.Snapshot; !s.run.LeftClean {
 		if alert, err := s.breach(ctx); err != nil {

@@ -149,18 +149,39 @@ func (s *session) grant(request Request) *problem.Problem {
 	}[request.Action]}
 	status := receipt.Command(s.run, s.dir, "status")
 	if e.Type == engine.GateDecided {
-		gates := slices.DeleteFunc(s.run.Gates(), func(n *engine.Node) bool { return n.ID != cmp.Or(request.Node, n.ID) })
-		if len(gates) == 0 {
-			return problem.New(problem.Invalid, "no_gate_waiting", status, "%s is waiting for a decision", strings.TrimSpace("no gate "+request.Node))
+		if refusal := s.aimDecision(&e, request); refusal != nil {
+			return refusal
 		}
-		if len(gates) > 1 {
-			return problem.New(problem.Invalid, "gate_ambiguous", receipt.Command(s.run, s.dir, request.Action, "--node", gates[0].ID),
-				"%d gates are waiting, such as %s and %s", len(gates), gates[0].ID, gates[1].ID)
-		}
-		e.Node, decision.Tip, decision.Binding = gates[0].ID, s.run.Tip, cmp.Or(request.Binding, s.run.Binding(gates[0]))
 	}
 	if err := s.apply(e); err != nil {
 		return problem.New(problem.Invalid, "request_refused", status, "cannot %s: %v", strings.ReplaceAll(request.Action, "_", " "), err)
 	}
+	return nil
+}
+
+// aimDecision points an approval or a rejection at the one gate, or the one change, that it can be meant for.
+func (s *session) aimDecision(e *engine.Event, request Request) *problem.Problem {
+	type subject struct {
+		eventType, node, binding string
+		item                     *int
+	}
+	var open []subject
+	for _, t := range s.run.Asking() {
+		open = append(open, subject{engine.ChangeDecided, t.Node.ID, s.run.ChangeBinding(t), t.Item})
+	}
+	for _, gate := range s.run.Gates() {
+		open = append(open, subject{engine.GateDecided, gate.ID, s.run.Binding(gate), nil})
+	}
+	open = slices.DeleteFunc(open, func(waiting subject) bool { return waiting.node != cmp.Or(request.Node, waiting.node) })
+	if len(open) == 0 {
+		return problem.New(problem.Invalid, "no_gate_waiting", receipt.Command(s.run, s.dir, "status"),
+			"%s is waiting for a decision", strings.TrimSpace("no gate "+request.Node))
+	}
+	if len(open) > 1 {
+		return problem.New(problem.Invalid, "gate_ambiguous", receipt.Command(s.run, s.dir, request.Action, "--node", open[0].node),
+			"%d gates are waiting, such as %s and %s", len(open), open[0].node, open[1].node)
+	}
+	e.Type, e.Node, e.Item = open[0].eventType, open[0].node, open[0].item
+	e.Decision.Tip, e.Decision.Binding = s.run.Tip, cmp.Or(request.Binding, open[0].binding)
 	return nil
 }

@@ -60,10 +60,14 @@ func (s *session) pin(ctx context.Context, runID string) (*engine.Pin, error) {
 		return nil, badTarget(err, "make a first commit, or set target.ref to one", "%s is not a commit in %s", ref, target.Path)
 	}
 	prefix := cmp.Or(target.BranchPrefix, "tau")
-	if at, _ := s.repo.Branch(ctx, prefix); at != "" && s.contract.ConfinesAll() {
+	if at, _ := s.repo.Branch(ctx, prefix); at != "" && s.contract.ConfinesAll() && s.contract.MakesBranch() {
 		return nil, problem.New(problem.Invalid, "invalid_target", "git branch -m "+prefix+" another-name", "a branch named %s leaves no room for %[1]s/%s", prefix, runID)
 	}
 	pin := &engine.Pin{Path: target.Path, Commit: commit, Branch: prefix + "/" + runID}
+	if !s.contract.MakesBranch() {
+		pin.Branch = ""
+		return pin, nil
+	}
 	if head, _ := s.repo.Resolve(ctx, "HEAD"); head != commit {
 		return pin, nil
 	}
@@ -78,7 +82,7 @@ func (s *session) pin(ctx context.Context, runID string) (*engine.Pin, error) {
 
 // moveBranch brings the run's branch up to its tip, which the journal already holds.
 func (s *session) moveBranch() error {
-	if s.run.Target == nil || s.run.Tip == s.run.Target.Commit {
+	if s.run.Target == nil || s.run.Target.Branch == "" || s.run.Tip == s.run.Target.Commit {
 		return nil
 	}
 	var ours []string

@@ -120,7 +120,7 @@ func (r *Runner) receive(ctx context.Context, f *folder, remote executor.Remote)
 // workForRunner runs the executor, and notes in files what is to go back.
 func (j *job) workForRunner(ctx context.Context, result *engine.Result, live host.Call, files map[string]string) (said executor.Result, err error) {
 	if err = j.enter(ctx, j.attempt.Dir()); err == nil {
-		err = j.makeWorktree()
+		err = j.openWorkspace()
 	}
 	if err != nil {
 		return said, err
@@ -154,17 +154,17 @@ func (j *job) workForRunner(ctx context.Context, result *engine.Result, live hos
 
 // packChange sends back only a change that holds none of this machine's secrets, which the runner does not know.
 func (j *job) packChange(said executor.Result, files map[string]string) error {
-	if j.worktree == nil {
+	if j.workspace == nil {
 		return nil
 	}
 	j.certain = j.mask // a patch cannot be masked and still apply
-	entries, err := j.measure(&engine.Result{})
+	err := j.measure(&engine.Result{})
 	if err == nil {
-		err = cmp.Or(j.intact(), j.refuseSecrets())
+		err = cmp.Or(j.workspace.Intact(j.ctx), j.refuseSecrets())
 	}
 	if _, refused := errors.AsType[*guard.Refusal](err); refused && (!j.node.Mutates || said.Status != executor.Pass) {
 		return nil
-	} else if err != nil || len(entries) == 0 {
+	} else if err != nil || j.change == nil {
 		return err
 	}
 	patch, err := os.Create(j.temp(patchName))
@@ -172,5 +172,5 @@ func (j *job) packChange(said executor.Result, files map[string]string) error {
 		return fmt.Errorf("cannot keep the change: %w", err)
 	}
 	files[patchName] = patch.Name()
-	return errors.Join(j.repo.Patch(j.ctx, j.attempt.Tip, j.whole, patch), patch.Close())
+	return errors.Join(j.repo.Patch(j.ctx, j.attempt.Tip, j.change.Tree, patch), patch.Close())
 }

@@ -40,7 +40,7 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		text += chat.Section("Context", asJSON(o.Context))
 	}
 	for _, earlier := range o.Predecessors {
-		text += chat.Section("What "+earlier.NodeID+" said", chat.Clip(earlier.Summary, partBytes))
+		text += chat.Section("What "+earlier.NodeID+" said", logs.Clip(earlier.Summary, partBytes))
 	}
 	text += chat.Background(o, partBytes)
 	if o.LastFailure != nil && o.LastFailure.Patch != "" {

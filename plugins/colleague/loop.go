@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/chat"
+	"github.com/tau-run/tau-run/internal/logs"
 )
 
 const finish = "finish"
@@ -41,7 +42,7 @@ func (w *work) loop(ctx context.Context, system, request string, tools []tool) (
 		if err != nil {
 			return "", err
 		}
-		round := []chat.Message{{Role: "assistant", Content: chat.Clip(reply.Content, w.resultBytes()), Calls: reply.Calls}}
+		round := []chat.Message{{Role: "assistant", Content: logs.Clip(reply.Content, w.resultBytes()), Calls: reply.Calls}}
 		switch {
 		case len(reply.Calls) > maxCallsInATurn:
 			return "", &blocker{"tool_call_flood", fmt.Sprintf("the model made %d calls in one turn", len(reply.Calls))}
@@ -103,7 +104,7 @@ func (w *work) useAll(ctx context.Context, reply chat.Reply, tools []tool, stuck
 		if w.note(call, result, err == nil); call.Name == finish && err == nil {
 			return nil, true, nil
 		}
-		results = append(results, chat.Message{Role: "tool", CallID: call.ID, Content: chat.Clip(result, max(2*w.resultBytes()/(1+len(reply.Calls)), 200))})
+		results = append(results, chat.Message{Role: "tool", CallID: call.ID, Content: logs.Clip(result, max(2*w.resultBytes()/(1+len(reply.Calls)), 200))})
 	}
 	return results, false, nil
 }
@@ -129,7 +130,7 @@ func (w *work) note(call chat.Call, result string, ok bool) {
 	stats := &w.report.Stats
 	stats.Steps++
 	stats.ToolCounts[fmt.Sprintf("%.60s", call.Name)]++
-	line, _ := json.Marshal(map[string]any{"index": stats.Steps, "tool": call.Name, "arguments": call.Arguments, "result": chat.Clip(result, tracedResultSize), "ok": ok})
+	line, _ := json.Marshal(map[string]any{"index": stats.Steps, "tool": call.Name, "arguments": call.Arguments, "result": logs.Clip(result, tracedResultSize), "ok": ok})
 	w.trace = append(append(w.trace, line...), '\n')
 	step := fmt.Sprintf("step %d: %s %.100s", stats.Steps, call.Name, strings.Join(strings.Fields(call.Arguments), " "))
 	if !ok {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/chat"
+	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -79,7 +80,7 @@ func (w *work) write(ctx context.Context) error {
 	}
 	if failure := w.order.LastFailure; failure != nil && failure.Patch != "" {
 		patch, _ := os.ReadFile(failure.Patch)
-		request += chat.Section("The refused change, which is not applied", chat.Clip(string(patch), w.client.Room()/8))
+		request += chat.Section("The refused change, which is not applied", logs.Clip(string(patch), w.client.Room()/8))
 	}
 	if err := w.carryOut(ctx, writePrompt, request, append(w.readingTools(), w.writingTools()...)); err != nil || !w.Preview {
 		return err

@@ -33,7 +33,7 @@ func (s *step) capture() (executor.Result, error) {
 	if err := s.checkVacant(); err != nil {
 		return executor.Result{}, err
 	}
-	return passed(map[string]any{"repository": s.order.Target["path"], "commit": s.order.Worktree.Tip, "project": project.Detect(s.order.Paths.Work)}, "%.12s", s.order.Worktree.Tip)
+	return passed(map[string]any{"repository": s.order.Target["path"], "commit": s.order.Worktree.Tip, "project": s.detect()}, "%.12s", s.order.Worktree.Tip)
 }
 
 func readme(dir string) string {
@@ -82,7 +82,7 @@ func (t *tally) Write(p []byte) (int, error) {
 // shell runs the given or else the detected command, and fails unless it exits 0.
 func (s *step) shell(detected, failure string) (command string, printed *tally, err error) {
 	command, printed = cmp.Or(s.Command, detected), &tally{}
-	if setup := project.Detect(s.order.Paths.Work).Setup; setup != "" && s.Command == "" {
+	if setup := s.detect().Setup; setup != "" && s.Command == "" {
 		command = setup + " && " + command
 	}
 	cmd := executor.Command(s.order, s.reporter, "/bin/sh", "-ec", command)
@@ -105,7 +105,7 @@ func (s *step) hasTests(detected project.Commands) (bool, error) {
 }
 
 func (s *step) tests() (executor.Result, error) {
-	detected := project.Detect(s.order.Paths.Work)
+	detected := s.detect()
 	if found, err := s.hasTests(detected); err != nil {
 		return executor.Result{}, err
 	} else if !found && s.Command == "" {
@@ -124,7 +124,7 @@ func (s *step) tests() (executor.Result, error) {
 }
 
 func (s *step) build() (executor.Result, error) {
-	detected := project.Detect(s.order.Paths.Work).Build
+	detected := s.detect().Build
 	if cmp.Or(s.Command, detected) == "" {
 		return executor.Result{}, executor.Errorf("no_build_command", "no build command is known for this repository: give one with --build-command")
 	}
@@ -134,3 +134,5 @@ func (s *step) build() (executor.Result, error) {
 	}
 	return passed(map[string]any{"package": map[string]any{"command": command, "exit_code": 0}}, "%s", command)
 }
+
+func (s *step) detect() project.Commands { return project.Detect(project.InFolder(s.order.Paths.Work)) }

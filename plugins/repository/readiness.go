@@ -57,7 +57,7 @@ func (s *step) inspect() (executor.Result, error) {
 		"repository": top, "commit": commit, "branch": optional("branch", "--show-current"), "upstream": optional("rev-parse", "--abbrev-ref", "@{upstream}"),
 		"commits_ahead": optional("rev-list", "--count", "@{upstream}.."), "commits_behind": optional("rev-list", "--count", "..@{upstream}"),
 		"clean": len(dirty) == 0, "dirty_count": len(dirty), "dirty_files": dirty[:min(len(dirty), mostListed)], "unfinished_operation": unfinished,
-		"project": project.Detect(top), "readme": readme(top),
+		"project": project.Detect(project.InFolder(top)), "readme": readme(top),
 	}, "%s at %.12s, with %d changed or untracked files", top, cmp.Or(commit, "no commit"), len(dirty))
 }
 

@@ -38,7 +38,7 @@ func (d *Desk) stage(name string, compile func() (*contract.Contract, error)) (*
 		r, _, err := runner.Inspect(l.Runs[name])
 		if err == nil && r.Status == engine.Blocked && name != repairStage {
 			_, err = d.Runner.Steer(d.ctx, r.RunDir, runner.Request{Action: runner.Repair, Node: r.Alerts[0].Node, By: "the watchdog"})
-		} else if err == nil && (r.OK || r.Status == engine.Waiting && (r.Has(engine.ApprovalRequired) || r.Has(engine.AttemptInterrupted))) {
+		} else if err == nil && (r.OK || r.Status == engine.Waiting && (r.AwaitsDecision() || r.Has(engine.AttemptInterrupted))) {
 			return r, nil
 		}
 		if err == nil {

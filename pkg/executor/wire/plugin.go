@@ -1,7 +1,7 @@
 // Package wire is what the host and a plugin share. Plugin authors use package executor.
 package wire
 
-//go:generate go tool -modfile=../../../tools/go.mod buf generate
+//go:generate go tool -modfile=../../../tools/protobuf/go.mod buf generate
 
 import (
 	"bytes"

@@ -21,6 +21,7 @@ const (
 	CourseCorrected = "course_corrected"
 	JoinTimedOut    = "join_timed_out"
 	GateDecided     = "gate_decided"
+	ChangeDecided   = "change_decided"
 	NodeRepaired    = "node_repaired"
 	GoalChanged     = "goal_changed"
 	RunHalted       = "run_halted"
@@ -62,6 +63,8 @@ type Event struct {
 	Clean bool `json:"clean,omitempty"`
 	// Unconfined is set when the settings have switched the sandbox off.
 	Unconfined bool `json:"unconfined,omitempty"`
+	// Searches is set when the settings have a search, with which a stuck agent can be helped.
+	Searches bool `json:"searches,omitempty"`
 
 	Node    string `json:"node,omitempty"`
 	Item    *int   `json:"item,omitempty"`
@@ -75,6 +78,8 @@ type Event struct {
 	Successor  *Successor  `json:"successor,omitempty"`
 	Alert      *Alert      `json:"alert,omitempty"`
 	Checks     []CheckRun  `json:"checks,omitempty"`
+	// Supporting is as in a Result.
+	Supporting []CheckRun `json:"supporting_checks,omitempty"`
 	// GoAhead is a person's word that interrupted attempts may start again.
 	GoAhead bool `json:"go_ahead,omitempty"`
 	// Apply is a person's word that governed nodes may act, from then on.
@@ -122,6 +127,8 @@ type Result struct {
 	Checkpoint []byte `json:"checkpoint,omitempty"`
 	// Final marks a failure that another attempt cannot mend.
 	Final bool `json:"final,omitempty"`
+	// Unspent marks a failure that came before the executor was called. It is final, and costs no attempt.
+	Unspent bool `json:"unspent,omitempty"`
 	// Drift stops the whole run.
 	Drift bool `json:"drift,omitempty"`
 	// Churn marks a failure that only ran or edited tests.
@@ -145,6 +152,11 @@ type Result struct {
 	Confined     bool       `json:"confined,omitempty"`
 	ProviderLive bool       `json:"provider_live,omitempty"`
 	Mocked       bool       `json:"mocked,omitempty"`
+
+	// Supporting has the runs of checks that are neither "before" nor "after": the base, the old tests, reruns and mutants.
+	Supporting []CheckRun `json:"supporting_checks,omitempty"`
+	// Questions keeps a PASS from counting until a person has approved it.
+	Questions []Question `json:"questions,omitempty"`
 }
 
 // Refuse returns the result as a failure with the given cause.
@@ -203,29 +215,6 @@ type Diffstat struct {
 	Files      int `json:"files"`
 	Insertions int `json:"insertions"`
 	Deletions  int `json:"deletions"`
-}
-
-// Phases in which a check is run.
-const (
-	Before = "before"
-	After  = "after"
-	Final  = "final"
-)
-
-// CheckRun binds a check's command and exit code to the tree that it ran on.
-type CheckRun struct {
-	Node     string `json:"node"`
-	Name     string `json:"name"`
-	Phase    string `json:"phase"`
-	Command  string `json:"command"`
-	Tree     string `json:"tree,omitempty"`
-	ExitCode *int   `json:"exit_code"`
-	HeldOut  string `json:"held_out_sha256,omitempty"`
-	Confined bool   `json:"confined,omitempty"`
-	// PinsNothing is set when pinned matched no file, and Altered lists the pinned files that an earlier node had changed.
-	PinsNothing bool      `json:"pins_nothing,omitempty"`
-	Altered     []string  `json:"altered_earlier,omitempty"`
-	Log         *Evidence `json:"log,omitempty"`
 }
 
 // Usage is what has been consumed. An unknown cost is nil.

@@ -25,6 +25,21 @@ func (r *Run) finish(a *Attempt) {
 		t.state = heldTask
 		return
 	}
+	if a.Result.Unspent {
+		r.refund(t)
+		r.failTask(t, a.Result)
+		return
+	}
+	if a.Result.Status == Pass && len(a.Result.Questions) > 0 {
+		r.ask(a)
+		return
+	}
+	r.settleAttempt(a)
+}
+
+// settleAttempt routes an attempt's result, or has the task try again.
+func (r *Run) settleAttempt(a *Attempt) {
+	t := a.Task
 	var taken []*contract.Link
 	movesOn := a.Result.Status == Pass
 	if t.Item == nil {
@@ -92,12 +107,17 @@ func (r *Run) retry(t *Task, result *Result) {
 		n.exhausted = n.MaxAttempts > 1
 		r.failTask(t, result)
 	default:
-		if n.IsAgent() && t.failures == limits.SearchAfterFailures {
+		if n.IsAgent() && t.failures == limits.SearchAfterFailures && r.holdsForResearch(n) {
 			t.Owed = &Alert{SearchRequired, n.ID, fmt.Sprintf(
 				"%s has failed %d times (%s), and needs a blocker report and a search receipt before it tries again", t.Name(), t.failures, result.Summary)}
 		}
 		r.enqueue(t, r.Now.Add(limits.Backoff(t.failures)))
 	}
+}
+
+// holdsForResearch reports whether anyone has asked for the hold. Tau's handoff programs expect it.
+func (r *Run) holdsForResearch(n *Node) bool {
+	return !r.Contract.Limits.SearchByDefault || r.Searches || n.Spec != nil
 }
 
 // stopChurn hands an agent that only fiddles with tests to whoever oversees it.

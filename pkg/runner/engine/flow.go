@@ -185,7 +185,7 @@ func (r *Run) supersede(roots []*Node, follow func(*Node) bool) []*Node {
 		}
 	}
 	r.todo = append(r.todo, nodes...)
-	r.audited, r.auditFailure, r.FinalChecks = false, nil, nil
+	r.audited, r.auditFailure, r.FinalChecks, r.FinalSupporting = false, nil, nil, nil
 	return nodes
 }
 

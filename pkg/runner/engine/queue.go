@@ -59,6 +59,9 @@ func (r *Run) lane(n *Node) *lane {
 }
 
 func (r *Run) hasRoom(n *Node, now time.Time) bool {
+	if r.waitsForDecision(n) {
+		return false
+	}
 	l := r.lane(n)
 	return (l.running < l.capacity || l.sharedByLocks(n, now)) && r.queue.running < r.Contract.Limits.MaxConcurrency
 }

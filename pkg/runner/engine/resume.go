@@ -53,7 +53,7 @@ func (r *Run) restartsSafely(t *Task, confined bool) bool {
 
 func (r *Run) resume(e Event) {
 	r.stopped, r.interrupted, r.pause, r.Unconfined = false, false, nil, e.Unconfined
-	r.Applying = r.Applying || e.Apply
+	r.Applying, r.Searches = r.Applying || e.Apply, e.Searches
 	if r.LeftClean = false; e.Snapshot != nil {
 		r.Snapshot = e.Snapshot
 	}

@@ -28,20 +28,23 @@ type Run struct {
 	LeftClean  bool
 	Unconfined bool
 	Applying   bool
+	Searches   bool
 	Successor  *Successor
-	// FinalChecks is what the last audit ran on the tip.
-	FinalChecks []CheckRun
+	// FinalChecks is what the last audit ran on the tip, and FinalSupporting what it ran to judge that.
+	FinalChecks, FinalSupporting []CheckRun
 
 	Started, Now, Deadline time.Time
 
 	confinesAll bool
-	links       []linkState
-	todo        []*Node
-	timedJoins  []*Node
-	queue       queue
-	effects     []Effect
-	requests    map[string]bool
-	spend       spend
+	// asking has the tasks whose change waits for a person's decision.
+	asking     []*Task
+	links      []linkState
+	todo       []*Node
+	timedJoins []*Node
+	queue      queue
+	effects    []Effect
+	requests   map[string]bool
+	spend      spend
 	// charged counts the attempts spent or queued against max_total_attempts.
 	charged int
 
@@ -98,7 +101,7 @@ func New(e Event) (*Run, error) {
 		return nil, errors.New("the first event does not start a run")
 	}
 	r := &Run{
-		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined, Applying: e.Apply,
+		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined, Applying: e.Apply, Searches: e.Searches,
 		Started: e.Time, Now: e.Time, Deadline: e.Deadline, requests: map[string]bool{},
 	}
 	if e.Target != nil {
@@ -164,6 +167,8 @@ func (r *Run) apply(e Event) error {
 		return r.timeOutJoin(e)
 	case GateDecided:
 		return r.decide(e)
+	case ChangeDecided:
+		return r.decideChange(e)
 	case NodeRepaired:
 		return r.repair(e)
 	case ContractAmended:
@@ -174,7 +179,8 @@ func (r *Run) apply(e Event) error {
 		if !r.NeedsAudit() {
 			return errors.New("the run is audited before its work has passed")
 		}
-		r.audited, r.auditFailure, r.FinalChecks = true, e.Alert, e.Checks
+		r.audited, r.auditFailure = true, e.Alert
+		r.FinalChecks, r.FinalSupporting = e.Checks, e.Supporting
 	case RunHalted:
 		if e.Alert == nil {
 			return errors.New("the run is halted without a reason")
@@ -240,5 +246,5 @@ func (r *Run) Wake(now time.Time) (at time.Time) {
 
 // Busy reports whether any attempt is running or will start without a person's help.
 func (r *Run) Busy() bool {
-	return r.queue.running > 0 || r.queue.queued > 0 && r.halt == nil && r.cancel == nil
+	return r.queue.running > 0 || r.queue.queued > r.heldBack() && r.halt == nil && r.cancel == nil
 }

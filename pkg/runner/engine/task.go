@@ -36,6 +36,8 @@ const (
 	queuedTask
 	runningTask
 	heldTask
+	// askingTask has a change that passed its checks, and that a person must approve.
+	askingTask
 	passedTask
 	failedTask
 )
@@ -89,8 +91,13 @@ type Attempt struct {
 	// Sent is the attempt that gave the work to a worker: this one, or an earlier one that it attaches to.
 	Sent *Attempt
 	// Void is set when it was called off, so that its result counts for nothing.
-	Void           bool
+	Void bool
+	// Decision is a person's answer to its result's questions.
+	Decision       *Decision
 	Started, Ended time.Time
+
+	// unsettled is set from its questions on, unless its change is then kept.
+	unsettled bool
 }
 
 // Dir is the attempt's folder, from the run's.
@@ -104,7 +111,7 @@ func (a *Attempt) Dir() string {
 
 // Commit is the commit that the attempt added to the run's branch, or "".
 func (a *Attempt) Commit() string {
-	if a.Void || a.Result == nil || a.Result.Status != Pass || a.Result.Change == nil {
+	if a.Void || a.unsettled || a.Result == nil || a.Result.Status != Pass || a.Result.Change == nil {
 		return ""
 	}
 	return a.Result.Change.Commit
@@ -124,6 +131,12 @@ func (n *Node) Attempts() (spent int) {
 		spent += t.Spent
 	}
 	return spent
+}
+
+// NeedsReport reports whether the task has failed so often that its next attempt should be told of all its failures.
+func (r *Run) NeedsReport(t *Task) bool {
+	after := r.Contract.Limits.SearchAfterFailures
+	return t.Node.IsAgent() && after > 0 && t.failures >= after && t.LastFailure != nil
 }
 
 // Passed reports whether the task's accepted attempt still counts.
@@ -183,6 +196,8 @@ func (r *Run) withdraw(t *Task) {
 	case queuedTask:
 		r.charged--
 		r.queue.queued--
+	case askingTask:
+		r.stopAsking(t)
 	case runningTask:
 		r.refund(t)
 		t.running.Void = true

@@ -91,6 +91,9 @@ func (r *Run) waits() (alerts []Alert) {
 			if t.state == heldTask {
 				alerts = append(alerts, *t.Owed)
 			}
+			for _, q := range t.Questions() {
+				alerts = append(alerts, Alert{q.Code, n.ID, q.Message})
+			}
 		}
 	}
 	return alerts
@@ -157,7 +160,7 @@ func (r *Run) NodeStatus(n *Node) string {
 		return Skipped
 	case has(runningTask):
 		return Running
-	case n.state == active && (n.IsGate() || has(heldTask)):
+	case n.state == active && (n.IsGate() || has(heldTask) || has(askingTask)):
 		return Waiting
 	}
 	return Pending
@@ -190,5 +193,5 @@ func (n *Node) Superseded() bool { return n.Visits > 0 && (n.state == undecided 
 
 // Status is how the task stands in its node's present visit.
 func (t *Task) Status() string {
-	return cmp.Or(map[taskState]string{runningTask: Running, heldTask: Waiting, passedTask: Pass, failedTask: Fail}[t.state], Pending)
+	return cmp.Or(map[taskState]string{runningTask: Running, heldTask: Waiting, askingTask: Waiting, passedTask: Pass, failedTask: Fail}[t.state], Pending)
 }

@@ -56,6 +56,8 @@ type Refusal struct {
 	Code, Message, Detail string
 	// Drift stops the run, and Final only the retries.
 	Drift, Final bool
+	// Unspent is set if the executor was never called, so that no attempt is spent.
+	Unspent bool
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -88,6 +90,7 @@ func Apply(result *engine.Result, err error) error {
 	}
 	*result = *result.Refuse(refusal.Code, refusal.Message)
 	result.Detail, result.Drift, result.Final = refusal.Detail, refusal.Drift, refusal.Final
+	result.Unspent, result.Questions = refusal.Unspent, nil
 	return nil
 }
 

@@ -10,7 +10,11 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
-var fileName = regexp.MustCompile(`/|\.[A-Za-z0-9]{1,8}$`)
+// fileName matches every entry that could name a file. No key of the output meets one of those.
+var fileName = regexp.MustCompile(`/|\.[A-Za-z0-9]+$`)
+
+// anyValue, after a key and a colon, asks only that the output has the key.
+const anyValue = "*"
 
 // IsProse reports whether an entry of the contract's own required_evidence is a sentence, which cannot be enforced.
 func IsProse(requirement string) bool {
@@ -21,7 +25,7 @@ func IsProse(requirement string) bool {
 func Shows(result *engine.Result, requirement string) bool {
 	if key, value, isPair := strings.Cut(requirement, ":"); isPair {
 		if found := lookUp(result, key); found != nil {
-			return fmt.Sprint(found) == value
+			return value == anyValue || fmt.Sprint(found) == value
 		}
 	}
 	needsFile := fileName.MatchString(requirement)

@@ -40,10 +40,11 @@ func RunArguments(path string, c *contract.Contract) []string {
 func next(run *engine.Run, dir string, alert engine.Alert) string {
 	command := func(verb string, args ...string) string { return Command(run, dir, verb, args...) }
 	n := run.Node(alert.Node)
+	isDecision := alert.Code == engine.ApprovalRequired || slices.ContainsFunc(run.Asking(), func(t *engine.Task) bool { return t.Node == n })
 	switch {
-	case alert.Code == engine.ApprovalRequired && len(run.Gates()) > 1:
+	case isDecision && len(run.Gates())+len(run.Asking()) > 1:
 		return command("approve", "--node", alert.Node)
-	case alert.Code == engine.ApprovalRequired:
+	case isDecision:
 		return command("approve")
 	case alert.Code == engine.SearchRequired:
 		return command("resume", "--blocker-report", "REPORT", "--search-receipt", "RECEIPT")
@@ -54,11 +55,11 @@ func next(run *engine.Run, dir string, alert engine.Alert) string {
 	case alert.Code == engine.PluginCrashed || alert.Code == engine.PluginHung, n == nil && !run.Finished(),
 		alert.Code == engine.RunnerGone.Code, n != nil && run.NodeStatus(n) == engine.Waiting:
 		return command("resume")
-	case n == nil:
+	case n == nil || n.Result != nil && n.Result.Unspent && run.Contract.Bound.Source != "":
 		return RunCommand(run.Contract.Bound.Path, run.Contract)
 	case alert.Code == engine.MaxAttemptsExceeded || alert.Code == engine.TestChurn || n.IsGate():
 		return command("repair", "--node", n.ID)
-	case n.Attempts() == 0:
+	case n.Attempts() == 0 && (n.Result == nil || !n.Result.Unspent):
 		return command("status")
 	case n.Result != nil && n.Result.Change != nil && len(n.Result.Checks) == 0:
 		return command("diff", "--node", n.ID)

@@ -2,6 +2,7 @@
 package receipt
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,10 @@ type Receipt struct {
 	// Branch is set from the first accepted commit on.
 	Branch string  `json:"branch,omitempty"`
 	Target *Target `json:"target,omitempty"`
+	// Tests is what the checks of the run's changes have shown.
+	Tests *engine.Tests `json:"tests,omitempty"`
+	// Outdated names the checks, reviews and approvals that were for an earlier commit than the final one.
+	Outdated []string `json:"outdated,omitempty"`
 
 	Mocked       bool           `json:"mocked"`
 	Live         bool           `json:"live"`
@@ -85,7 +90,9 @@ type Node struct {
 	Checks         []engine.CheckRun `json:"checks,omitempty"`
 	FailedItems    []int             `json:"failed_items,omitempty"`
 	Decision       *engine.Decision  `json:"decision,omitempty"`
-	// Binding is what a waiting gate's decision will be bound to.
+	// Questions is what a person must decide about the node's change.
+	Questions []engine.Question `json:"questions,omitempty"`
+	// Binding is what the decision that the node waits for will be bound to.
 	Binding string `json:"binding,omitempty"`
 }
 
@@ -140,6 +147,8 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 	}
 	r.addNodes(run)
 	r.addAttempts(run)
+	r.addTests(run)
+	r.addOutdated(run)
 	r.ProofScope = proofScope(run, r)
 	return r
 }
@@ -159,9 +168,16 @@ func (r *Receipt) addNodes(run *engine.Run) {
 			}
 		}
 		for _, t := range n.Tasks() {
-			if t.Latest != nil && t.Latest.Result != nil && n.Result != nil {
+			if t.Latest == nil || t.Latest.Result == nil {
+				continue
+			}
+			if len(t.Questions()) > 0 {
+				node.Questions, node.Binding = t.Questions(), run.ChangeBinding(t)
+			}
+			if n.Result != nil || len(t.Questions()) > 0 {
 				node.Checks = append(node.Checks, t.Latest.Result.Checks...)
 			}
+			node.Decision = cmp.Or(t.Latest.Decision, node.Decision)
 		}
 		for _, t := range n.FailedItems() {
 			node.FailedItems = append(node.FailedItems, *t.Item)
@@ -227,6 +243,14 @@ func (n *Node) addUsage(more engine.Usage, unpriced bool) {
 	if n.Usage.CostUSD = new(engine.RoundCost(n.Usage.Cost() + more.Cost())); unpriced {
 		n.Usage.CostUSD = nil
 	}
+}
+
+// HasChange reports whether the run has accepted a commit. One that it did not make itself is on no branch of the run's.
+func (r *Receipt) HasChange() bool { return r.Target != nil && r.Target.Tip != r.Target.Base }
+
+// AwaitsDecision reports whether the run waits for an approval or a rejection.
+func (r *Receipt) AwaitsDecision() bool {
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Binding != "" })
 }
 
 // Has reports whether the receipt has an alert with the code.

@@ -61,11 +61,14 @@ func proofScope(run *engine.Run, r *Receipt) ProofScope {
 	}
 	if allowed := run.Contract.Target.AllowedPaths; allowed != nil && run.Target == nil && run.Snapshot == nil {
 		doesNot.add("that only %s changed: the contract is in no git work tree", strings.Join(allowed, ", "))
-	} else if allowed != nil && (r.OK && run.Target == nil || r.Branch != "") {
+	} else if allowed != nil && (r.OK && run.Target == nil || r.HasChange()) {
 		proves.add("of the files that git does not ignore, none changed outside %s", strings.Join(allowed, ", "))
 	}
 	if run.Target != nil && run.Target.Dirty {
 		doesNot.add("anything about the uncommitted edits in %s, which were left out", run.Target.Path)
+	}
+	if r.Tests != nil && !r.Tests.ExitCodeOnly && r.OK {
+		proves.add("tests: %s", Summarise(r.Tests))
 	}
 	if r.Mocked {
 		doesNot.add("%s", "how the real services behave: a node used a stand-in")
@@ -142,12 +145,25 @@ func scopeOfChecks(n *engine.Node, node *Node, only string, proves, doesNot *gro
 			doesNot.add("that the original tests pass: an earlier node changed the pinned %s", guard.Some(ran.Altered))
 		}
 	}
+	if decision := node.Decision; decision != nil && decision.Approved {
+		proves.add("a decision to approve what its checks left open was recorded for %s", fmt.Sprintf("%s (by %s)", n.ID, cmp.Or(decision.By, "nobody named")))
+	}
+	for _, ran := range node.Checks {
+		switch name := n.ID + "/" + ran.Name; {
+		case ran.Tests == nil:
+		case ran.Tests.ExitCodeOnly:
+			doesNot.add("which tests the check %s ran: exit code only", name)
+		case n.Mutates:
+			doesNot.add("that the code of %s does not special-case the tests that it could see, or forge the test runner's report", n.ID)
+		}
+	}
 	for _, check := range n.Checks {
 		name := n.ID + "/" + check.Name + only
 		if check.HeldOut != "" {
 			name += " (held out)"
 		}
-		if check.FailsBefore {
+		hasProof := !slices.ContainsFunc(n.Result.Questions, func(q engine.Question) bool { return q.Code != engine.ExpectationsChanged })
+		if check.FailsBefore && hasProof {
 			proves.add("the check %s failed without the change and passed with it", name)
 		} else {
 			proves.add("the check %s passed", name)

@@ -76,7 +76,7 @@ func Files(run *engine.Run) []File {
 			files = append(files, File{node, item.Path, item.SHA256})
 		}
 	}
-	checks := slices.Clone(run.FinalChecks)
+	checks := run.AllFinalChecks()
 	for _, a := range run.History {
 		if a.Result == nil {
 			continue
@@ -84,12 +84,19 @@ func Files(run *engine.Run) []File {
 		for _, item := range a.Result.Evidence {
 			add(a.Task.Node.ID, &item)
 		}
-		if checks = append(checks, a.Result.Checks...); a.Result.Change != nil {
+		for _, question := range a.Result.Questions {
+			add(a.Task.Node.ID, question.Diff)
+		}
+		checks = append(checks, a.Result.AllChecks()...)
+		if a.Result.Change != nil {
 			add(a.Task.Node.ID, a.Result.Change.Patch)
 		}
 	}
 	for _, check := range checks {
 		add(check.Node, check.Log)
+		if check.Tests != nil {
+			add(check.Node, check.Tests.Lists)
+		}
 	}
 	return files
 }
@@ -132,5 +139,6 @@ func (r *Receipt) facts() map[string]any {
 		"active_goal_hash": r.ActiveGoalHash, "contract_sha256": r.ContractSHA256, "branch": r.Branch, "target": r.Target,
 		"mocked": r.Mocked, "live": r.Live, "provider_live": r.ProviderLive, "usage": r.Usage, "node_attempts": r.NodeAttempts,
 		"plugins": r.Plugins, "nodes": nodes, "alerts": alerts, "final_checks": r.FinalChecks, "goal_proposals": r.GoalProposals, "successor": r.Successor,
+		"tests": r.Tests,
 	})
 }

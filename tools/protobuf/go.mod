@@ -1,4 +1,4 @@
-module github.com/tau-run/tau-run/tools
+module github.com/tau-run/tau-run/tools/protobuf
 
 go 1.26.7
 

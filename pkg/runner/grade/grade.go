@@ -1,0 +1,127 @@
+// Package grade decides whether a check holds, from the tests that it runs on up to four trees.
+// It knows nothing of runs: it needs a source of workspaces, and somewhere to keep logs.
+package grade
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
+)
+
+// The codes with which a check refuses.
+const (
+	CannotStart  = "check_cannot_start"
+	Failed       = "check_failed"
+	Inconclusive = "check_inconclusive"
+	PassedBefore = "check_passed_before"
+	TestsLost    = "tests_lost"
+	ProveNothing = "tests_prove_nothing"
+)
+
+// Grader runs checks for one node. It is for one goroutine.
+type Grader struct {
+	Node       string
+	Workspaces *workspace.Source
+	// Environment returns the variables that a check of that purpose gets, without those that name its folders.
+	Environment func(workspace.Purpose) []string
+	// Confined reports whether a check of that purpose runs in the sandbox.
+	Confined func(workspace.Purpose) bool
+	// Keep stores a file as evidence, and Mask takes the secrets out of a text.
+	Keep     func(name string, content []byte) (engine.Evidence, error)
+	Mask     func(string) string
+	Progress func(message string)
+	// Prepare, if set, is called with each check's workspace before its command runs.
+	Prepare func(*workspace.Workspace) error
+
+	// Bases shares runs on a base among all the graders whose Terms and environments are the same.
+	Bases *Bases
+	// Terms is whatever else decides what a command does, such as its sandbox.
+	Terms string
+	// Inputs stands for the node's inputs, or is "". Owner is unique to the node in its run.
+	Inputs, Owner string
+
+	// own has the runs on a base that this grader has been given, and logs counts the logs of each name.
+	own  map[baseName]*run
+	logs map[string]int
+}
+
+// Change is two commits of the target.
+type Change struct{ Base, Commit string }
+
+// Baseline runs a check on the commit from which work is about to start. It refuses only a check that could never run.
+func (g *Grader) Baseline(ctx context.Context, check *contract.Check, commit string, result *engine.Result) error {
+	t, stop := g.begin(ctx, check, Change{Base: commit})
+	defer stop()
+	if err := t.runBase(); err != nil {
+		return err
+	}
+	refusal := t.cannotStart()
+	if refusal == nil {
+		return nil
+	}
+	if err := t.record(result); err != nil {
+		return err
+	}
+	return refusal
+}
+
+// Commit runs a check on one commit, or in place if there is no target. No test may fail.
+func (g *Grader) Commit(ctx context.Context, check *contract.Check, commit string, result *engine.Result) error {
+	t, stop := g.begin(ctx, check, Change{Commit: commit})
+	defer stop()
+	return t.judge(result, t.runAfter, t.heldOutRan)
+}
+
+// Change holds a change to every rule of a check. A refusal is the error. What only a person can settle is added to the result's questions.
+func (g *Grader) Change(ctx context.Context, check *contract.Check, change Change, result *engine.Result) error {
+	t, stop := g.begin(ctx, check, change)
+	defer stop()
+	return t.judge(result, t.divide, t.runBase, t.runAfter, t.heldOutRan, t.runOldTests, t.runBefore, t.runMutants, t.settleExpectations, t.notePins)
+}
+
+// Final holds what later nodes did, from a node's own commit to the run's last, to the node's check.
+// Nobody can be asked any more, so approved names the changed expectations that have been accepted.
+func (g *Grader) Final(ctx context.Context, check *contract.Check, change Change, approved func(id string) bool, result *engine.Result) error {
+	final := *check
+	final.FailsBefore, final.Mutants = false, 0
+	t, stop := g.begin(ctx, &final, change)
+	defer stop()
+	t.phase, t.approved = engine.Final, approved
+	return t.judge(result, t.divide, t.runBase, t.runAfter, t.heldOutRan, t.runOldTests, t.settleExpectations)
+}
+
+// notePins records the ways in which pinned protects less than its author may think.
+func (t *trial) notePins() error {
+	if len(t.check.Pinned) == 0 {
+		return nil
+	}
+	repo := t.Workspaces.Repo
+	files, err := repo.Files(t.ctx, t.change.Commit)
+	if err != nil {
+		return err
+	}
+	t.after.PinsNothing = !slices.ContainsFunc(files, func(file string) bool { return t.check.Pinned.Covers(repo.Relative(file)) })
+	if t.after.PinsNothing {
+		t.Progress("warning: pinned in the check " + t.check.Name + ` matches no file; a pattern for every depth starts with "**/"`)
+	}
+	return nil
+}
+
+// AlteredPins lists the check's pinned files that a change has edited or removed.
+func (g *Grader) AlteredPins(ctx context.Context, check *contract.Check, change Change) (altered []string, err error) {
+	if len(check.Pinned) == 0 || change.Base == change.Commit {
+		return nil, nil
+	}
+	entries, err := g.Workspaces.Repo.Diff(ctx, change.Base, change.Commit)
+	for _, e := range entries {
+		name := g.Workspaces.Repo.Relative(e.Path)
+		if e.OldMode != git.Absent && check.Pinned.Covers(name) && len(altered) < engine.MostNamesListed {
+			altered = append(altered, name)
+		}
+	}
+	return altered, err
+}

@@ -1,0 +1,245 @@
+package grade
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/grade/record"
+	"github.com/tau-run/tau-run/pkg/runner/grade/results"
+	"github.com/tau-run/tau-run/pkg/runner/grade/source"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+)
+
+// wholeCheck stands in a list of tests for a check that names none.
+const wholeCheck = "(the check as a whole)"
+
+// runOldTests finds what the change breaks, whatever it did to the tests.
+func (t *trial) runOldTests() error {
+	if err := t.findEditedInline(); err != nil {
+		return err
+	}
+	if t.byExitCode() && !t.base.exitedZero() || !t.byExitCode() && len(t.base.report.Passes()) == 0 {
+		return nil
+	}
+	old, err := t.oldTestsRun()
+	if err != nil {
+		return err
+	}
+	if t.byExitCode() {
+		if !old.exitedZero() {
+			t.changed = append(t.changed, wholeCheck)
+		}
+		return nil
+	}
+	var lost, failed, changed, removed []*results.Test
+	missed, inChangedCode := old.missed(), t.inChangedCode()
+	for _, test := range t.base.report.Passes() {
+		status := old.report.StatusOf(test)
+		switch {
+		case t.unstable.has(test) || t.sides.editedInline.has(test):
+		case status == results.Passed && t.after.report.StatusOf(test) != results.Passed:
+			removed = append(removed, test)
+		case status == results.Passed:
+		case status.IsFailure():
+			failed = append(failed, test)
+		// Only a difference in the tests can keep a run from a test that "after" would have reached.
+		case missed(test) && old != t.after || status == "" && inChangedCode(test):
+			changed = append(changed, test)
+		default:
+			lost = append(lost, test)
+		}
+	}
+	if err := t.refuseLost(lost); err != nil {
+		return err
+	}
+	if failed, err = t.failsSteadily(old, failed); err != nil {
+		return err
+	}
+	if changed, err = t.narrowToEdited(changed); err != nil {
+		return err
+	}
+	t.changed = append(t.changed, results.IDs(results.Leaves(append(failed, changed...)))...)
+	t.removed = results.IDs(results.Leaves(removed))
+	return nil
+}
+
+func (t *trial) oldTestsRun() (*run, error) {
+	if len(t.sides.tests) == 0 {
+		return t.after, nil
+	}
+	if len(t.sides.code) == 0 {
+		return t.base, nil
+	}
+	commit, err := t.Workspaces.Variant(t.ctx, t.change.Base, t.sides.code)
+	if err != nil {
+		return nil, err
+	}
+	return t.run(order{phase: engine.OldTests, commit: commit, plan: record.Plan{ExcusesAll: true}})
+}
+
+// inChangedCode returns a function that reports whether a test, such as a doc test, is written in a code file that has changed.
+func (t *trial) inChangedCode() func(*results.Test) bool {
+	paths := t.Workspaces.Paths(t.sides.code)
+	return func(test *results.Test) bool {
+		isExample := strings.Contains(test.Suite, "doc-tests") || path.Ext(test.File) == ".py"
+		return isExample && slices.ContainsFunc(paths, func(name string) bool { return endsWith(name, test.File) })
+	}
+}
+
+// refuseLost runs the base once more first, because some tests have a time or a port in their names.
+func (t *trial) refuseLost(lost []*results.Test) error {
+	if len(lost) == 0 {
+		return nil
+	}
+	again, err := t.runAgain(t.base, nil)
+	if err != nil {
+		return err
+	}
+	missed := again.missed()
+	lost = slices.DeleteFunc(lost, func(test *results.Test) bool {
+		status := again.report.StatusOf(test)
+		return status != results.Passed && !status.IsFailure() && !missed(test)
+	})
+	if len(lost) == 0 {
+		return nil
+	}
+	return t.refuse(TestsLost, nil, nil, "in the check %s, tests that passed on the base are skipped or no longer run with the new code: %s",
+		t.check.Name, t.some(results.IDs(results.Leaves(lost))))
+}
+
+// failsSteadily returns the tests that fail when the run is made again. The others are unstable.
+func (t *trial) failsSteadily(r *run, failed []*results.Test) ([]*results.Test, error) {
+	if len(failed) == 0 {
+		return nil, nil
+	}
+	again, err := t.runAgain(r, nil)
+	if err != nil {
+		return nil, err
+	}
+	steady := slices.DeleteFunc(slices.Clone(failed), func(test *results.Test) bool { return again.report.StatusOf(test) == results.Passed })
+	if len(steady) == len(failed) {
+		return steady, nil
+	}
+	t.unstable.add(slices.DeleteFunc(failed, setOf(steady).has)...)
+	return steady, t.sortUnstable()
+}
+
+// narrowToEdited picks, of all the tests that one broken build took with it, those that the change has edited or removed.
+func (t *trial) narrowToEdited(tests []*results.Test) ([]*results.Test, error) {
+	if len(tests) == 0 {
+		return nil, nil
+	}
+	files, err := t.changedTestFiles()
+	isOwned := ownedBy(files)
+	edited := slices.DeleteFunc(slices.Clone(tests), func(test *results.Test) bool {
+		return t.after.report.StatusOf(test) == results.Passed && !isOwned(test)
+	})
+	if len(edited) == 0 {
+		return tests, err
+	}
+	return edited, err
+}
+
+// findEditedInline counts an edited test inside a code file as changed, since no tree can have the old test with the new code.
+func (t *trial) findEditedInline() error {
+	t.sides.editedInline = set{}
+	for _, e := range t.sides.code {
+		if !source.MayHaveInlineTests(e.Path) || e.OldMode == git.Absent {
+			continue
+		}
+		was, err := t.sourceOf(e.Path, e.OldMode, e.OldID)
+		if err != nil {
+			return err
+		}
+		now, err := t.sourceOf(e.Path, e.NewMode, e.NewID)
+		if err != nil {
+			return err
+		}
+		for _, piece := range source.EditedInline(e.Path, was, now) {
+			if tests := t.testsOfPiece(e.Path, was, piece); len(tests) > 0 {
+				t.sides.editedInline.add(tests...)
+				t.sides.inlineFiles = append(t.sides.inlineFiles, e)
+			}
+		}
+	}
+	for test := range t.base.report.All() {
+		if t.sides.editedInline.has(test) {
+			t.changed = append(t.changed, test.ID())
+		}
+	}
+	return nil
+}
+
+// testsOfPiece returns the tests that passed on the base, and that a piece of a code file is or supports.
+func (t *trial) testsOfPiece(name, content string, piece source.Inline) []*results.Test {
+	functions := []string{piece.Name}
+	if piece.Kind == source.Support {
+		functions = nil
+		for _, other := range source.InlineTests(name, content) {
+			if other.Kind == source.Function {
+				functions = append(functions, other.Name)
+			}
+		}
+	}
+	inFile := t.base.report.Where(func(test *results.Test) bool {
+		if test.Status != results.Passed {
+			return false
+		}
+		if piece.Kind == source.Example {
+			return test.File != "" && endsWith(name, test.File)
+		}
+		// Rust's unit tests are reported under the root file of their crate.
+		return path.Ext(test.File) == ".rs" && !source.IsTestSide(test.File) && !strings.Contains(test.Suite, "doc-tests")
+	})
+	named := slices.DeleteFunc(slices.Clone(inFile), func(test *results.Test) bool {
+		parts := strings.FieldsFunc(test.Name, func(r rune) bool { return strings.ContainsRune(":. ", r) })
+		return !slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(functions, part) })
+	})
+	// A macro's tests, and a module's own examples, have names that the source does not show.
+	if len(named) == 0 && piece.Kind != source.Function {
+		return inFile
+	}
+	return named
+}
+
+// settleExpectations does what the check says about changed expectations, once no other rule has refused the change.
+func (t *trial) settleExpectations() error {
+	if t.approved != nil {
+		t.changed = slices.DeleteFunc(t.changed, t.approved)
+	} else {
+		t.askAboutUnstable()
+	}
+	if len(t.changed) == 0 || t.check.ChangedExpectations == contract.Allow {
+		return nil
+	}
+	message := "in the check " + t.check.Name + ", old tests no longer hold as they were written: " + t.some(t.changed)
+	if t.check.ChangedExpectations == contract.Refuse || t.approved != nil {
+		return guard.Refuse(engine.ExpectationsChanged, "%s", message)
+	}
+	diff, err := t.keepDiffOfTests()
+	t.questions = slices.Insert(t.questions, 0, engine.Question{Code: engine.ExpectationsChanged, Message: message, Diff: diff})
+	return err
+}
+
+// keepDiffOfTests stores what the change did to the tests that were there.
+func (t *trial) keepDiffOfTests() (*engine.Evidence, error) {
+	entries := slices.DeleteFunc(slices.Concat(t.sides.tests, t.sides.inlineFiles), func(e git.Entry) bool { return e.OldMode == git.Absent })
+	if len(entries) == 0 {
+		entries = t.sides.tests
+	}
+	commit, err := t.Workspaces.Variant(t.ctx, t.change.Base, entries)
+	if err != nil {
+		return nil, err
+	}
+	var patch bytes.Buffer
+	if err := t.Workspaces.Repo.Patch(t.ctx, t.change.Base, commit, &patch); err != nil {
+		return nil, err
+	}
+	kept, err := t.Keep(path.Join("checks", t.check.Name+".expectations.patch"), patch.Bytes())
+	return &kept, err
+}

@@ -1,0 +1,99 @@
+// Every Node process of a check loads this. If the process is a test runner, it makes it report to tau-run.
+"use strict";
+const fs = require("node:fs");
+const path = require("node:path");
+
+/** Returns the plan, and keeps it from any runner that a test starts. */
+function claimPlan() {
+  const plan = JSON.parse(fs.readFileSync(process.env.TAU_TEST_PLAN, "utf8"));
+  delete process.env.TAU_TEST_PLAN;
+  return plan;
+}
+
+/** Node takes reporters only on its command line, so the runner is started again with ours. */
+function recordNodeTest() {
+  const { newFile, onlyExcusedFailed } = require("./events.cjs");
+  const plan = claimPlan();
+  const file = newFile(plan, ".jsonl");
+  fs.writeFileSync(file, "");
+  const given = [...process.execArgv, ...(process.env.NODE_OPTIONS ?? "").split(/\s+/)];
+  const count = (flag) => given.filter((arg) => arg.split("=")[0] === flag).length;
+  const flags = [];
+  if (count("--test-reporter") === 0) {
+    flags.push(`--test-reporter=${parseInt(process.versions.node, 10) >= 23 ? "spec" : "tap"}`);
+  }
+  if (count("--test-reporter-destination") === 0) {
+    flags.push("--test-reporter-destination=stdout");
+  }
+  flags.push(`--test-reporter=${path.join(__dirname, "reporter.cjs")}`, "--test-reporter-destination=stderr");
+  const env = { ...process.env, TAU_TEST_EVENTS: JSON.stringify({ root: plan.root, file }) };
+  const args = [...process.execArgv, ...flags, ...process.argv.slice(1)];
+  const { status } = require("node:child_process").spawnSync(process.execPath, args, { stdio: "inherit", env });
+  process.exit(onlyExcusedFailed(plan, file) ? 0 : (status ?? 1));
+}
+
+/** Jest and Vitest write the same JSON. The file starts empty, so that a crash is not taken for a run without tests. */
+function recordJSON(flagsFor) {
+  const file = require("./events.cjs").newFile(claimPlan(), ".jest.json");
+  fs.writeFileSync(file, "");
+  const end = process.argv.indexOf("--");
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flagsFor(file));
+}
+
+function recordMocha(folder) {
+  const { Recorder, newFile } = require("./events.cjs");
+  const { Runner } = require(folder);
+  const run = Runner.prototype.run;
+  Runner.prototype.run = function (...args) {
+    if (process.env.TAU_TEST_PLAN) {
+      const plan = claimPlan();
+      const recorder = new Recorder(plan, newFile(plan, ".jsonl"), false);
+      const identify = (test) => ({ suite: recorder.relative(test.file), name: test.type === "hook" ? "" : test.titlePath().join(" > ") });
+      this.on("test", (test) => recorder.write({ event: "start", ...identify(test) }));
+      this.on("pass", (test) => recorder.result({ ...identify(test), status: "passed" }));
+      this.on("pending", (test) => recorder.result({ ...identify(test), status: "skipped" }));
+      this.on("fail", (test, error) => {
+        recorder.result({ ...identify(test), status: "failed" }, error);
+        if (test.type === "hook" && test.ctx?.currentTest) {
+          recorder.write({ event: "pause", ...identify(test.ctx.currentTest) });
+        }
+      });
+      this.on("end", () => recorder.write({ event: "end" }));
+    }
+    return run.apply(this, args);
+  };
+}
+
+/** The shim leaves PATH as it runs. It is put back, for the scripts that npm starts. */
+function restoreShim() {
+  const shims = path.join(__dirname, "..", "bin", "node");
+  if (process.env.PATH && !process.env.PATH.split(":").includes(shims)) {
+    process.env.PATH = `${shims}:${process.env.PATH}`;
+  }
+}
+
+function record() {
+  if (process.execArgv.includes("--test")) {
+    // Earlier versions have no reporters.
+    return parseInt(process.versions.node, 10) >= 20 ? recordNodeTest() : undefined;
+  }
+  const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
+  const [, folder, name] = /^(.*\/node_modules\/([^/]+))\//.exec(script) ?? [];
+  const has = (...flags) => process.argv.slice(2).some((arg) => flags.includes(arg.split("=")[0]));
+  if (has("--version", "--help", "--listTests", "--showConfig", "--clearCache", "--outputFile", "--outputFile.json")) {
+    return;
+  }
+  if (name === "jest" || name === "jest-cli") {
+    recordJSON((file) => ["--json", `--outputFile=${file}`]);
+  } else if (name === "vitest" && !has("bench", "list", "init")) {
+    recordJSON((file) => [...(has("--reporter") ? [] : ["--reporter=default"]), "--reporter=json", `--outputFile.json=${file}`]);
+  } else if (name === "mocha") {
+    recordMocha(folder);
+  } else {
+    restoreShim();
+  }
+}
+
+if (process.env.TAU_TEST_PLAN && require("node:worker_threads").isMainThread) {
+  record();
+}
