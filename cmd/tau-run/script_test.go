@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -66,11 +67,12 @@ func TestScripts(t *testing.T) {
 		t.Fatal(err)
 	}
 	build, modules, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
-	wheels := os.Getenv("TAU_TEST_WHEELS")
+	wheels, tools := os.Getenv("TAU_TEST_WHEELS"), os.Getenv("TAU_TEST_TOOLS")
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join(project, "testdata", "scripts"), Cmds: scriptCommands, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(append(env.Vars, isolated(env.WorkDir)...), "PROJECT="+project, "USER_GOCACHE="+build, "USER_GOMODCACHE="+modules, "TAU_TEST_WHEELS="+wheels)
+			env.Vars = append(env.Vars, "TAU_TEST_TOOLS="+tools, "USER_RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
 			env.Values[spawnedKey{}] = map[string]*spawned{}
 			return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o700)
 		},
@@ -80,7 +82,9 @@ func TestScripts(t *testing.T) {
 				return wheels != "", nil
 			case "browser":
 				return hasBrowser()
-			case "tmux", "temporal":
+			case "tools":
+				return required("the folder of test runners", tools != "")
+			case "tmux", "temporal", "cargo":
 				_, err := exec.LookPath(name)
 				return required(name, err == nil)
 			case "landlock":

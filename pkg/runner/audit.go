@@ -27,13 +27,16 @@ func (s *session) startAudit() {
 	s.stopAudit = cancel
 	e := engine.Event{Type: engine.RunAudited, Alert: guard.ContractEvidence(s.run)}
 	files, tip, length, stale := receipt.Files(s.run), s.run.Tip, s.journal.Head().Length, s.staleChecks()
-	approved := s.acceptedExpectations()
+	approved := make([]func(string) bool, len(stale))
+	for i, j := range stale {
+		approved[i] = s.expectationsChangedSince(j.graded)
+	}
 	go func() {
 		defer cancel()
 		var err error
 		for i := 0; i < len(stale) && e.Alert == nil && err == nil; i++ {
 			var ran *engine.Result
-			ran, e.Alert, err = stale[i].recheck(ctx, tip, approved, path.Join(auditDir, strconv.Itoa(length), strconv.Itoa(i+1)))
+			ran, e.Alert, err = stale[i].recheck(ctx, tip, approved[i], path.Join(auditDir, strconv.Itoa(length), strconv.Itoa(i+1)))
 			e.Checks = append(e.Checks, ran.Checks...)
 			e.Supporting = append(e.Supporting, ran.Supporting...)
 		}
@@ -73,13 +76,16 @@ func (s *session) staleChecks() (jobs []*job) {
 	return jobs
 }
 
-// acceptedExpectations returns a function that reports whether an accepted change was known to alter what a test expects.
-func (s *session) acceptedExpectations() func(id string) bool {
-	named, unnamed := map[string]bool{}, false
+// expectationsChangedSince returns a function that reports whether a change after commit was accepted as altering what a test expects.
+func (s *session) expectationsChangedSince(commit string) func(id string) bool {
+	byCommit := map[string]*engine.Attempt{}
 	for _, a := range s.run.History {
-		if a.Commit() == "" {
-			continue
+		if a.Commit() != "" {
+			byCommit[a.Commit()] = a
 		}
+	}
+	named, unnamed := map[string]bool{}, false
+	for a := byCommit[s.run.Tip]; a != nil && a.Commit() != commit; a = byCommit[a.Result.Change.Before] {
 		for _, check := range a.Result.Checks {
 			if check.Tests == nil {
 				continue

@@ -1,7 +1,7 @@
 // Command replay runs `tau-run prove` over a repository's last commits that change both code and tests.
 //
-// Each commit is also proved undone, and with only its tests, and neither of those may pass. To know which commits
-// ought to pass, it runs their tests in a plain checkout, with and without their code, and goes by the exit codes.
+// Each commit is also proved undone, and with only its tests, and neither of those may pass. To know whether a commit
+// that was refused ought to have passed, it runs its tests in a plain checkout, with and without its code.
 // It works in a clone, and changes nothing in the repository.
 package main
 
@@ -47,7 +47,7 @@ func main() {
 
 // tally counts the outcomes.
 type tally struct {
-	commits, fixes, passed, asked, wrongPasses int
+	commits, passed, asked, wrongRefusals, wrongPasses int
 }
 
 func replay(o options) error {
@@ -66,8 +66,10 @@ func replay(o options) error {
 			return fmt.Errorf("%.10s: %w", c.id, err)
 		}
 	}
-	fmt.Printf("%d commits; %d fail before and pass after, of which %d pass and %d ask; %d wrong passes\n", t.commits, t.fixes, t.passed, t.asked, t.wrongPasses)
-	if t.wrongPasses > 0 || float64(t.passed+t.asked) < leastShare*float64(t.fixes) {
+	proved := t.passed + t.asked
+	fmt.Printf("%d commits: %d pass, %d ask, %d are no fix, and %d fixes are refused; %d variants pass\n",
+		t.commits, t.passed, t.asked, t.commits-proved-t.wrongRefusals, t.wrongRefusals, t.wrongPasses)
+	if t.wrongPasses > 0 || float64(proved) < leastShare*float64(proved+t.wrongRefusals) {
 		return errors.New("that falls short")
 	}
 	return nil
@@ -78,17 +80,27 @@ func (t *tally) replay(o options, clone *clone, c change) error {
 	if err != nil {
 		return err
 	}
-	truth, err := clone.truthOf(o, c, onlyTests)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%.10s %.70s\n  %-11s %s\n", c.id, c.subject, "plainly:", truth)
 	outcome, err := clone.prove(o, c.id)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("  %-11s %s\n", "as made:", outcome)
-	t.count(truth, outcome)
+	fmt.Printf("%.10s %.70s\n  %-11s %s\n", c.id, c.subject, "as made:", outcome)
+	t.commits++
+	switch {
+	case outcome.OK:
+		t.passed++
+	case outcome.asksAboutExpectations():
+		t.asked++
+	default:
+		truth, err := clone.truthOf(o, c, onlyTests)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("  %-11s %s\n", "plainly:", truth)
+		if truth == isFix {
+			t.wrongRefusals++
+		}
+	}
 	for _, variant := range []struct{ name, commit string }{{"undone:", undone}, {"tests only:", onlyTests}} {
 		if outcome, err = clone.prove(o, variant.commit); err != nil {
 			return err
@@ -99,19 +111,6 @@ func (t *tally) replay(o options, clone *clone, c change) error {
 		}
 	}
 	return nil
-}
-
-func (t *tally) count(truth truth, o outcome) {
-	t.commits++
-	if truth != isFix {
-		return
-	}
-	t.fixes++
-	if o.OK {
-		t.passed++
-	} else if o.asksAboutExpectations() {
-		t.asked++
-	}
 }
 
 // outcome is the part of a receipt that matters here.

@@ -33,14 +33,23 @@ function Fold({ title, qid, open = false, children }: { title: ReactNode; qid: s
   );
 }
 
+/** The tests count for more than the exit code. A run that has a summary of them was accepted, whatever it was excused. */
+function outcomeOf({ exit_code, results = {}, tests }: Check): { passed: boolean; ended: string } {
+  const failures = (results.failed ?? 0) + (results.unbuilt ?? 0) + (results.unfinished ?? 0);
+  if (tests) return { passed: true, ended: "passed" };
+  if (exit_code === null) return { passed: false, ended: "did not finish" };
+  if (failures > 0) return { passed: false, ended: `${plural(failures, "test")} failed` };
+  return exit_code === 0 ? { passed: true, ended: "passed" } : { passed: false, ended: `failed, exit ${exit_code}` };
+}
+
 function Checks({ run, checks }: { run: string; checks: Check[] }): ReactElement {
   const phases = { before: "without the change", after: "after the work", final: "on the final tip" };
   return (
     <>
       {checks.length > 0 && <h3>Checks</h3>}
       {checks.map((check, i) => {
-        const ended = check.exit_code === null ? "did not finish" : check.exit_code === 0 ? "passed" : `failed, exit ${check.exit_code}`;
-        const status = check.phase === "before" ? "SKIPPED" : check.exit_code === 0 ? "PASS" : "FAIL";
+        const { passed, ended } = outcomeOf(check);
+        const status = check.phase === "before" ? "SKIPPED" : passed ? "PASS" : "FAIL";
         return (
           <Fold key={i} qid={`check-${check.name}-${check.phase}`} title={<><Badge status={status} word={ended} /> <b>{check.name}</b> {phases[check.phase]}</>}>
             <pre>$ {check.command}</pre>

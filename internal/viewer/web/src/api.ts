@@ -3,7 +3,10 @@ import { useEffect, useState } from "react";
 export interface Alert { code: string; node?: string; message: string; next?: string }
 export interface Usage { input_tokens: number; output_tokens: number; cost_usd: number | null }
 export interface Evidence { kind?: string; name?: string; path?: string; sha256?: string; state: "verified" | "claimed" }
-export interface Check { name: string; phase: "before" | "after" | "final"; command: string; exit_code: number | null; log?: Evidence }
+export interface Check {
+  name: string; phase: "before" | "after" | "final"; command: string; exit_code: number | null; log?: Evidence;
+  results?: Partial<Record<string, number>>; tests?: object;
+}
 
 export interface RunSummary {
   name: string; dag_id: string; goal: string; status: string; vars: string; started: string;

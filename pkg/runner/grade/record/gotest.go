@@ -191,6 +191,11 @@ func (g *goRun) readTest(p *goPackage, e goEvent) {
 			_, _ = output.Write([]byte(e.Output))
 		}
 	case "pass":
+		// If the binary exits 0 in the middle of a test, Go gives the package's "pass" to that test.
+		if output := p.running[e.Test]; output == nil || !strings.Contains(output.String(), "--- PASS: "+e.Test+" (") {
+			g.crash(p, e.Package)
+			return
+		}
 		g.endTest(p, t, results.Passed)
 	case "skip":
 		g.endTest(p, t, results.Skipped)

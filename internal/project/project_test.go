@@ -1,0 +1,40 @@
+package project
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDetect(t *testing.T) {
+	const tested = `{"scripts": {"test": "jest"}, "devDependencies": {"jest": "*"}}`
+	for _, c := range []struct {
+		files          map[string]string
+		setupEnd, test string
+	}{
+		{map[string]string{"go.mod": "", "package.json": tested}, "", "go test ./..."},
+		{map[string]string{"Cargo.toml": "[workspace]\n"}, "", "cargo test --workspace"},
+		{map[string]string{"pom.xml": "", "mvnw": ""}, "", "sh mvnw -B test"},
+		{map[string]string{"build.gradle.kts": ""}, "", "gradle test"},
+		{map[string]string{"package.json": tested, "package-lock.json": ""}, "npm ci", "npm test"},
+		{map[string]string{"package.json": tested}, "npm install --no-package-lock", "npm test"},
+		{map[string]string{"package.json": `{"scripts": {"test": "node --test"}}`}, "", "npm test"},
+		{map[string]string{"package.json": tested, "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"},
+		{map[string]string{"package.json": tested, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn install --immutable", "yarn test"},
+		{map[string]string{"pyproject.toml": "[dependency-groups]\ntest = []", "uv.lock": `name = "pytest"`}, "uv sync --frozen --group test", "uv run --no-sync python -m pytest"},
+		{map[string]string{"pyproject.toml": "[tool.poetry]"}, "poetry install --no-interaction", poetryInProject + " poetry run python -m unittest discover"},
+		{map[string]string{"pyproject.toml": "[project]\noptional-dependencies.tests = []\noptional-dependencies.dev = []", "package.json": "{}"},
+			"pytest -e '.[tests]'", ".venv/bin/python -m pytest"},
+		{map[string]string{"pyproject.toml": "[dependency-groups]\ndev = ['a>1', {include-group = 'b'}]\nb = ['c', {include-group = 'b'}]", "requirements.txt": ""},
+			"pytest -r requirements.txt 'a>1' c c", ".venv/bin/python -m pytest"},
+		{map[string]string{"Makefile": "check:\n\t./run"}, "", "make check"},
+		{map[string]string{"README": ""}, "", ""},
+	} {
+		got := Detect(func(name string) (string, bool) {
+			content, found := c.files[name]
+			return content, found
+		})
+		if got.Test != c.test || !strings.HasSuffix(got.Setup, c.setupEnd) || c.setupEnd == "" && got.Setup != "" {
+			t.Errorf("%v: got %q and %q", c.files, got.Setup, got.Test)
+		}
+	}
+}

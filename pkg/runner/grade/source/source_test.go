@@ -1,0 +1,106 @@
+package source
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTheTestSideFollowsEachLanguagesConventions(t *testing.T) {
+	tests := strings.Fields(`a/b_test.go a/testdata/in.txt internal/testutil/x.go tests/util/mod.rs src/tests.rs test_a.py a/conftest.py a/tests.py
+		test/lib.js src/a.test.ts src/a.spec.tsx test/types.test-d.ts src/__snapshots__/a.snap src/__mocks__/fs.js spec/a_spec.rb
+		src/test/resources/a.xml core/src/integrationTest/A.java value_test.sh test.sh tests/app/src/main/A.java`)
+	code := strings.Fields(`a/b.go a/test.go spec/schema.go contest/a.py latest.py src/main/java/org/test/A.java src/main/java/Test.java
+		pytest.ini package.json Makefile src/lib.rs api.spec.yaml numpy/testing/utils.py`)
+	for _, name := range slices.Concat(tests, code) {
+		if got := IsTestSide(name); got != slices.Contains(tests, name) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+const rust = "/// ```\n/// assert_eq!(f(), 1);\n/// ```\npub fn f<'a>() -> u8 { 1 }\n" + `
+#[cfg(test)]
+mod tests {
+    use super::f;
+    fn check(n: u8) { assert_eq!(f(), n); }
+    #[test]
+    fn one() { check(1); let _ = ("}", '}'); }
+}
+`
+
+const python = "def f():\n    \"\"\"\n    >>> f()\n    1\n    \"\"\"\n    return 1\n"
+
+func TestEditsToInlineTestsAreFound(t *testing.T) {
+	for _, c := range []struct {
+		name, content, old, new string
+		want                    []Inline
+	}{
+		{"a.rs", rust, "u8 { 1 }", "u8 { 2 }", nil},
+		{"a.rs", rust, "use super::f;", "use super::*;\n#[test]\nfn two() {}", nil},
+		{"a.rs", rust, "check(1);", "check(\n1,\n); // Laid out anew.\n", nil},
+		{"a.rs", rust, "check(1)", "check(2)", []Inline{{Kind: Function, Name: "one"}}},
+		{"a.rs", rust, "#[test]", "#[test] #[ignore]", []Inline{{Kind: Function, Name: "one"}}},
+		{"a.rs", rust, "assert_eq!(f(), n);", "", []Inline{{Kind: Support}}},
+		{"a.rs", rust, "(f(), 1)", "(f(), 2)", []Inline{{Kind: Example, Name: "f"}}},
+		{"a.py", python, "return 1", "return 2", nil},
+		{"a.py", python, "    1\n", "    2\n", []Inline{{Kind: Example, Name: "f"}}},
+	} {
+		var got []Inline
+		for _, piece := range EditedInline(c.name, c.content, strings.Replace(c.content, c.old, c.new, 1)) {
+			got = append(got, Inline{Kind: piece.Kind, Name: piece.Name})
+		}
+		if !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%q to %q: got %v, want %v", c.old, c.new, got, c.want)
+		}
+	}
+}
+
+func edits(file ChangedFile) (all []string) {
+	for _, m := range Mutants([]ChangedFile{file}, "") {
+		all = append(all, m.String())
+	}
+	return all
+}
+
+func TestMutantsTouchOnlyAddedCode(t *testing.T) {
+	file := ChangedFile{
+		Path:    "a.go",
+		Content: "func f(n int) bool {\n\tlog(\"a == b\") // 1 < 2\n\treturn n < 3\n}\nvar old = 4\n",
+		Hunks:   []Hunk{{Line: 2, Lines: 2, Removed: "\treturn false\n"}},
+	}
+	got := edits(file)
+	if !slices.Equal(got, edits(file)) {
+		t.Error("the order is not the same each time")
+	}
+	slices.Sort(got)
+	want := []string{
+		`a.go:2: "a == b" becomes "~"`, `a.go:2: log("a == b") is dropped`, "a.go:2: the hunk is put back",
+		"a.go:3: 3 becomes 4", "a.go:3: < becomes >=", "a.go:3: n < 3 becomes nil",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+	whole := ChangedFile{Path: "a.rs", Content: rust, Hunks: []Hunk{{Line: 1, Lines: strings.Count(rust, "\n")}}}
+	if got := edits(whole); !slices.Equal(got, []string{"a.rs:4: 1 becomes 2"}) {
+		t.Errorf("tests and examples must be left alone, but got %q", got)
+	}
+}
+
+func FuzzSource(f *testing.F) {
+	f.Add(rust)
+	f.Add(python)
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, name := range []string{"a.rs", "a.py", "a.js"} {
+			if edited := EditedInline(name, content, content); len(edited) > 0 {
+				t.Errorf("%s differs from itself", name)
+			}
+			for _, m := range Mutants([]ChangedFile{{name, content, []Hunk{{Line: 1, Lines: strings.Count(content, "\n")}}}}, content) {
+				if m.Content() == content {
+					t.Errorf("%s changes nothing", m)
+				}
+			}
+		}
+	})
+}
