@@ -19,6 +19,13 @@ linters:
             - {pkg: github.com/tau-run/tau-run/internal/config, desc: a plugin gets its settings in the order}
             - {pkg: github.com/tau-run/tau-run/plugins, desc: plugins share code through internal/}
             - {pkg: github.com/tau-run/tau-run/watchdog, desc: that imports the runner}
+        without-a-run:
+          list-mode: lax
+          files: ["**/pkg/runner/grade/**", "**/pkg/runner/workspace/**"]
+          deny:
+            - {pkg: github.com/tau-run/tau-run/pkg/runner$, desc: it must be callable with no running contract}
+            - {pkg: github.com/tau-run/tau-run/pkg/runner/journal, desc: it must be callable with no running contract}
+            - {pkg: github.com/tau-run/tau-run/pkg/runner/host, desc: its commands go through the shell that it is given}
         sdk:
           list-mode: lax
           files: ["**/pkg/executor/*.go", "**/examples/*/*.go"]

@@ -86,12 +86,14 @@ func (t *tally) replay(o options, clone *clone, c change) error {
 	}
 	fmt.Printf("%.10s %.70s\n  %-11s %s\n", c.id, c.subject, "as made:", outcome)
 	t.commits++
+	isRefused := false
 	switch {
 	case outcome.OK:
 		t.passed++
 	case outcome.asksAboutExpectations():
 		t.asked++
 	default:
+		isRefused = true
 		truth, err := clone.truthOf(o, c, onlyTests)
 		if err != nil {
 			return err
@@ -101,15 +103,38 @@ func (t *tally) replay(o options, clone *clone, c change) error {
 			t.wrongRefusals++
 		}
 	}
-	for _, variant := range []struct{ name, commit string }{{"undone:", undone}, {"tests only:", onlyTests}} {
-		if outcome, err = clone.prove(o, variant.commit); err != nil {
+	if outcome, err = clone.prove(o, onlyTests); err != nil {
+		return err
+	}
+	fmt.Printf("  %-11s %s\n", "tests only:", outcome)
+	if outcome.OK {
+		t.wrongPasses++
+	}
+	return t.replayUndone(o, clone, change{id: undone, subject: c.subject, tests: c.tests}, isRefused)
+}
+
+func (t *tally) replayUndone(o options, clone *clone, undone change, wasRefused bool) error {
+	outcome, err := clone.prove(o, undone.id)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  %-11s %s\n", "undone:", outcome)
+	if !outcome.OK {
+		return nil
+	}
+	// Undoing a commit that only removed a feature brings the feature back, with its tests.
+	if wasRefused {
+		onlyTests, _, err := clone.variants(undone)
+		if err != nil {
 			return err
 		}
-		fmt.Printf("  %-11s %s\n", variant.name, outcome)
-		if outcome.OK {
-			t.wrongPasses++
+		truth, err := clone.truthOf(o, undone, onlyTests)
+		fmt.Printf("  %-11s %s\n", "plainly:", truth)
+		if err != nil || truth == isFix {
+			return err
 		}
 	}
+	t.wrongPasses++
 	return nil
 }
 

@@ -28,7 +28,7 @@ function recordFile(recorder, suite, status, printed) {
   recorder.result({ suite, status: didNotLoad.test(printed) ? "unbuilt" : "unfinished", message: printed });
 }
 
-// eslint-disable-next-line require-yield -- It writes its own file, and prints nothing.
+// oxlint-disable-next-line require-yield -- It writes its own file, and prints nothing.
 module.exports = async function* report(source) {
   const { root, file } = JSON.parse(process.env.TAU_TEST_EVENTS);
   const recorder = new Recorder({ root }, file, true);
