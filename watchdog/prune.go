@@ -16,6 +16,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
 // Pruned is something that the limits would have go.
@@ -36,7 +37,7 @@ func sizeOf(dir string) (bytes int64) {
 	return bytes
 }
 
-// Prune removes what dead runners have left, the runs that are too old, and then the oldest until the rest fit.
+// Prune removes what dead runners have left, the snapshots and runs that are too old, and then the oldest until the rest fit.
 func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.Time, dryRun bool) ([]Pruned, error) {
 	pruned := []Pruned{}
 	leftovers, err := w.Leftovers()
@@ -56,6 +57,22 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 	}
 	tooOld := func(changed time.Time) bool {
 		return limits.MaxAge > 0 && now.Sub(changed) > time.Duration(limits.MaxAge)
+	}
+	// What only saves time goes first.
+	cached := workspace.ListCached(w.Home.Path("cache"))
+	for i := 0; i < len(cached) && limits.MaxSize > 0; i++ {
+		total += sizeOf(cached[i].Dir)
+	}
+	for _, c := range cached {
+		if !c.Used.IsZero() && !tooOld(c.Used) && total <= int64(limits.MaxSize) {
+			break
+		}
+		p, err := pruneCached(c, dryRun)
+		pruned, errs = append(pruned, p), append(errs, err)
+		// One that is in use will go later, and no run should go in its place.
+		if limits.MaxSize > 0 {
+			total -= p.Bytes
+		}
 	}
 	alerts, unread := w.Alerts()
 	if unread != nil {
@@ -88,6 +105,18 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 		}
 	}
 	return pruned, errors.Join(append(errs, err, ctx.Err())...)
+}
+
+func pruneCached(c workspace.Cached, dryRun bool) (Pruned, error) {
+	p := Pruned{Path: c.Dir, Bytes: sizeOf(c.Dir)}
+	if dryRun {
+		return p, nil
+	}
+	removed, err := c.Remove()
+	if !removed {
+		p.Kept = "it is in use"
+	}
+	return p, err
 }
 
 // keeper is asked about runs, the oldest first.
@@ -123,6 +152,9 @@ func (k keeper) reason(ctx context.Context, stored home.Run) string {
 func workToKeep(ctx context.Context, dir string, r *receipt.Receipt, run *engine.Run) string {
 	if _, err := os.Stat(filepath.Join(dir, "previous")); err == nil {
 		return "it holds earlier runs"
+	}
+	if cut := runner.CutShort(run, dir); len(cut) > 0 && r.Status != engine.Cancelled {
+		return "it holds work that " + cut[0].Task.Name() + " had not finished; take that with tau-run diff, and remove the folder yourself"
 	}
 	if r.Branch == "" {
 		return ""

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ import (
 )
 
 type shownChange struct {
-	// Kind is accepted, waiting, refused or none.
+	// Kind is accepted, waiting, refused, unfinished or none.
 	Kind    string `json:"kind"`
 	Node    string `json:"node,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
@@ -57,7 +58,7 @@ func (a *app) diffCommand() *cobra.Command {
 				shown.Proof = r.Proof()
 			} else {
 				for _, past := range slices.Backward(run.History) {
-					if past.Result != nil && past.Result.Change != nil && past.Result.Change.Patch != nil && (!refused || past.Commit() == "") &&
+					if hasPatch(dir, past) && (!refused || past.Commit() == "") &&
 						(node == "" || node == past.Task.Node.ID) && (attempt == 0 || attempt == past.Number) {
 						shown, err = changeOf(dir, past)
 						break
@@ -85,10 +86,20 @@ func acceptedChange(ctx context.Context, run *engine.Run) (shownChange, error) {
 	return shownChange{Kind: "accepted", Reason: "accepted on " + cmp.Or(run.Target.Branch, run.Tip), Patch: patch.String()}, err
 }
 
+func hasPatch(dir string, past *engine.Attempt) bool {
+	if past.Result != nil {
+		return past.Result.Change != nil && past.Result.Change.Patch != nil
+	}
+	_, err := os.Stat(filepath.Join(dir, past.Dir(), runner.PatchName))
+	return err == nil
+}
+
 func changeOf(dir string, past *engine.Attempt) (shownChange, error) {
 	shown := shownChange{Kind: "refused", Node: past.Task.Name(), Attempt: past.Number}
 	what := fmt.Sprintf("attempt %d of %s", past.Number, shown.Node)
 	switch {
+	case past.Result == nil || past.Void:
+		shown.Kind, shown.Reason = "unfinished", what+", as far as it had come when it was stopped"
 	case past.Commit() != "":
 		shown.Kind, shown.Reason = "accepted", what+", as it left it; accepted"
 	case past.PendingCommit() != "":
@@ -98,20 +109,27 @@ func changeOf(dir string, past *engine.Attempt) (shownChange, error) {
 	default:
 		shown.Reason = fmt.Sprintf("%s; refused: %s [%s]", what, past.Result.Summary, past.Result.Reason())
 	}
-	if tests := receipt.TestsOf(past.Result.Checks); tests != nil && past.Result.Status == engine.Pass {
-		shown.Proof = append([]string{"tests: " + receipt.Summarise(tests)}, receipt.Survivors(tests)...)
-	}
-	if restored := past.Result.Change.Restored; len(restored) > 0 {
-		shown.Proof = append(shown.Proof, "put back, as they are pinned, and so not graded or kept: "+strings.Join(restored, ", "))
+	if past.Result != nil {
+		shown.Proof = proofOf(past.Result)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return shown, err
 	}
 	defer root.Close()
-	patch, err := root.ReadFile(past.Result.Change.Patch.Path)
+	patch, err := root.ReadFile(filepath.Join(past.Dir(), runner.PatchName))
 	shown.Patch = string(patch)
 	return shown, err
+}
+
+func proofOf(result *engine.Result) (lines []string) {
+	if tests := receipt.TestsOf(result.Checks); tests != nil && result.Status == engine.Pass {
+		lines = append([]string{"tests: " + receipt.Summarise(tests)}, receipt.Survivors(tests)...)
+	}
+	if restored := result.Change.Restored; len(restored) > 0 {
+		lines = append(lines, "put back, as they are pinned, and so not graded or kept: "+strings.Join(restored, ", "))
+	}
+	return lines
 }
 
 func (a *app) printChange(shown shownChange) {

@@ -25,7 +25,7 @@ type Settings struct {
 	Executors []Executor `json:"executors"`
 	Seats     []Seat     `json:"seats"`
 	Budget    Budget     `json:"budget"`
-	Sandbox   string     `json:"sandbox" is:"oneof=on|off"`
+	Sandbox   string     `json:"sandbox" is:"oneof=on|landlock|off"`
 
 	Schedules []Schedule `json:"schedules"`
 	Tickets   []Tickets  `json:"tickets"`

@@ -44,7 +44,11 @@ func Machine(ctx context.Context, r *runner.Runner) []Finding {
 	if _, err := os.Stat(settings); err != nil {
 		settings += " is not there, so the defaults hold"
 	}
-	sandbox := found("sandbox", "Landlock", executor.CanConfine(false), `to run unconfined, put sandbox = "off" in `+r.Settings.Path)
+	kind := "Landlock, with namespaces"
+	if _, err := r.Isolation(); err != nil {
+		kind = fmt.Sprintf("Landlock alone, which is slower and runs fewer projects; no namespaces, as %v", err)
+	}
+	sandbox := found("sandbox", kind, executor.CanConfine(true), `to run unconfined, put sandbox = "off" in `+r.Settings.Path)
 	if r.Settings.Sandbox == "off" {
 		sandbox = found("sandbox", "switched off in the settings", nil, "")
 	}

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -86,7 +85,7 @@ const pathsPerCall = 500
 // Mentions reports whether any text file of a commit matches an extended regular expression.
 func (r *Repo) Mentions(ctx context.Context, commit, pattern string) (bool, error) {
 	_, err := r.store().run(ctx, "grep", "--quiet", "-I", "--extended-regexp", "-e", pattern, commit, "--")
-	if refusal, refused := errors.AsType[*Error](err); refused && refusal.exit == 1 {
+	if answeredNo(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -14,7 +14,8 @@ import (
 	"github.com/tau-run/tau-run/internal/problem"
 )
 
-const fetchTimeout = 10 * time.Minute
+// signingPatience is how long a signing program has. One that waits for a passphrase or a touch would wait all night.
+const signingPatience = 15 * time.Second
 
 var (
 	identityLine = regexp.MustCompile(`^(.*) <(.*)> \d+`)
@@ -31,8 +32,10 @@ type Repo struct {
 	Dir string
 
 	objectFormat, author, name, email string
-	// refs is the branches and tags as they were when it was opened.
+	// refs is the branches and tags as they were when it was opened or last fetched, in the form of packed-refs.
 	refs string
+	// quarantine is where new objects go, or "" for the repository itself.
+	quarantine string
 }
 
 // Open finds the repository that path is in.
@@ -53,15 +56,31 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 	if match := identityLine.FindStringSubmatch(identity); match != nil {
 		r.author, r.name, r.email = match[1], match[1], match[2]
 	}
-	r.refs, err = r.store().run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-	return r, err
+	return r, r.readRefs(ctx)
+}
+
+func (r *Repo) readRefs(ctx context.Context) error {
+	refs, err := r.shared().run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+	if refs != "" {
+		r.refs = refs + "\n"
+	}
+	return err
 }
 
 // user runs git as the user would, in their checkout.
 func (r *Repo) user() command { return command{dir: r.Path} }
 
-// store runs git on the objects and refs alone. What it writes is synced, because the journal will name it.
+// store runs git on the objects and refs alone, with those in quarantine.
 func (r *Repo) store() command {
+	c := r.shared()
+	if r.quarantine != "" {
+		c.config, c.env = []string{"core.fsync=none"}, append(c.env, "GIT_OBJECT_DIRECTORY="+r.quarantine)
+	}
+	return c
+}
+
+// shared runs git on what the user's repository itself has. What it writes is synced, because the journal will name it.
+func (r *Repo) shared() command {
 	return command{dir: r.Dir, config: []string{"core.fsync=loose-object,reference"}, env: []string{
 		"GIT_DIR=" + r.Dir, "GIT_AUTHOR_NAME=" + r.name, "GIT_AUTHOR_EMAIL=" + r.email, "GIT_COMMITTER_NAME=" + r.name, "GIT_COMMITTER_EMAIL=" + r.email,
 	}}
@@ -69,15 +88,17 @@ func (r *Repo) store() command {
 
 // Fetch fetches from the default remote. lockPath keeps runs from colliding on its refs.
 func (r *Repo) Fetch(ctx context.Context, lockPath string) error {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	lock := flock.New(lockPath)
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return err
 	}
 	defer lock.Close()
-	_, err := r.user().run(ctx, "fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
-	return err
+	if _, err := r.user().run(ctx, "fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules"); err != nil {
+		return err
+	}
+	return r.readRefs(ctx)
 }
 
 // Resolve returns the commit that ref names in the user's checkout.
@@ -109,9 +130,21 @@ func (r *Repo) Author() string { return r.author }
 
 // Commit makes a commit of tree, on no branch. parent may be "".
 func (r *Repo) Commit(ctx context.Context, tree, parent, message string) (string, error) {
+	return r.commit(ctx, "--no-gpg-sign", tree, parent, message)
+}
+
+// SignedCommit is Commit with the user's signature. It fails rather than ask for a passphrase.
+func (r *Repo) SignedCommit(ctx context.Context, tree, parent, message string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, signingPatience)
+	defer cancel()
+	return r.commit(ctx, "--gpg-sign", tree, parent, message)
+}
+
+func (r *Repo) commit(ctx context.Context, signing, tree, parent, message string) (string, error) {
 	c := r.store()
 	c.stdin = strings.ReplaceAll(message, "\x00", "")
-	args := []string{"commit-tree", "--no-gpg-sign", tree}
+	c.env = append(c.env, "SSH_ASKPASS_REQUIRE=never", "GPG_TTY=", "DISPLAY=", "WAYLAND_DISPLAY=")
+	args := []string{"commit-tree", signing, tree}
 	if parent != "" {
 		args = append(args, "-p", parent)
 	}
@@ -126,6 +159,12 @@ func (r *Repo) TreeOf(ctx context.Context, commit string) (string, error) {
 // MergeBase returns the last commit that two have in common.
 func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
 	return r.store().run(ctx, "merge-base", a, b)
+}
+
+// IsAncestor reports whether a commit is in the history of another. It is false if either is unknown.
+func (r *Repo) IsAncestor(ctx context.Context, ancestor, commit string) bool {
+	_, err := r.store().run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	return err == nil
 }
 
 // Subject returns the first line of a commit's message.
@@ -168,6 +207,6 @@ func (r *Repo) MoveBranch(ctx context.Context, name, commit string, ours []strin
 				"the branch %s is checked out, and moving it would change that checkout", name)
 		}
 	}
-	_, err = r.store().run(ctx, "update-ref", "-m", "tau-run", "refs/heads/"+name, commit, at)
+	_, err = r.shared().run(ctx, "update-ref", "-m", "tau-run", "refs/heads/"+name, commit, at)
 	return err
 }

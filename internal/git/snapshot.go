@@ -26,8 +26,9 @@ func (r *Repo) Snapshot(ctx context.Context) (head string, dirty map[string]stri
 	return head, dirty, err
 }
 
-func (r *Repo) fingerprint(path string) string {
-	path = filepath.Join(r.Top, path)
+func (r *Repo) fingerprint(path string) string { return fingerprint(filepath.Join(r.Top, path)) }
+
+func fingerprint(path string) string {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return "absent"

@@ -33,14 +33,24 @@ func Sweep(tag string, session int) {
 }
 
 // Find lists the live processes that Sweep would kill.
-func Find(tag string, session int) (found []int) {
-	mark, self := []byte("\x00"+TagVar+"="+tag), os.Getpid()
+func Find(tag string, session int) []int {
+	if tag == "" {
+		return find("", session)
+	}
+	return find(TagVar+"="+tag, session)
+}
+
+// FindByVariable lists the live processes whose environment has a pair that starts as given, with their descendants.
+func FindByVariable(pair string) []int { return find(pair, 0) }
+
+func find(pair string, session int) (found []int) {
+	mark, self := []byte("\x00"+pair), os.Getpid()
 	children := map[int][]int{}
 	for _, p := range list() {
 		sid, _ := unix.Getsid(p.pid)
 		switch {
 		case p.pid == self:
-		case session > 0 && (sid == session || p.parent == session), tag != "" && bytes.Contains(append([]byte{0}, environment(p.pid)...), mark):
+		case session > 0 && (sid == session || p.parent == session), pair != "" && bytes.Contains(append([]byte{0}, environment(p.pid)...), mark):
 			found = append(found, p.pid)
 		default:
 			children[p.parent] = append(children[p.parent], p.pid)

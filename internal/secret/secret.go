@@ -172,3 +172,18 @@ func (w *writer) Close() error {
 	w.held = nil
 	return err
 }
+
+// setting matches a line of a .env, .npmrc, YAML or properties file.
+var setting = regexp.MustCompile(`(?m)^\s*(?:export\s+)?(?:\S*/:)?"?([\w.-]+)"?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))`)
+
+// camelCase finds where a word starts in a name such as authToken.
+var camelCase = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// Settings returns the NAME=value pairs of a settings file, with names in the form that LooksSecret knows.
+func Settings(text string) (pairs []string) {
+	for _, match := range setting.FindAllStringSubmatch(text, -1) {
+		name := strings.NewReplacer(".", "_", "-", "_").Replace(camelCase.ReplaceAllString(match[1], "${1}_$2"))
+		pairs = append(pairs, name+"="+match[2]+match[3]+match[4])
+	}
+	return pairs
+}

@@ -66,14 +66,19 @@ func words(call *syntax.CallExpr, lookUp func(string) string) []string {
 	return argv
 }
 
-var builtIns = strings.Fields(`. : [ alias break cd command continue echo eval exec exit export false getopts hash kill local printf
-	pwd read readonly return set shift source test times trap true type ulimit umask unalias unset wait`)
+var builtIns = strings.Fields(`: [ alias break cd continue echo eval exit export false getopts hash kill local printf
+	pwd readonly return set shift test times trap true type ulimit umask unalias unset wait`)
+
+// IsBuiltIn reports whether the shell has the command itself. Commands lists those that read a file or run another.
+func IsBuiltIn(program string) bool {
+	return slices.Contains([]string{".", "source", "exec", "command", "read"}, program)
+}
 
 // mostEvals stops text that evaluates itself.
 const mostEvals = 4
 
 // Commands returns the words of each command in the text, and in the text that it evaluates. lookUp gives a variable's value.
-// The shell's own commands, and functions that the text defines, are left out.
+// Functions that the text defines are left out, and so are most of the shell's own commands.
 func Commands(text string, lookUp func(name string) string) [][]string {
 	return commands(text, lookUp, mostEvals)
 }

@@ -49,8 +49,10 @@ func (l *loader) checkNode(n *Node) {
 	l.checkQueue(n)
 	l.checkEnvNames(n.Source, "env", slices.Sorted(maps.Keys(n.Env)))
 	l.checkEnvNames(n.Source, "pass_env", n.PassEnv)
-	for i, path := range n.Writable {
-		n.Writable[i] = l.resolve(path)
+	for _, paths := range [][]string{n.Readable, n.Writable} {
+		for i, path := range paths {
+			paths[i] = l.resolve(path)
+		}
 	}
 	for key, needed := range map[string]string{"max_items": "for_each", "max_failures": "for_each", "may_be_empty": "mutates"} {
 		if n.Has(key) && !n.Has(needed) {

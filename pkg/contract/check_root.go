@@ -34,7 +34,7 @@ func (l *loader) checkRoot() {
 }
 
 func (l *loader) checkTarget(t *Target) {
-	for _, key := range []string{"ref", "fetch", "setup"} {
+	for _, key := range []string{"ref", "fetch", "setup", "setup_inputs", "include"} {
 		if t.Has(key) && !t.Has("path") {
 			l.Error(t.At(key), "missing_key", "target."+key+" needs target.path", "Add the path of the repository.")
 		}

@@ -99,6 +99,8 @@ type Target struct {
 	Ref          string          `json:"ref,omitempty" doc:"The commit to start from. Default HEAD."`
 	Fetch        bool            `json:"fetch,omitempty" doc:"Fetch before resolving ref."`
 	Setup        document.Script `json:"setup,omitempty" doc:"Shell text that prepares each worktree."`
+	SetupInputs  Patterns        `json:"setup_inputs,omitempty" doc:"The files on which the set-up depends. It is run again only for a tree in which they differ."`
+	Include      Patterns        `json:"include,omitempty" doc:"Ignored files of the checkout that each worktree gets a copy of."`
 	AllowedPaths Patterns        `json:"allowed_paths,omitzero" doc:"The only paths that may change."`
 	BranchPrefix string          `json:"branch_prefix,omitempty" is:"oneof=tau|colleague" doc:"The run's branch is <prefix>/<run-id>. Default tau."`
 	Repo         string          `json:"repo,omitempty" doc:"A label that every handoff must repeat."`

@@ -51,6 +51,7 @@ type Node struct {
 
 	Sandbox  *bool    `json:"sandbox,omitempty" doc:"false runs the node unconfined; true confines it even without a mutating node."`
 	Network  *bool    `json:"network,omitempty" doc:"Whether confined commands may use TCP."`
+	Readable []string `json:"readable,omitempty" doc:"More paths that confined commands may read."`
 	Writable []string `json:"writable,omitempty" doc:"More paths that confined commands may read and write."`
 	PassEnv  []string `json:"pass_env,omitempty" doc:"More environment variables for confined commands."`
 
@@ -82,6 +83,8 @@ type Traits struct {
 	Model bool `json:"model,omitempty"`
 	// Contained is set when the executor changes nothing but its worktree.
 	Contained bool `json:"contained,omitempty"`
+	// Online is set when the executor's commands have the network by default, although a model steers them.
+	Online bool `json:"online,omitempty"`
 	// RunsNothing is set when the executor starts no command and touches no file.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
 	// Governed is set when it acts outside this machine, and only with a go-ahead.

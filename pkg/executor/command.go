@@ -72,7 +72,7 @@ func (c *Cmd) Run(ctx context.Context) (int, error) {
 	group := cmd.Process.Pid
 	// The host also sweeps the plugin's session, so a brief command is spared the two messages.
 	announced := make(chan func(), 1)
-	announcing := time.AfterFunc(announceAfter, func() { announced <- c.reporter.Group(group) })
+	announcing := time.AfterFunc(announceAfter, func() { announced <- c.announce(group) })
 	exited := make(chan struct{})
 	stopWatching := context.AfterFunc(ctx, func() {
 		_ = syscall.Kill(-group, syscall.SIGTERM)
@@ -90,10 +90,22 @@ func (c *Cmd) Run(ctx context.Context) (int, error) {
 	if !announcing.Stop() {
 		(<-announced)()
 	}
-	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal()), err
+	return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus)), err
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
 	}
-	return cmd.ProcessState.ExitCode(), err
+	return status.ExitStatus()
+}
+
+// announce tells the runner of a process group, if there is a runner to tell.
+func (c *Cmd) announce(group int) (ended func()) {
+	if c.reporter == nil {
+		return func() {}
+	}
+	return c.reporter.Group(group)
 }
 
 func (c *Cmd) prepare() (*exec.Cmd, error) {

@@ -30,6 +30,8 @@ type Description struct {
 	Model bool `json:"model,omitempty"`
 	// Contained is set when a confined attempt changes nothing but its worktree.
 	Contained bool `json:"contained,omitempty"`
+	// Online is set when its commands need the network to reach their model, and have it unless the node says otherwise.
+	Online bool `json:"online,omitempty"`
 	// RunsNothing is set when it starts no command and touches no file, so that it needs no sandbox and can always start again.
 	RunsNothing bool `json:"runs_nothing,omitempty"`
 	// Governed is set when it changes things outside this machine, only with Order.GoAhead, and never twice. It is not confined.

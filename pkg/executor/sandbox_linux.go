@@ -1,14 +1,11 @@
 package executor
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -18,32 +15,7 @@ import (
 // The first Landlock versions that stop truncation, and TCP.
 const filesABI, networkABI = 3, 4
 
-const cannotExecute = 126
-
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
-
-func init() {
-	if len(os.Args) < 5 || os.Args[1] != confiner {
-		return
-	}
-	var s Sandbox
-	path, argv := os.Args[3], os.Args[4:]
-	err := json.Unmarshal([]byte(os.Args[2]), &s)
-	if err == nil && path == "" {
-		path, err = exec.LookPath(argv[0])
-	}
-	if err == nil {
-		err = s.enforce()
-	}
-	if err == nil {
-		err = dropCapabilities()
-	}
-	if err == nil {
-		err = syscall.Exec(path, argv, os.Environ())
-	}
-	fmt.Fprintf(os.Stderr, "cannot start %s in the sandbox: %v\n", argv[0], err)
-	os.Exit(cannotExecute)
-}
 
 // CanConfine says why this machine cannot enforce a sandbox, or returns nil.
 func CanConfine(network bool) error {
@@ -57,32 +29,34 @@ func CanConfine(network bool) error {
 	return nil
 }
 
-func (s *Sandbox) wrap(cmd *exec.Cmd) error {
-	if err := CanConfine(s.Network); err != nil {
-		return Errorf("sandbox_unavailable", "%v", err)
-	}
-	const self = "/proc/self/exe"
-	cmd.Path, cmd.Args = self, append(s.prefix(self, cmd.Path), cmd.Args...)
-	return nil
-}
-
 func (s *Sandbox) enforce() error {
 	// Raw disks would give root every hidden file.
-	hidden := resolved(append(s.Hidden, "/dev"))
+	hidden, readable, writable := resolved(append(s.Hidden, "/dev")), s.Readable, append(s.Writable, devices...)
+	if s.View != nil {
+		// The view has done the hiding, and its terminals and shared memory are its own.
+		hidden, readable, writable = []string{"/dev"}, nil, append(writable, "/dev/pts", "/dev/ptmx", "/dev/tty", sharedMemory)
+		for _, m := range s.View.Mounts {
+			if m.Writable {
+				writable = append(writable, m.At)
+			}
+		}
+	}
 	var rules []landlock.Rule
-	for _, root := range resolved(append(s.Readable, "/")) {
+	for _, root := range resolved(append(readable, "/")) {
 		rules = append(rules, grant(root, hidden, landlock.RODirs, landlock.ROFiles)...)
 	}
-	for _, root := range resolved(append(s.Writable, devices...)) {
-		// A path that is granted by its own name, such as an agent's login folder, is no longer hidden.
+	for _, root := range resolved(writable) {
+		// A path that is granted by its own name, is no longer hidden.
 		others := slices.DeleteFunc(slices.Clone(hidden), func(h string) bool { return h == root })
 		rules = append(rules, grant(root, others, writableDirs, writableFiles)...)
 	}
 	all := landlock.V11
 	config := landlock.Config{HandledAccessFS: all.HandledAccessFS, Scoped: all.Scoped}
-	if !s.Network {
+	switch {
+	case s.View != nil && s.View.Loopback:
+	case !s.Network:
 		config.HandledAccessNet = all.HandledAccessNet
-	} else if len(s.ClosedPorts) > 0 {
+	case len(s.ClosedPorts) > 0:
 		config.HandledAccessNet = ll.AccessNetConnectTCP
 		rules = append(rules, portsExcept(s.ClosedPorts)...)
 	}
@@ -126,6 +100,9 @@ func writableFiles(paths ...string) landlock.FSRule {
 
 func resolved(paths []string) (real []string) {
 	for _, path := range paths {
+		if path == "" {
+			continue
+		}
 		if path, err := filepath.EvalSymlinks(path); err == nil {
 			real = append(real, path)
 		}

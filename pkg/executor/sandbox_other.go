@@ -3,6 +3,7 @@
 package executor
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 )
@@ -13,3 +14,6 @@ func CanConfine(bool) error { return errors.New("the sandbox needs Landlock, whi
 func (s *Sandbox) wrap(*exec.Cmd) error {
 	return Errorf("sandbox_unavailable", "%v", CanConfine(s.Network))
 }
+
+// CanMakeViews says why a sandbox cannot have a View on this machine.
+func CanMakeViews(context.Context, string) error { return errors.New("only Linux has namespaces") }

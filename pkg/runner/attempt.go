@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/config"
@@ -78,12 +77,17 @@ type job struct {
 	stderr      logs.File
 
 	workspaces *workspace.Source
-	// workspace is the node's own. It is nil without a target.
+	// workspace is the node's own. It is nil for an unconfined node without a target, and once its change is being graded.
 	workspace *workspace.Workspace
 	grades    *grade.Grader
 	// change is what the node did to its workspace, and changed names its files.
-	change  *workspace.Change
-	changed []string
+	change   *workspace.Change
+	changed  []string
+	measured bool
+	// calledOff is set once the attempt has been stopped, and only its work is being kept.
+	calledOff bool
+	// own is what the node's own commands run with.
+	own furnished
 	// graded is the commit that the checks run on.
 	graded string
 }
@@ -105,6 +109,9 @@ func (j *job) awaitRecord() error {
 // run makes the attempt. An error means that it was called off, or that the runner could not do its part.
 func (j *job) run(ctx context.Context) (*engine.Result, error) {
 	result := &engine.Result{Confined: j.confined && !j.node.Traits.Governed}
+	if result.Confined && j.remote == nil {
+		result.Isolation = string(j.isolation(workspace.Work))
+	}
 	err := j.enter(ctx, j.attempt.Dir())
 	if err == nil && j.earlier != nil {
 		if err = guard.Apply(result, j.adopt(result)); result.Refused {
@@ -122,14 +129,29 @@ func (j *job) run(ctx context.Context) (*engine.Result, error) {
 	if result.Evidence == nil {
 		result.Evidence = left
 	}
+	if result.Status != engine.Pass && j.workspace != nil {
+		j.workspace.Spoil()
+	}
 	if err == nil {
 		err = j.review(result)
+	}
+	if err != nil {
+		j.keepWork(result)
 	}
 	if err = errors.Join(err, j.files.Sync()); err == nil && result.Status != engine.Pass {
 		err = j.explain(result)
 	}
 	result.Summary, result.Detail = fmt.Sprintf("%.*s", summaryRunes, j.mask.String(result.Summary)), j.mask.String(result.Detail)
 	return result, err
+}
+
+// keepWork keeps the patch of an attempt that was stopped, or that the machine failed under. The first error is the one to report.
+func (j *job) keepWork(result *engine.Result) {
+	j.ctx, j.calledOff = context.WithoutCancel(j.ctx), true
+	result.Status, result.Questions = engine.Cancelled, nil
+	if j.keepChange(result) != nil {
+		result.Change = nil
+	}
 }
 
 func (j *job) work(result *engine.Result) error {
@@ -175,18 +197,15 @@ func (j *job) work(result *engine.Result) error {
 	return claim.Accept()
 }
 
-// explain adds what a failed attempt printed, unless it was the disk that failed.
+// explain adds what a failed attempt printed, unless it was the machine that failed.
 func (j *job) explain(result *engine.Result) error {
-	for _, dir := range []string{j.dir, j.root} {
-		var disk syscall.Statfs_t
-		if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < fullDiskBytes { //nolint:gosec // A size is not negative.
-			return fmt.Errorf("%s failed on a full disk: %w", j.name, syscall.ENOSPC)
-		}
+	if err := j.machineFault(j.ctx); err != nil {
+		return err
 	}
 	stdout, stderr := logs.Last(j.stdout.Tail.String(), detailBytes), logs.Last(j.stderr.Tail.String(), detailBytes)
 	printed := logs.Last(stdout+"\n"+stderr, detailBytes)
 	if result.Code == "command_failed" && printed != "" && result.Detail == "" {
-		result.Summary += ": " + guard.LastLine(printed)
+		result.Summary = workspace.Ending{Hint: j.hint(j.own, printed)}.WithHint(result.Summary + ": " + guard.LastLine(printed))
 	}
 	if result.Detail == "" && len(result.Checks) == 0 {
 		result.Detail = printed

@@ -47,7 +47,7 @@ func (c catalog) Describe(n *contract.Node) (contract.Traits, []contract.ConfigM
 	maps.Copy(seat.Config, n.Config)
 	maps.DeleteFunc(seat.Config, func(_ string, value any) bool { return value == nil })
 	traits.Model, traits.Contained, traits.RunsNothing, traits.Version, traits.SHA256 = d.Model, d.Contained, d.RunsNothing, d.Version, d.SHA256
-	traits.Research, traits.Governed = d.Research, d.Governed
+	traits.Research, traits.Governed, traits.Online = d.Research, d.Governed, d.Online
 	traits.Priced = traits.Priced || d.reportsCost.Validate(seat.Config) == nil
 	failure, _ := errors.AsType[*jsonschema.ValidationError](d.schema.Validate(seat.Config))
 	mistakes := slices.DeleteFunc(d.mistakes(failure, n), func(m contract.ConfigMistake) bool { return m.Message == "" && m.Known == nil })

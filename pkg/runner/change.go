@@ -1,10 +1,9 @@
 package runner
 
 import (
-	"fmt"
 	"io"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/secret"
@@ -14,11 +13,21 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
-const patchName, mostPathsListed = "change.patch", 100
+const (
+	mostPathsListed = 100
+	// packName is the file, in an attempt's folder, from which its commit enters the user's repository once it is accepted.
+	packName = "commit.pack"
+	// Reading a workspace gets the node's own time limit, and at least this.
+	leastMeasuringTime = 5 * time.Second
+)
 
 // measure computes the node's change from the files in its workspace.
 func (j *job) measure(result *engine.Result) (err error) {
-	if j.change, err = j.workspace.Measure(j.ctx); err != nil {
+	j.measured = true
+	if j.change, err = j.workspace.Measure(j.ctx, max(contract.Seconds(j.node.TimeoutSeconds), leastMeasuringTime)); err != nil {
+		return err
+	}
+	if err := j.noteWhereabouts(); err != nil {
 		return err
 	}
 	return j.describeChange(result)
@@ -68,7 +77,7 @@ func (j *job) diffstat(from, to string) (stat engine.Diffstat, err error) {
 // Change implements guard.Work. It leaves in j.graded the commit that may be kept.
 func (j *job) Change(result *engine.Result) error {
 	j.graded = j.attempt.Tip
-	if j.workspace == nil || !j.node.Mutates || result.Status != engine.Pass {
+	if !j.makesChange() || result.Status != engine.Pass {
 		return nil
 	}
 	if err := j.measure(result); err != nil {
@@ -177,12 +186,7 @@ func (j *job) commit(result *engine.Result, kept []git.Entry) (err error) {
 			return err
 		}
 	}
-	goal, _, _ := strings.Cut(strings.TrimSpace(j.contract.Goal.Summary), "\n")
-	if goal == "" {
-		goal = j.contract.ID
-	}
-	message := fmt.Sprintf("%.72s\n\nTau-Run: %s\nTau-Node: %s\nTau-Attempt: %d\n", goal, j.order.RunID, j.name, j.attempt.Number)
-	if j.graded, err = j.repo.Commit(j.ctx, tree, tip, message); err != nil {
+	if j.graded, change.Unsigned, err = j.makeCommit(tree, tip); err != nil {
 		return err
 	}
 	change.Commit, change.Paths = j.graded, firstPaths(j.workspaces.Paths(kept))
@@ -202,13 +206,18 @@ func (j *job) review(result *engine.Result) error {
 		}
 		return guard.Apply(result, err)
 	}
-	if j.workspace != nil && result.Change == nil && (!j.node.Mutates || result.Status != engine.Pass) {
+	return j.keepChange(result)
+}
+
+// keepChange stores what the node wrote as a patch, whatever has become of the attempt.
+func (j *job) keepChange(result *engine.Result) error {
+	if j.workspace != nil && j.repo != nil && (!j.measured || j.calledOff && result.Change == nil) {
 		if err := j.measure(result); guard.Apply(&engine.Result{}, err) != nil {
 			return err
 		}
 	}
 	change := result.Change
-	if change == nil {
+	if change == nil || j.change == nil {
 		return nil
 	}
 	for _, paths := range [][]string{change.Paths, change.Restored} {
@@ -219,8 +228,13 @@ func (j *job) review(result *engine.Result) error {
 	if result.Status != engine.Pass {
 		change.Commit, result.Total = "", nil
 	}
+	if change.Commit != "" && j.node.Commit == "" {
+		if err := j.keepCommit(change); err != nil {
+			return err
+		}
+	}
 	// Routing may yet refuse a commit, so there is always a patch.
-	patch, err := j.files.Keep(patchName, func(w io.Writer) error { return j.repo.Patch(j.ctx, j.attempt.Tip, j.change.Tree, w) })
+	patch, err := j.files.Keep(PatchName, func(w io.Writer) error { return j.repo.Patch(j.ctx, j.attempt.Tip, j.change.Tree, w) })
 	change.Patch = &patch
 	return err
 }

@@ -66,11 +66,17 @@ func (j *job) callExecutor(ctx context.Context, result *engine.Result, call host
 	return j.call(ctx, j.node.Executor, j.node.TimeoutSeconds, call)
 }
 
+// ready waits for a plugin to start, and for the attempt's start to be durable. Neither is charged to a time limit.
+func (j *job) ready(plugin string) error {
+	if _, err := j.plugins.Describe(plugin); err != nil {
+		return err
+	}
+	return j.awaitRecord()
+}
+
 // call runs one order within a time limit, with its logs masked.
 func (j *job) call(ctx context.Context, plugin string, seconds float64, call host.Call) (executor.Result, error) {
-	if _, err := j.plugins.Describe(plugin); err != nil { // its start is not charged to the time limit
-		return executor.Result{}, err
-	} else if err := j.awaitRecord(); err != nil {
+	if err := j.ready(plugin); err != nil {
 		return executor.Result{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, contract.Seconds(seconds), errTimedOut)

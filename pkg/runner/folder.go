@@ -41,6 +41,8 @@ type folder struct {
 	// key tells this folder's processes and temporary files from those of every other run.
 	key      string
 	unsealed bool
+	// salvage keeps the work in the workspaces that a dead runner has left.
+	salvage func(*folder) error
 }
 
 func (r *Runner) claim(dir string, patience time.Duration) (*folder, error) {
@@ -49,6 +51,7 @@ func (r *Runner) claim(dir string, patience time.Duration) (*folder, error) {
 		return nil, err
 	}
 	f := &folder{home: r.Home, dir: dir, lock: flock.New(filepath.Join(dir, home.LockName)), key: digest.Of([]byte(real))[:12]}
+	f.salvage = r.salvage
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if _, err := f.lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
@@ -149,7 +152,10 @@ func (f *folder) recover() (bool, error) {
 		return false, nil
 	}
 	host.Sweep(f.key + "/")
-	return true, errors.Join(durable.RemoveAll(f.temp()), f.note(engine.Event{Type: engine.RunInterrupted}))
+	if err := f.salvage(f); err != nil {
+		return true, err
+	}
+	return true, errors.Join(f.removeTemp(), f.note(engine.Event{Type: engine.RunInterrupted}))
 }
 
 // seal signs off: the journal first, then all that derives from it, and the receipt last.

@@ -48,17 +48,28 @@ func (r *Runner) Leftovers() (all []Leftover, err error) {
 	return all, err
 }
 
-// Clear ends a leftover's processes and removes its folder, unless its run has come back to life.
+// Clear ends a leftover's processes, keeps the work in its workspaces and removes its folder, unless its run has come back to life.
 func (r *Runner) Clear(l Leftover) error {
-	if _, err := os.Stat(l.RunDir); err == nil {
-		f, err := r.claim(l.RunDir, lockPatience)
-		if err != nil {
+	if _, err := os.Stat(l.RunDir); err != nil {
+		host.Sweep(l.tag())
+		return durable.RemoveAll(l.Dir)
+	}
+	f, err := r.claim(l.RunDir, lockPatience)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	host.Sweep(l.tag())
+	// A worker's folder, or that of a run which never started, has no journal.
+	if f.load() == nil {
+		if err := f.salvage(f); err != nil {
 			return err
 		}
-		defer f.close()
 	}
-	host.Sweep(l.tag())
-	return durable.RemoveAll(l.Dir)
+	if err := durable.RemoveAll(l.Dir); err != nil {
+		return err
+	}
+	return f.removeTemp()
 }
 
 // Remove deletes a finished run from the home.

@@ -112,6 +112,7 @@ func (s *session) dispatch(a *engine.Attempt) {
 		defer cancel()
 		defer j.leave()
 		result, err := j.run(ctx)
+		j.closeWorkspace() // The next attempt can then have its slot.
 		s.inbox <- func() error { return s.finished(j, result, err) }
 	})
 }

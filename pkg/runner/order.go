@@ -40,11 +40,11 @@ func (s *session) newJob(a *engine.Attempt) *job {
 		order: executor.Order{
 			RunID: s.run.ID, DagID: c.ID, NodeID: n.ID, Agent: n.Agent, Attempt: a.Number,
 			IdempotencyKey: digest.Of(fmt.Appendln(nil, s.run.ID, s.run.Started, t.Name(), n.Visits))[:32],
-			Goal:           s.goal, Target: s.target, Context: map[string]any{},
+			Goal:           s.goal, Target: s.targetFields, Context: map[string]any{},
 			Mutates: n.Mutates, Offline: n.Network != nil && !*n.Network, BudgetUSD: max(engine.RoundCost(c.Limits.MaxCostUSD-s.run.KnownCost()), 0),
 			RequiredEvidence: n.RequiredEvidence, Checks: describeChecks(n.Checks), Checkpoint: t.Checkpoint, Deadline: s.run.Deadline,
 			Paths: executor.Paths{
-				Run: s.dir, Work: s.workDir(), Contract: c.Bound.Dir, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
+				Run: s.dir, Work: s.workDir(), Contract: cmp.Or(s.contractDir, c.Bound.Dir), Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName),
 			},
 		},
 	}
@@ -120,14 +120,11 @@ func (j *job) completeOrder() (sha256 string, err error) {
 	if j.node.Executor == contract.Local {
 		j.order.Config = contract.Fields(j.localConfig())
 	}
-	own := place{
-		work: j.order.Paths.Work, scratch: j.order.Paths.Scratch, cache: "agents",
-		network: !j.node.Traits.Model, confined: j.confined && !j.node.Traits.Governed, producing: true,
+	if j.workspace != nil && j.repo == nil {
+		j.workspace.Work = j.order.Paths.Work
 	}
-	if j.workspace != nil {
-		own.worktree = j.workspace.Worktree
-	}
-	j.order.Env, j.order.Sandbox, err = j.furnish(own)
+	j.own, err = j.furnish(j.workspace, ownCommand)
+	j.order.Env, j.order.Sandbox = j.own.env, j.own.sandbox
 	if j.order.Sandbox != nil && err == nil {
 		j.order.Sandbox, err = j.order.Sandbox.WithPrefix()
 	}
@@ -194,21 +191,35 @@ func (j *job) localConfig() local.Config {
 	case n.Spec != nil:
 		carried := map[string]any{"provider": n.Provider, "model_policy": n.ModelPolicy, "prompt_contract": n.PromptContract, "persistent_subagent": n.PersistentSubagent}
 		maps.DeleteFunc(carried, func(_ string, value any) bool { return value.(map[string]any) == nil })
-		return local.Config{Command: n.Spec.Command, Handoff: &local.Handoff{
+		return local.Config{Command: j.command(), Handoff: &local.Handoff{
 			Sequential: c.Bound.Sequential, RunDir: j.dir, Registry: j.temp(registryDir), Node: carried,
 			ContractPath: j.contractCopy(), ContractSHA256: c.Bound.SHA256, RequiredEvidence: c.RequiredEvidence,
 		}}
 	}
-	argv := slices.Clone(n.Command)
+	return local.Config{Command: j.command()}
+}
+
+// command is the node's program and its arguments, with the paths that its sandbox has them at.
+func (j *job) command() []string {
+	argv := slices.Clone(j.node.Command)
 	for i := range argv {
 		argv[i] = document.ExpandEnv(argv[i], os.Getenv)
 	}
-	return local.Config{Command: argv}
+	if j.node.Spec == nil {
+		return argv
+	}
+	argv = slices.Clone(j.node.Spec.Command)
+	for i, word := range argv {
+		if rest, beside := strings.CutPrefix(word, j.contract.Bound.Dir+"/"); beside && j.contractDir != "" {
+			argv[i] = filepath.Join(j.contractDir, rest)
+		}
+	}
+	return argv
 }
 
 // contractCopy is the contract that a handoff points at. Tau's programs look for their files beside it.
 func (j *job) contractCopy() string {
-	if hash, _ := digest.OfFile(j.contract.Bound.Path); hash == j.contract.Bound.SHA256 && !j.contract.Bound.Loose {
+	if hash, _ := digest.OfFile(j.contract.Bound.Path); hash == j.contract.Bound.SHA256 && !j.contract.Bound.Loose && j.contractDir == "" {
 		return j.contract.Bound.Path
 	}
 	return filepath.Join(j.dir, receipt.AdmittedName(j.contract))

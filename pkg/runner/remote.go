@@ -89,7 +89,7 @@ func (j *job) packAssignment(to string) error {
 	whole, node := j.contract, *j.node
 	node.Checks, node.Inputs, node.ForEach, node.Route, node.Sandbox = nil, nil, nil, nil, new(node.Confined(whole.ConfinesAll()))
 	a := assignment{Format: parcelFormat, Order: j.order, Contract: &contract.Contract{
-		ID: whole.ID, Secrets: whole.Secrets, Nodes: []*contract.Node{&node}, Target: contract.Target{Setup: whole.Target.Setup},
+		ID: whole.ID, Secrets: whole.Secrets, Nodes: []*contract.Node{&node}, Target: contract.Target{Setup: whole.Target.Setup, SetupInputs: whole.Target.SetupInputs},
 		Bound: contract.Bound{Loose: true, EnvNames: slices.DeleteFunc(slices.Clone(whole.Bound.EnvNames), func(name string) bool { return !node.Reads(name) })},
 	}}
 	if j.repo != nil {
@@ -97,7 +97,7 @@ func (j *job) packAssignment(to string) error {
 	}
 	files := map[string]string{}
 	if failure := j.order.LastFailure; failure != nil && failure.Patch != "" {
-		files["last/"+patchName] = failure.Patch
+		files["last/"+PatchName] = failure.Patch
 	}
 	err := fs.WalkDir(os.DirFS(j.order.Paths.Deps), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
@@ -142,8 +142,8 @@ func (j *job) unpackReply(file string, result *engine.Result) (said executor.Res
 		return said, err
 	}
 	result.WorkOrderSHA256, _ = digest.OfFile(paths.WorkOrder) // there is none if the worker refused the attempt
-	if patch, absent := fs.ReadFile(parcel, patchName); absent == nil && j.workspace != nil {
-		err = j.workspace.Worktree.Take(j.ctx, string(patch))
+	if patch, absent := fs.ReadFile(parcel, PatchName); absent == nil && j.workspace != nil {
+		err = j.workspace.Take(j.ctx, string(patch))
 	}
 	if err == nil && r.Refusal != nil {
 		err = &guard.Refusal{Code: r.Refusal.Code, Message: r.Refusal.Message, Detail: r.Refusal.Detail, Final: r.Refusal.Final}

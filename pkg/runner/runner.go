@@ -32,6 +32,9 @@ type Runner struct {
 
 	descriptions sync.Map
 	bases        grade.Bases
+	probed       sync.Once
+	// noViews says why confined commands get no namespaces.
+	noViews error
 }
 
 // Update is a step in a run: its start if Task is empty, or else the start, progress or end of an attempt.

@@ -2,47 +2,28 @@ package runner
 
 import (
 	"cmp"
-	"net/url"
+	"context"
+	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/internal/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
-
-// toolchainVariable is the environment of a confined command.
-var toolchainVariable = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|XDG_(CONFIG|DATA)_HOME|` +
-	`SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(HTTPS?|NO|ALL)_PROXY|NPM_CONFIG_REGISTRY)|GIT_CONFIG_(GLOBAL|NOSYSTEM)|` +
-	`GO(ROOT|FLAGS|PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|INSECURE|TOOLCHAIN|OS|ARCH|EXPERIMENT)|CGO_\w+|CC|CXX|(C|CXX|CPP|LD)FLAGS|` +
-	`PKG_CONFIG_PATH|LD_LIBRARY_PATH|NODE_(PATH|ENV|OPTIONS|EXTRA_CA_CERTS)|NVM_DIR|VOLTA_HOME|PYTHON(PATH|HOME)|VIRTUAL_ENV|CONDA_PREFIX|` +
-	`PYENV_(ROOT|VERSION)|PIP_(INDEX_URL|EXTRA_INDEX_URL|TRUSTED_HOST|CERT)|UV_(INDEX_URL|DEFAULT_INDEX)|JAVA_HOME|RUSTUP_(HOME|TOOLCHAIN)|` +
-	`(ASDF|MISE)_DATA_DIR)=`)
 
 // outerRunVariable would mislead a node of a run that another run's node has started.
 var outerRunVariable = regexp.MustCompile(`^TAU_(IN|HANDOFF|GENERIC_DAG)_`)
-
-// cacheVariables points toolchains at folders of the cache, as they cannot write to their usual ones.
-var cacheVariables = map[string]string{
-	"XDG_CACHE_HOME": "xdg", "GOCACHE": "go-build", "GOPATH": "go", "GOMODCACHE": "go/pkg/mod", "npm_config_cache": "npm",
-	"YARN_CACHE_FOLDER": "yarn", "PNPM_HOME": "pnpm", "COREPACK_HOME": "corepack", "CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle",
-}
-
-// credentials are hidden, under the user's home folder.
-var credentials = strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .yarnrc.yml .pypirc .pgpass
-	.vault-token .terraform.d .password-store .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml
-	.gradle/gradle.properties .cache/huggingface/token .claude .claude.json .codex .gemini .mozilla .local/share/keyrings
-	.local/share/opencode .bash_history .zsh_history .config/gh .config/glab-cli .config/hub .config/gcloud .config/op
-	.config/rclone .config/git/credentials .config/github-copilot .config/google-chrome .config/chromium .config/containers/auth.json`)
 
 func inheritable() []string { return slices.DeleteFunc(git.Environ(), outerRunVariable.MatchString) }
 
@@ -62,7 +43,7 @@ func (r *Runner) canRun(c *contract.Contract) error {
 		if r.Settings.Sandbox == "off" || !n.Confined(all) && !heldOut || n.Queue != "" && len(n.Checks) == 0 {
 			continue
 		}
-		if err := executor.CanConfine(!heldOut && *cmp.Or(n.Network, new(!n.Traits.Model))); err != nil {
+		if err := executor.CanConfine(!heldOut && *cmp.Or(n.Network, new(!n.Traits.Model || n.Traits.Online))); err != nil {
 			return problem.New(problem.Broken, "sandbox_unavailable", `to run it unconfined, put sandbox = "off" in `+r.Settings.Path,
 				"node %s must be confined, and %v", n.ID, err)
 		}
@@ -70,47 +51,108 @@ func (r *Runner) canRun(c *contract.Contract) error {
 	return nil
 }
 
-// place is where one command runs, and how far it is trusted.
-type place struct {
-	work, scratch string
-	worktree      *git.Worktree
-	// cache names a lasting cache. Checks have their own, so that an agent cannot plant a result in it.
-	cache string
-	// network is the default, which the node may override unless the command is the set-up or held out.
-	network, setup, heldOut bool
-	confined                bool
-	// producing lets the command write artifacts.
-	producing bool
+// Isolation says how confined commands are kept apart on this machine and, if that is not with namespaces, why not.
+func (r *Runner) Isolation() (confine.Isolation, error) {
+	r.probed.Do(func() {
+		r.noViews = errors.New(`the settings say sandbox = "landlock"`)
+		if r.Settings.Sandbox != string(confine.Landlock) {
+			r.noViews = r.tryView()
+		}
+	})
+	if r.noViews != nil {
+		return confine.Landlock, r.noViews
+	}
+	return confine.Namespaces, nil
 }
 
-// furnish returns a command's environment and, if it is confined, its sandbox.
-func (j *job) furnish(p place) (env []string, sandbox *executor.Sandbox, err error) {
-	cache := filepath.Join(p.scratch, "cache")
-	if j.repo != nil && !p.heldOut {
-		cache = j.cache(p.cache)
+// tryView makes one on the file system that will hold the layers.
+func (r *Runner) tryView() error {
+	tmp, err := r.Home.Make("tmp")
+	if err != nil {
+		return err
 	}
-	env = j.inherited(p.confined)
-	if p.confined {
-		env, sandbox = slices.Concat(confinedFolders(p, cache), env), j.sandbox(p, cache)
-		if _, err := os.Stat(filepath.Join(p.work, "go.mod")); err == nil && goProxy() != "" && j.node.Env["GOPROXY"] == "" {
-			env = append(env, "GOPROXY="+goProxy())
-		}
+	dir, err := os.MkdirTemp(tmp, "probe")
+	if err != nil {
+		return err
 	}
-	if p.confined || j.repo != nil {
-		env, err = append(env, "TAU_CACHE_DIR="+cache), os.MkdirAll(cache, 0o700)
+	defer durable.RemoveAll(dir) //nolint:errcheck // Prune removes what is left.
+	return executor.CanMakeViews(context.Background(), confine.Real(dir))
+}
+
+func (j *job) isolation(purpose workspace.Purpose) confine.Isolation {
+	confined := j.confined || purpose == workspace.HeldOutCheck && j.Settings.Sandbox != "off"
+	if !confined || purpose == workspace.Work && j.node.Traits.Governed {
+		return confine.None
 	}
-	return env, sandbox, err
+	isolation, _ := j.Isolation()
+	return isolation
+}
+
+// role is what a command is to its workspace.
+type role int
+
+const (
+	// ownCommand is the node's, and may write artifacts.
+	ownCommand role = iota
+	setupCommand
+	checkCommand
+)
+
+func (j *job) hasNetwork(purpose workspace.Purpose, r role) bool {
+	byDefault := r != ownCommand || !j.node.Traits.Model
+	return r == setupCommand || purpose != workspace.HeldOutCheck && *cmp.Or(j.node.Network, &byDefault)
+}
+
+// furnished is what a command runs with.
+type furnished struct {
+	env []string
+	// sandbox is nil for an unconfined command.
+	sandbox *executor.Sandbox
+	request confine.Request
+}
+
+// furnish returns a command's environment and sandbox. w is nil for an unconfined command without a target.
+func (j *job) furnish(w *workspace.Workspace, r role) (f furnished, err error) {
+	if w == nil {
+		return furnished{env: j.inherited(false)}, nil
+	}
+	f.env = j.inherited(w.Isolation != confine.None)
+	var added []string
+	if w.Isolation != confine.None {
+		f.request = j.request(w, r, f.env)
+		f.sandbox, added = confine.Policy(j.machine(), f.request)
+		err = w.LinkInHome(slices.Concat(j.node.Readable, j.node.Writable))
+	} else if j.repo != nil {
+		added = []string{"TAU_CACHE_DIR=" + filepath.Join(w.Home, confine.OwnCache)}
+	}
+	if j.repo != nil {
+		// Docker Compose would name a project after its folder, which every run has in common.
+		added = append(added, "COMPOSE_PROJECT_NAME="+strings.TrimLeft(strings.ToLower(notInID.ReplaceAllString(j.order.RunID, "-")), "_-"))
+	}
+	f.env = w.Redirect(slices.Concat(f.env, added, j.nodeVariables(w.Isolation != confine.None)))
+	return f, err
+}
+
+// hint says how the sandbox may have caused a command's failure, or returns "".
+func (j *job) hint(f furnished, printed string) string {
+	if f.sandbox == nil {
+		return ""
+	}
+	return confine.Hint(j.machine(), f.request, f.sandbox, logs.Last(printed, detailBytes))
 }
 
 // inherited is the part of a command's environment that comes from the runner's and from the node.
 func (j *job) inherited(confined bool) []string {
-	env := slices.Clone(j.environ)
 	if confined {
-		env = slices.DeleteFunc(env, func(pair string) bool { return !toolchainVariable.MatchString(pair) || secret.InURL(pair) })
-		for _, name := range j.node.PassEnv {
-			if value, set := os.LookupEnv(name); set {
-				env = append(env, name+"="+value)
-			}
+		return append(confine.Inherit(j.environ), j.nodeVariables(true)...)
+	}
+	return slices.Concat(j.environ, j.nodeVariables(false))
+}
+
+func (j *job) nodeVariables(confined bool) (env []string) {
+	for _, name := range j.node.PassEnv {
+		if value, set := os.LookupEnv(name); set && confined {
+			env = append(env, name+"="+value)
 		}
 	}
 	for name, value := range j.node.Env {
@@ -119,81 +161,85 @@ func (j *job) inherited(confined bool) []string {
 	return env
 }
 
-// confinedFolders tells toolchains where they may write.
-func confinedFolders(p place, cache string) []string {
-	env := []string{"TMPDIR=" + p.scratch, "npm_config_update_notifier=false", "MAVEN_OPTS=-Dmaven.repo.local=" + filepath.Join(cache, "maven"),
-		"JAVA_TOOL_OPTIONS=-XX:-UsePerfData -Djava.io.tmpdir=" + p.scratch}
-	for name, dir := range cacheVariables {
-		env = append(env, name+"="+filepath.Join(cache, dir))
-	}
-	return env
-}
-
-// goProxy puts the user's module cache first, so that modules they have need no network and no login.
-var goProxy = sync.OnceValue(func() string {
-	cmd := exec.Command("go", "env", "GOMODCACHE", "GOPROXY")
-	cmd.Dir = "/"
-	out, err := cmd.Output()
-	modules, proxy, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-	if err != nil || proxy == "" {
-		return ""
-	}
-	if secret.InURL(proxy) {
-		proxy = "off"
-	}
-	return (&url.URL{Scheme: "file", Path: filepath.Join(modules, "cache", "download")}).String() + "," + proxy
-})
-
-func (j *job) sandbox(p place, cache string) *executor.Sandbox {
+func (j *job) request(w *workspace.Workspace, r role, env []string) confine.Request {
 	c, n, paths := j.contract, j.node, j.order.Paths
-	s := &executor.Sandbox{
-		Writable: []string{p.scratch, cache},
-		Readable: []string{paths.Artifacts, paths.Deps, paths.WorkOrder, j.temp(registryDir), p.work},
-		Hidden:   append(c.HeldOut(), string(j.home), j.dir, j.Settings.Path),
-		Network:  p.setup || !p.heldOut && *cmp.Or(n.Network, &p.network),
+	request := confine.Request{
+		Folders: w.Folders, Isolation: w.Isolation, Env: env,
+		Readable: slices.Concat(w.Readable(), n.Readable, j.contractFiles(), []string{paths.Artifacts, paths.Deps, paths.WorkOrder, j.temp(registryDir)}),
+		Hidden:   slices.Concat(j.heldOutPlaces(), []string{string(j.home), j.dir, j.Settings.Path, shortTemps()}),
+		Network:  j.hasNetwork(w.Purpose, r), Loopback: r == checkCommand,
 	}
 	// Also without the network, which a coding agent's plugin turns on.
 	if j.ClosedPorts != nil {
-		s.ClosedPorts = j.ClosedPorts()
-	}
-	user, _ := os.UserHomeDir()
-	for _, name := range credentials {
-		s.Hidden = append(s.Hidden, filepath.Join(user, name))
-		if rest, isConfig := strings.CutPrefix(name, ".config/"); isConfig && os.Getenv("XDG_CONFIG_HOME") != "" {
-			s.Hidden = append(s.Hidden, filepath.Join(os.Getenv("XDG_CONFIG_HOME"), rest))
-		}
-	}
-	for variable, folder := range map[string]string{"CLAUDE_CONFIG_DIR": "", "CODEX_HOME": "", "GEMINI_CLI_HOME": ".gemini", "XDG_DATA_HOME": "opencode"} {
-		if moved := os.Getenv(variable); moved != "" {
-			s.Hidden = append(s.Hidden, filepath.Join(moved, folder))
-		}
+		request.ClosedPorts = j.ClosedPorts()
 	}
 	// A check's pipelines and test runners call on our own program.
 	if self, err := os.Executable(); err == nil {
-		s.Readable = append(s.Readable, self)
-	}
-	if !c.Bound.Loose {
-		s.Readable = append(s.Readable, c.Bound.Dir)
+		request.Readable = append(request.Readable, self)
 	}
 	if n.Spec != nil {
-		s.Readable = append(s.Readable, filepath.Join(j.dir, receipt.AdmittedName(c)))
+		request.Readable = append(request.Readable, filepath.Join(j.dir, receipt.AdmittedName(c)))
 	}
 	if failure := j.order.LastFailure; failure != nil && failure.Patch != "" {
-		s.Readable = append(s.Readable, failure.Patch)
+		request.Readable = append(request.Readable, failure.Patch)
 	}
-	if p.worktree != nil {
-		s.Writable = append(s.Writable, p.worktree.Top, p.worktree.OwnGitDir)
-		s.Readable = append(s.Readable, filepath.Join(j.repo.Dir, "objects"))
-		s.Hidden = append(s.Hidden, filepath.Join(j.repo.Dir, "config")) // a remote's URL may hold a token
-	} else if n.Mutates || c.Bound.Loose {
-		s.Writable = append(s.Writable, p.work)
+	if argv := j.command(); r == ownCommand && len(argv) > 0 && filepath.IsAbs(argv[0]) && !confine.Within(w.Checkout, argv[0]) {
+		request.Readable = append(request.Readable, j.machine().Program(argv[0])...)
 	}
-	if p.producing {
-		s.Writable = append(s.Writable, paths.Artifacts)
+	switch {
+	case j.repo != nil:
+		_, err := os.Stat(filepath.Join(w.Work, "pnpm-lock.yaml"))
+		request.UsesPnpm, request.Borrowed = err == nil, j.target.Borrowings()
+		// A remote's URL may hold a token. The main checkout of a linked worktree is the user's too.
+		request.Hidden = append(request.Hidden, strings.TrimSuffix(j.repo.Dir, "/.git"))
+	case n.Mutates || c.Bound.Loose:
+		request.Writable = append(request.Writable, w.Work)
+	default:
+		request.Readable = append(request.Readable, w.Work)
+	}
+	if r == ownCommand {
+		request.Writable = append(request.Writable, paths.Artifacts, paths.Scratch)
 	}
 	// Code under a held-out test may write nowhere that a later attempt could read.
-	if !p.heldOut {
-		s.Writable = slices.Concat(s.Writable, n.Writable, []string{"/dev/shm"})
+	if w.Purpose != workspace.HeldOutCheck {
+		request.Writable = append(request.Writable, n.Writable...)
 	}
-	return s
+	return request
+}
+
+// contractFiles is what is shown of the contract's folder. If that is the home, its dot files stay hidden.
+func (j *job) contractFiles() []string {
+	dir := j.order.Paths.Contract
+	if j.contract.Bound.Loose {
+		return nil
+	}
+	if confine.Real(dir) != j.machine().Home {
+		return []string{dir}
+	}
+	var shown []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			shown = append(shown, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return shown
+}
+
+// heldOutPlaces lists the held-out folders, and the repositories whose history may have them.
+func (s *session) heldOutPlaces() []string {
+	s.heldOutOnce.Do(func() {
+		s.heldOut = s.contract.HeldOut()
+		for _, folder := range s.contract.HeldOut() {
+			repo, err := git.Open(context.Background(), folder)
+			if err != nil || s.repo != nil && repo.Dir == s.repo.Dir {
+				continue
+			}
+			s.heldOut = append(s.heldOut, repo.Dir)
+			if repo.Top != "" && confine.Real(repo.Top) != confine.Real(s.contract.Bound.Dir) {
+				s.heldOut = append(s.heldOut, repo.Top)
+			}
+		}
+	})
+	return s.heldOut
 }

@@ -23,7 +23,7 @@ func (j *job) enter(ctx context.Context, dir string) (err error) {
 	}
 	j.files = &guard.Files{RunDir: j.dir, Dir: dir, Paths: j.order.Paths, Confined: j.confined, Mask: j.mask}
 	j.workspaces = j.newWorkspaces()
-	if err == nil && (j.repo != nil || j.remote != nil || len(j.node.Checks) > 0) {
+	if err == nil && (j.repo != nil || j.remote != nil || j.confined || len(j.node.Checks) > 0) {
 		err = os.Mkdir(j.root, 0o700)
 	}
 	return err
@@ -31,6 +31,7 @@ func (j *job) enter(ctx context.Context, dir string) (err error) {
 
 // leave keeps an unused scratch folder under a name that no earlier command knows. A sandbox's grant would follow it there.
 func (j *job) leave() {
+	j.closeWorkspace()
 	_ = durable.RemoveAll(j.root)
 	scratch := j.order.Paths.Scratch
 	if spare := j.freshName(); !j.confined && syscall.Rename(scratch, spare) == nil {

@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/ledger"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/internal/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
 // session is one process's turn at a run. One goroutine, in drive, owns the
@@ -33,7 +34,13 @@ type session struct {
 	// Attempts read these. They are fixed once drive has started.
 	contract *contract.Contract
 	repo     *git.Repo
-	snapshot *engine.Snapshot
+	target   *workspace.Target
+	// contractDir is a copy of the contract's folder, if that lies in the checkout.
+	contractDir string
+	machine     func() *confine.Machine
+	heldOutOnce sync.Once
+	heldOut     []string
+	snapshot    *engine.Snapshot
 	// origin is the commit that the run started from.
 	origin, branch string
 	// parent is the run whose accepted work may be reused.
@@ -43,14 +50,14 @@ type session struct {
 	tip     atomic.Value
 	grading chan struct{}
 	// mask hides more than certain, whose values may not be committed.
-	mask, certain secret.Masker
-	plugins       *host.Host
-	environ       []string
-	serial        atomic.Int64
-	spareFolders  chan string
-	goal, target  map[string]any
-	inbox         chan func() error
-	beforeGrading func(context.Context)
+	mask, certain      secret.Masker
+	plugins            *host.Host
+	environ            []string
+	serial             atomic.Int64
+	spareFolders       chan string
+	goal, targetFields map[string]any
+	inbox              chan func() error
+	beforeGrading      func(context.Context)
 
 	working  context.Context
 	stopWork context.CancelFunc
@@ -63,29 +70,39 @@ type session struct {
 	// synced holds what must wait until the events so far are durable.
 	synced []func() error
 	shared map[*engine.Node]*dependencies
-	ledger ledger.Ledger
+	// admitted has the attempts whose commits this session has added to the repository.
+	admitted map[*engine.Attempt]bool
+	ledger   ledger.Ledger
 	// pause stops dispatch; failure also ends what is running.
 	pause   *engine.Alert
 	failure error
 }
 
 func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
-	environ := os.Environ()
-	for _, n := range c.Nodes {
-		for name, value := range n.Env {
-			environ = append(environ, name+"="+document.ExpandEnv(value, os.Getenv))
-		}
-	}
 	s := &session{
 		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
-		mask:         secret.FromEnvironment(environ, c.Secrets, slices.Concat(c.Bound.EnvNames, r.Settings.EnvNames)),
-		certain:      secret.FromEnvironment(environ, c.Secrets, nil),
-		spareFolders: make(chan string, 8), goal: contract.Fields(c.Goal), target: contract.Fields(c.Target),
+		target: &workspace.Target{}, admitted: map[*engine.Attempt]bool{},
+		spareFolders: make(chan string, 8), goal: contract.Fields(c.Goal), targetFields: contract.Fields(c.Target),
 		landing: make(chan struct{}, 1), grading: make(chan struct{}, runtime.NumCPU()),
 		inbox: make(chan func() error, 64), inFlight: map[*engine.Attempt]context.CancelFunc{}, shared: map[*engine.Node]*dependencies{},
 	}
+	s.machine = sync.OnceValue(func() *confine.Machine { return confine.Survey(s.environ) })
+	s.setMasks(nil)
 	s.plugins = host.New(r.Plugins(), f.key+"/", s.mask.String)
 	return s
+}
+
+// setMasks masks the secrets of the environment and of the nodes, and those among more NAME=value pairs.
+func (s *session) setMasks(more []string) {
+	c := s.contract
+	pairs := append(os.Environ(), more...)
+	for _, n := range c.Nodes {
+		for name, value := range n.Env {
+			pairs = append(pairs, name+"="+document.ExpandEnv(value, os.Getenv))
+		}
+	}
+	s.mask = secret.FromEnvironment(pairs, c.Secrets, slices.Concat(c.Bound.EnvNames, s.Settings.EnvNames))
+	s.certain = secret.FromEnvironment(pairs, c.Secrets, nil)
 }
 
 // drive runs the run until nothing more can happen without a person, and seals it.
@@ -102,7 +119,8 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 	s.chores.Wait()
 	recalled := s.contract.HasQueue() && s.recallAll()
 	s.plugins.Close()
-	s.fail(durable.RemoveAll(s.temp()))
+	s.fail(s.removeTemp())
+	s.releaseBase()
 
 	var sealed *receipt.Receipt
 	var err error
@@ -142,7 +160,13 @@ func (s *session) prepare(ctx context.Context) error {
 	if err := errors.Join(s.journal.Sync(), os.MkdirAll(s.temp(noDeps), 0o700), s.ownTemp(), os.MkdirAll(s.workDir(), 0o700), s.writeRegistry()); err != nil {
 		return err
 	}
+	if err := s.holdBase(ctx); err != nil {
+		return err
+	}
 	if err := s.moveBranch(); err != nil {
+		return err
+	}
+	if err := s.openWorkspaces(ctx); err != nil {
 		return err
 	}
 	// Later on, the run's own nodes may have made the work tree dirty.

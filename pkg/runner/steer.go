@@ -102,10 +102,15 @@ func (r *Runner) steerStopped(ctx context.Context, f *folder, request Request) (
 		return nil, err
 	}
 	// The runner may have died between accepting a commit and moving the branch, and after a cancel nothing else would.
-	if died && s.openTarget(ctx) == nil {
+	hasTarget := s.openTarget(ctx) == nil
+	if died && hasTarget {
 		_ = s.moveBranch()
 	}
 	refusal := s.grant(request)
+	if refusal == nil && hasTarget && f.journal.Sync() == nil {
+		_ = s.moveBranch() // A resume does it again, and says what is wrong.
+		s.releaseBase()
+	}
 	if refusal != nil && !died {
 		return nil, refusal
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
 
+const targetUnavailable = "target_unavailable"
+
 func badTarget(err error, next, format string, args ...any) error {
 	if !git.Refused(err) {
 		return err
@@ -29,7 +31,7 @@ func (s *session) openTarget(ctx context.Context) (err error) {
 		return nil
 	}
 	if _, err := os.Stat(path); err != nil {
-		return problem.New(problem.Invalid, "invalid_target", "put the repository back", "the target is gone: %v", err)
+		return problem.New(problem.Broken, targetUnavailable, "put the repository back", "the target is gone: %v", err)
 	}
 	s.repo, err = git.Open(ctx, path)
 	return badTarget(err, "set target.path to a git repository", "cannot use %s", path)
@@ -78,20 +80,6 @@ func (s *session) pin(ctx context.Context, runID string) (*engine.Pin, error) {
 	})
 	pin.Dirty = len(dirty) > 0
 	return pin, err
-}
-
-// moveBranch brings the run's branch up to its tip, which the journal already holds.
-func (s *session) moveBranch() error {
-	if s.run.Target == nil || s.run.Target.Branch == "" || s.run.Tip == s.run.Target.Commit {
-		return nil
-	}
-	var ours []string
-	for _, a := range s.run.History {
-		if a.Commit() != "" {
-			ours = append(ours, a.Commit())
-		}
-	}
-	return s.repo.MoveBranch(context.Background(), s.run.Target.Branch, s.run.Tip, ours)
 }
 
 // isOurs reports whether the runner itself writes the file.

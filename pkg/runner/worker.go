@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -38,7 +37,7 @@ func (r *Runner) Work(ctx context.Context, live host.Call, fetch func(dir string
 		return err
 	}
 	defer held.close()
-	defer durable.RemoveAll(f.temp()) //nolint:errcheck // prune removes what is left.
+	defer f.removeTemp() //nolint:errcheck // prune removes what is left.
 	if err := f.ownTemp(); err != nil {
 		return err
 	}
@@ -58,6 +57,7 @@ func (r *Runner) answer(ctx context.Context, f *folder, remote executor.Remote, 
 		return pack(remote.Reply, reply{Refusal: &guard.Refusal{Code: cmp.Or(problem.Of(err).Code, "worker_failed"), Message: "on the worker: " + err.Error(), Final: true}}, nil)
 	}
 	defer j.plugins.Close()
+	defer j.closeWorkspace()
 	files, result := map[string]string{}, &engine.Result{}
 	said, err := j.workForRunner(ctx, result, live, files)
 	if ctx.Err() != nil {
@@ -104,6 +104,9 @@ func (r *Runner) receive(ctx context.Context, f *folder, remote executor.Remote)
 			return nil, err
 		}
 		s.repo.Prefix, s.origin, s.branch = a.Prefix, a.Order.Worktree.Base, a.Order.Worktree.Branch
+		if err := s.openWorkspaces(ctx); err != nil {
+			return nil, err
+		}
 	}
 	j := &job{
 		session: s, node: n, name: n.ID, order: a.Order, mask: s.mask, seat: r.Settings.Resolve(n.Executor, n.Seat), confined: *n.Sandbox && r.Settings.Sandbox != "off",
@@ -112,7 +115,7 @@ func (r *Runner) receive(ctx context.Context, f *folder, remote executor.Remote)
 	dir := filepath.Join(f.dir, j.attempt.Dir())
 	j.order.Paths = executor.Paths{Work: work, Contract: work, Deps: deps, Artifacts: filepath.Join(dir, "artifacts"), WorkOrder: filepath.Join(dir, workOrderName)}
 	if failure := j.order.LastFailure; failure != nil && failure.Patch != "" {
-		failure.Patch = f.temp("last", patchName)
+		failure.Patch = f.temp("last", PatchName)
 	}
 	return j, os.MkdirAll(j.order.Paths.Artifacts, 0o700)
 }
@@ -154,7 +157,7 @@ func (j *job) workForRunner(ctx context.Context, result *engine.Result, live hos
 
 // packChange sends back only a change that holds none of this machine's secrets, which the runner does not know.
 func (j *job) packChange(said executor.Result, files map[string]string) error {
-	if j.workspace == nil {
+	if j.workspace == nil || j.repo == nil {
 		return nil
 	}
 	j.certain = j.mask // a patch cannot be masked and still apply
@@ -167,10 +170,10 @@ func (j *job) packChange(said executor.Result, files map[string]string) error {
 	} else if err != nil || j.change == nil {
 		return err
 	}
-	patch, err := os.Create(j.temp(patchName))
+	patch, err := os.Create(j.temp(PatchName))
 	if err != nil {
 		return fmt.Errorf("cannot keep the change: %w", err)
 	}
-	files[patchName] = patch.Name()
+	files[PatchName] = patch.Name()
 	return errors.Join(j.repo.Patch(j.ctx, j.attempt.Tip, j.change.Tree, patch), patch.Close())
 }

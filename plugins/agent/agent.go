@@ -46,7 +46,7 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema["if"], schema["else"] = document.Schema{"required": []string{"allowed_providers"}}, document.Schema{"required": []string{"preset"}}
 	text, err := json.Marshal(schema)
 	return executor.Description{
-		Name: "agent", Version: e.Version, ConfigSchema: text, Model: true, ReadsEnvironment: true,
+		Name: "agent", Version: e.Version, ConfigSchema: text, Model: true, Online: true, ReadsEnvironment: true,
 		ReportsCost: json.RawMessage(`{"required": ["preset"], "properties": {"preset": {"enum": ["claude", "opencode"]}}}`),
 	}, err
 }
@@ -87,11 +87,14 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	var absent []string
 	for _, name := range names {
 		a := attempt{Config: config, name: name, preset: all[name], order: all[name].granted(order), reporter: reporter}
-		if err := a.checkReady(ctx); err == nil {
-			return a.run(ctx)
-		} else if absent = append(absent, err.Error()); ctx.Err() != nil {
+		err := a.checkReady(ctx)
+		if err == nil {
+			return a.runWithLogin(ctx)
+		}
+		if ctx.Err() != nil {
 			return executor.Result{}, ctx.Err()
 		}
+		absent = append(absent, err.Error())
 	}
 	return executor.Result{}, executor.Errorf("agent_not_installed", "%s", strings.Join(absent, "; "))
 }

@@ -30,7 +30,9 @@ type Preset struct {
 	WritingConfined  *Mode             `json:"writing_confined"`
 	Env              map[string]string `json:"env"`
 	PassEnv          []string          `json:"pass_env" doc:"The variables that it gets in the sandbox. * is a wildcard."`
-	Login            []string          `json:"login" doc:"The paths that it may read and write in the sandbox. One that ends in / is made if need be. Of a | b it gets the first whose variables are set."`
+	Login            []string          `json:"login" doc:"The paths, from ~ or a variable, of which it gets a throwaway copy in the sandbox. Of a | b it gets the first whose variable is set."`
+	LoginSkips       []string          `json:"login_skips" doc:"The names in those folders that are not copied, such as its history."`
+	Refreshes        []string          `json:"refreshes" doc:"The files in them that hold its tokens, which return once it has refreshed them. Default the usual names."`
 	Events           []Rule            `json:"events" is:"required"`
 }
 
@@ -46,49 +48,31 @@ func presets() (all map[string]Preset) {
 	return all
 }
 
-// granted returns the order with the preset's own variables, login and network, and no more. Unless it mutates, its worktree is read-only.
+// granted returns the order with the preset's own variables, program and network, and no more. Unless it mutates, its worktree is read-only.
 func (p Preset) granted(order executor.Order) executor.Order {
 	if order.Sandbox == nil {
 		return order
 	}
-	host, passed := map[string]string{}, []string{}
-	for _, pair := range order.HostEnv {
-		name, value, _ := strings.Cut(pair, "=")
-		if host[name] = value; slices.ContainsFunc(p.PassEnv, func(pattern string) bool { matches, _ := path.Match(pattern, name); return matches }) {
-			passed = append(passed, pair)
-		}
-	}
+	passed := slices.DeleteFunc(slices.Clone(order.HostEnv), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !slices.ContainsFunc(p.PassEnv, func(pattern string) bool {
+			matches, _ := path.Match(pattern, name)
+			return matches
+		})
+	})
 	sandbox := *order.Sandbox
-	sandbox.Network, sandbox.Writable, order.Env, order.Sandbox = !order.Offline, slices.Clone(sandbox.Writable), append(passed, order.Env...), &sandbox
-	if !order.Mutates {
-		sandbox.Readable = slices.Concat(sandbox.Readable, sandbox.Writable)
-		sandbox.Writable = slices.DeleteFunc(sandbox.Writable, func(dir string) bool { return strings.HasPrefix(order.Paths.Work+"/", dir+"/") })
+	sandbox.Network = !order.Offline
+	// A program that is named by its path, or its script, may be in the hidden home.
+	for _, word := range p.Command {
+		if filepath.IsAbs(word) {
+			sandbox.Readable = append(slices.Clip(sandbox.Readable), word)
+		}
 	}
-	for _, login := range p.Login {
-		if login = firstSet(login, host); login == "" {
-			continue
-		}
-		if strings.HasSuffix(login, "/") {
-			_ = os.MkdirAll(login, 0o700) // the agent says so if it needs it
-		}
-		sandbox.Writable = append(sandbox.Writable, login)
+	order.Env, order.Sandbox = append(passed, order.Env...), &sandbox
+	if !order.Mutates {
+		order.Sandbox = sandbox.ReadOnly(order.Paths.Work)
 	}
 	return order
-}
-
-// firstSet returns the first of the paths in "a | b" whose variables are all set, or "".
-func firstSet(paths string, env map[string]string) string {
-	for path := range strings.SplitSeq(paths, " | ") {
-		set := true
-		path = os.Expand(strings.Replace(path, "~/", "$HOME/", 1), func(name string) string {
-			set = set && env[name] != ""
-			return env[name]
-		})
-		if set {
-			return path
-		}
-	}
-	return ""
 }
 
 func fill(text string, order executor.Order) string {

@@ -153,6 +153,8 @@ type Result struct {
 	ProviderLive bool       `json:"provider_live,omitempty"`
 	Mocked       bool       `json:"mocked,omitempty"`
 
+	// Isolation says how the attempt's confined commands were kept apart: "namespaces" or "landlock".
+	Isolation string `json:"isolation,omitempty"`
 	// Supporting has the runs of checks that are neither "before" nor "after": the base, the old tests, reruns and mutants.
 	Supporting []CheckRun `json:"supporting_checks,omitempty"`
 	// Questions keeps a PASS from counting until a person has approved it.
@@ -206,6 +208,8 @@ type Change struct {
 	Diffstat
 	// Restored lists the pinned files that were put back or removed.
 	Restored []string `json:"restored,omitempty"`
+	// Unsigned says why the commit has no signature, although the user's settings ask for one.
+	Unsigned string `json:"unsigned,omitempty"`
 	// Patch holds the whole change as the node left it.
 	Patch *Evidence `json:"patch,omitempty"`
 }

@@ -30,6 +30,8 @@ type CheckRun struct {
 	Altered     []string  `json:"altered_earlier,omitempty"`
 	Log         *Evidence `json:"log,omitempty"`
 
+	// PutBack has the tracked files that the set-up had changed, and that were put back before the command ran.
+	PutBack []string `json:"put_back,omitempty"`
 	// Results counts the tests by how they ended. It is nil if the run gave only an exit code.
 	Results map[string]int `json:"results,omitempty"`
 	// Tests is what all the runs of the check have shown together. The run that was accepted has it.

@@ -54,7 +54,7 @@ func (t *trial) runAfterOnce(excused []*results.Test) (err error) {
 		o.plan.Excused = append(o.plan.Excused, test.Key())
 	}
 	if t.after == nil && t.baseStandsFor(o.commit) && t.base.exitedZero() && len(t.base.report.Failures()) == 0 {
-		readsAttempt, err := t.mayRead(attemptVariables)
+		readsAttempt, err := t.readsAttempt()
 		if err != nil {
 			return err
 		}

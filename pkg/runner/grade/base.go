@@ -3,10 +3,7 @@ package grade
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +16,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
+	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
 const (
@@ -102,96 +100,44 @@ func (t *trial) borrow(r *run, phase string) *run {
 	return &borrowed
 }
 
-// The variables that differ from one node, row or attempt to the next. Only a text that names one can read it.
-const (
-	inputVariables   = `TAU_IN_`
-	attemptVariables = `TAU_(INPUT|OUTPUT|ARTIFACT_DIR|DEPS_DIR|CONTRACT_DIR|RUN_ID|NODE_ID|ATTEMPT|IDEMPOTENCY_KEY)`
-)
-
 func (t *trial) sharedBase() (*run, error) {
 	o := order{phase: engine.Base, commit: t.change.Base, plan: record.Plan{ExcusesAll: t.check.AlreadyFailing == contract.Excuse}}
-	own := ""
-	if t.commandMentions(attemptVariables) {
-		own = t.Owner + t.Inputs
-	} else if t.Inputs != "" {
-		readsInputs, err := t.mayRead(inputVariables + "|TAU_INPUT")
-		if err != nil {
-			return nil, err
-		}
-		o.withoutInputs = !readsInputs
-		if readsInputs {
-			own = t.Inputs
-		}
+	source, c, reach := t.Workspaces, t.check, t.reach()
+	own, withoutInputs, err := source.OwnTerms(t.ctx, reach, o.commit)
+	if err != nil {
+		return nil, err
 	}
+	o.withoutInputs = withoutInputs
 	_, heldOut, err := t.heldOutFiles()
 	if err != nil {
 		return nil, err
 	}
-	source, c := t.Workspaces, t.check
-	terms := []any{source.Repo.Dir, source.Repo.Prefix, o.commit, source.Setup, c.Run, c.Report, c.Pinned, heldOut, c.TimeoutSeconds, o.plan.ExcusesAll, t.Terms, own}
-	key := digest.Of(fmt.Appendf(nil, "%#v %q", terms, slices.Sorted(slices.Values(t.Environment(t.purpose())))))
+	terms := []any{
+		source.Identity(), o.commit, c.Run, c.Report, c.Pinned, heldOut, c.TimeoutSeconds, o.plan.ExcusesAll,
+		source.Terms, own, source.Isolation(t.purpose()), slices.Sorted(slices.Values(reach.Env)), reach.Programs(),
+	}
+	key := digest.Of(fmt.Appendf(nil, "%#v", terms))
 	return t.Bases.get(t.ctx, key, func() (*run, error) {
 		t.Progress("running the check " + c.Name + " on the base")
 		return t.execute(o)
 	})
 }
 
-// mayRead reports whether the command, a script that it names or any file of the base names a variable.
-func (t *trial) mayRead(pattern string) (bool, error) {
-	if t.commandMentions(pattern) {
-		return true, nil
-	}
-	return t.Workspaces.Repo.Mentions(t.ctx, t.change.Base, pattern)
-}
-
-// commandMentions looks at the command, and at the scripts outside the repository that it names.
-func (t *trial) commandMentions(pattern string) bool {
-	variable := regexp.MustCompile(pattern)
-	if t.mentions(variable.MatchString) {
-		return true
-	}
-	for _, argv := range t.commands() {
-		for _, word := range append(argv[1:], argv[0], t.lookPath(argv[0])) {
-			if filepath.IsAbs(word) && variable.Match(startOfScript(word)) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func startOfScript(path string) []byte {
-	const mostBytes = 256 << 10
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > mostBytes {
-		return nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	text, _ := io.ReadAll(f) // What cannot be read here cannot be run either.
-	return text
-}
-
-func (t *trial) commands() [][]string {
-	env := t.Environment(t.purpose())
-	return shelltext.Commands(string(t.check.Run), func(name string) string { return environ.Get(env, name) })
-}
-
-func (t *trial) lookPath(program string) string {
-	return environ.LookPath(environ.Get(t.Environment(t.purpose()), "PATH"), "/", program)
+// readsAttempt reports whether the check may read what the node has made, which the base was run without.
+func (t *trial) readsAttempt() (bool, error) {
+	return t.Workspaces.MayRead(t.ctx, t.reach(), t.change.Base, workspace.AttemptVariables)
 }
 
 // cannotStart refuses a check whose program the shell did not find on the base, and which no change could bring.
 func (t *trial) cannotStart() *guard.Refusal {
-	search := filepath.SplitList(environ.Get(t.Environment(t.purpose()), "PATH"))
-	setsPath := t.mentions(func(text string) bool { return strings.Contains(" "+text, " PATH=") })
+	reach := t.reach()
+	search := filepath.SplitList(environ.Get(reach.Env, "PATH"))
+	setsPath := reach.Says(func(text string) bool { return strings.Contains(" "+text, " PATH=") })
 	if t.base.ExitCode == nil || *t.base.ExitCode != notFound || setsPath || slices.ContainsFunc(search, filepath.IsLocal) {
 		return nil
 	}
-	for _, argv := range t.commands() {
-		if program := argv[0]; !strings.Contains(program, "/") && t.lookPath(program) == "" {
+	for _, argv := range reach.Commands() {
+		if program := argv[0]; !strings.Contains(program, "/") && !shelltext.IsBuiltIn(program) && reach.LookPath(program) == "" {
 			refusal := guard.Refuse(CannotStart, "the check %s runs %.80s, which is not on PATH: install it, or correct the check", t.check.Name, program)
 			refusal.Final, refusal.Unspent = true, true
 			return refusal

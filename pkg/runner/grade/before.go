@@ -21,7 +21,7 @@ const (
 	worthSelecting = 3 * time.Second
 )
 
-func (t *trial) hangTime() time.Duration { return max(hangFactor*t.after.took, leastHangTime) }
+func (t *trial) hangTime() time.Duration { return max(hangFactor*t.after.ended.Took, leastHangTime) }
 
 // runBefore looks for a test that fails without the change, and passes with it.
 func (t *trial) runBefore() error {
@@ -62,10 +62,10 @@ func (t *trial) runBefore() error {
 }
 
 func (t *trial) runBeforeOnce(o order) (err error) {
-	same := t.baseStandsFor(o.commit) && (!t.base.timedOut() || t.base.took >= o.timeout)
+	same := t.baseStandsFor(o.commit) && (!t.base.timedOut() || t.base.ended.Took >= o.timeout)
 	if same {
 		// The base was run before the node had made any output.
-		readsAttempt, err := t.mayRead(attemptVariables)
+		readsAttempt, err := t.readsAttempt()
 		if err != nil {
 			return err
 		}
@@ -227,7 +227,7 @@ func (t *trial) beforeByExitCode(commit string) error {
 // newScript returns a file of the code side that the change adds and that the command gives to an interpreter, or "".
 // The interpreter's complaint about a missing script would look like a failing test.
 func (t *trial) newScript() string {
-	for _, argv := range t.commands() {
+	for _, argv := range t.reach().Commands() {
 		words := slices.DeleteFunc(argv, func(word string) bool { return strings.HasPrefix(word, "-") })
 		for i := 1; i < len(words); i++ {
 			isIt := func(e git.Entry) bool { return e.OldMode == git.Absent && endsWith(e.Path, path.Clean(words[i])) }

@@ -26,10 +26,6 @@ const (
 type Grader struct {
 	Node       string
 	Workspaces *workspace.Source
-	// Environment returns the variables that a check of that purpose gets, without those that name its folders.
-	Environment func(workspace.Purpose) []string
-	// Confined reports whether a check of that purpose runs in the sandbox.
-	Confined func(workspace.Purpose) bool
 	// Keep stores a file as evidence, and Mask takes the secrets out of a text.
 	Keep     func(name string, content []byte) (engine.Evidence, error)
 	Mask     func(string) string
@@ -37,12 +33,8 @@ type Grader struct {
 	// Prepare, if set, is called with each check's workspace before its command runs.
 	Prepare func(*workspace.Workspace) error
 
-	// Bases shares runs on a base among all the graders whose Terms and environments are the same.
+	// Bases shares runs on a base among all the graders whose workspaces have the same terms and environment.
 	Bases *Bases
-	// Terms is whatever else decides what a command does, such as its sandbox.
-	Terms string
-	// Inputs stands for the node's inputs, or is "". Owner is unique to the node in its run.
-	Inputs, Owner string
 
 	// own has the runs on a base that this grader has been given, and logs counts the logs of each name.
 	own  map[baseName]*run

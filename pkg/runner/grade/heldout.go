@@ -66,7 +66,7 @@ func (t *trial) layHeldOut(w *workspace.Workspace) (sha256 string, err error) {
 	if err != nil || len(entries) == 0 {
 		return "", err
 	}
-	root, err := os.OpenRoot(w.Worktree.Top)
+	root, err := os.OpenRoot(w.Tree)
 	if err != nil {
 		return "", err
 	}

@@ -6,12 +6,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/logs"
 	"github.com/tau-run/tau-run/internal/shelltext"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
@@ -33,7 +33,7 @@ type run struct {
 	engine.CheckRun
 	order  order
 	report *results.Report
-	took   time.Duration
+	ended  workspace.Ending
 	log    []byte
 	// notSetUp says why the command was never started.
 	notSetUp *guard.Refusal
@@ -44,7 +44,7 @@ func (r *run) timedOut() bool { return r.ExitCode == nil && r.notSetUp == nil }
 func (r *run) exitedZero() bool { return r.ExitCode != nil && *r.ExitCode == 0 }
 
 func (r *run) ending() string {
-	return workspace.Ending(r.ExitCode, logs.Last(string(r.log), workspace.DetailBytes))
+	return r.ended.Describe(logs.Last(string(r.log), workspace.DetailBytes))
 }
 
 // fellShort reports whether the command may have stopped before it came to all of its tests.
@@ -78,9 +78,19 @@ func (t *trial) runAgain(r *run, tests []*results.Test) (*run, error) {
 	return t.run(o)
 }
 
-func (t *trial) execute(o order) (r *run, err error) {
+// execute runs the command again for as long as another program gets in the way of its port.
+func (t *trial) execute(o order) (*run, error) {
+	for {
+		if r, err := t.executeOnce(o); !errors.Is(err, workspace.ErrPortTaken) {
+			return r, err
+		}
+		t.Progress("another program held a port of the check " + t.check.Name + ", which will take its turn")
+	}
+}
+
+func (t *trial) executeOnce(o order) (r *run, err error) {
 	r = &run{order: o, report: results.New(), CheckRun: engine.CheckRun{
-		Node: t.Node, Name: t.check.Name, Phase: o.phase, Command: string(t.check.Run), Confined: t.Confined(t.purpose()),
+		Node: t.Node, Name: t.check.Name, Phase: o.phase, Command: string(t.check.Run), Confined: t.Workspaces.Isolation(t.purpose()) != confine.None,
 	}}
 	if repo := t.Workspaces.Repo; repo != nil {
 		if r.Tree, err = repo.TreeOf(t.ctx, o.commit); err != nil {
@@ -114,7 +124,7 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 		return err
 	}
 	defer w.Close()
-	if err := t.keptPins(w); err != nil {
+	if err := t.notePutBack(r, w); err != nil {
 		return err
 	}
 	// Held-out files come only now, because the set-up has the network.
@@ -134,25 +144,32 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 	if err != nil {
 		return err
 	}
-	started := time.Now()
-	r.ExitCode, err = t.Workspaces.Shell(t.ctx, workspace.Command{
+	r.ended, err = w.RunCheck(t.ctx, workspace.Command{
 		Script: script, In: w, Adjust: recording.Environment, WithoutInputs: r.order.withoutInputs, Log: log,
 		Timeout: cmp.Or(r.order.timeout, contract.Seconds(t.check.TimeoutSeconds)),
 	})
-	r.took, r.report = time.Since(started), recording.Collect()
-	return err
+	if err != nil {
+		return err
+	}
+	r.ExitCode, r.report = r.ended.ExitCode, recording.Collect()
+	if r.Phase == engine.Base {
+		w.KeepBuild(r.Command)
+	}
+	return nil
 }
 
-// keptPins refuses a set-up that has changed a pinned file, as it runs the change's own install scripts.
-func (t *trial) keptPins(w *workspace.Workspace) error {
-	if len(t.check.Pinned) == 0 {
-		return nil
+// notePutBack names the tracked files that the set-up changed. It runs the change's own install scripts, and may touch no pinned file.
+func (t *trial) notePutBack(r *run, w *workspace.Workspace) error {
+	for _, file := range w.PutBack {
+		name := t.Workspaces.Repo.Relative(file)
+		if t.check.Pinned.Covers(name) {
+			return guard.Refuse(workspace.SetupFailed, "target.setup changed the pinned file %s", name)
+		}
+		if len(r.PutBack) < engine.MostNamesListed {
+			r.PutBack = append(r.PutBack, t.Mask(name))
+		}
 	}
-	entries, err := w.SetupChanges(t.ctx)
-	if i := slices.IndexFunc(t.Workspaces.Paths(entries), t.check.Pinned.Covers); i >= 0 {
-		return guard.Refuse(workspace.SetupFailed, "target.setup changed the pinned file %s", entries[i].Path)
-	}
-	return err
+	return nil
 }
 
 func (t *trial) startRecording(w *workspace.Workspace, plan record.Plan) (*record.Recording, error) {
@@ -160,31 +177,23 @@ func (t *trial) startRecording(w *workspace.Workspace, plan record.Plan) (*recor
 	if err != nil {
 		return nil, err
 	}
-	if plan.Root, err = filepath.EvalSymlinks(w.Work); err != nil {
-		return nil, err
-	}
-	builds, err := t.buildFolders(w)
-	if err != nil {
-		return nil, err
-	}
+	plan.Root = w.Seen(w.Work)
 	return record.Start(record.Options{
-		Plan: plan, Dir: dir, Report: t.check.Report, Declared: t.declaresReport(), Throwaway: w.Worktree != nil, Builds: builds,
+		Plan: plan, Work: w.Work, Dir: dir, Report: t.check.Report, Declared: t.declaresReport(), Throwaway: w.Tree != "", Builds: t.buildFolders(w),
 	})
 }
 
 // buildFolders lists the folders in which Maven or Gradle may write reports.
-func (t *trial) buildFolders(w *workspace.Workspace) ([]string, error) {
-	if w.Worktree == nil {
-		return []string{"."}, nil
+func (t *trial) buildFolders(w *workspace.Workspace) (folders []string) {
+	if w.Tree == "" {
+		return []string{"."}
 	}
-	files, err := w.Worktree.Named(t.ctx, record.BuildFiles)
-	var folders []string
-	for _, file := range files {
+	for _, file := range w.Named(record.BuildFiles) {
 		if folder := path.Dir(t.Workspaces.Repo.Relative(file)); filepath.IsLocal(folder) {
 			folders = append(folders, folder)
 		}
 	}
-	return folders, err
+	return folders
 }
 
 // script is the check's text, with no pipeline that hides a failure and no assignment that drops the recorder.

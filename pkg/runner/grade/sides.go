@@ -140,7 +140,7 @@ func (t *trial) only(tests []*results.Test) []record.Wanted {
 // findFocus tries the new and edited tests alone, on the change. One that needs the others would otherwise seem to need the change.
 func (t *trial) findFocus() error {
 	t.focus = &focus{}
-	if !t.after.report.Selects || t.after.took < worthSelecting {
+	if !t.after.report.Selects || t.after.ended.Took < worthSelecting {
 		return nil
 	}
 	files, err := t.changedTestFiles()

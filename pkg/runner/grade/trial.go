@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/logs"
@@ -124,16 +123,11 @@ func (t *trial) record(result *engine.Result) error {
 func (t *trial) byExitCode() bool { return t.after.report.IsEmpty() && !t.declaresReport() }
 
 func (t *trial) declaresReport() bool {
-	return t.check.Report != "" || t.mentions(func(text string) bool { return strings.Contains(text, record.ReportVariable) })
+	return t.check.Report != "" || t.reach().Says(func(text string) bool { return strings.Contains(text, record.ReportVariable) })
 }
 
-// mentions looks at the command, and at the variables that it may evaluate.
-func (t *trial) mentions(isIn func(text string) bool) bool {
-	script := string(t.check.Run)
-	return isIn(script) || slices.ContainsFunc(t.Environment(t.purpose()), func(pair string) bool {
-		name, value, _ := strings.Cut(pair, "=")
-		return strings.Contains(script, name) && isIn(value)
-	})
+func (t *trial) reach() workspace.Reach {
+	return workspace.Reach{Script: string(t.check.Run), Env: t.Workspaces.Environment(t.purpose())}
 }
 
 func (t *trial) isHeldOut() bool { return t.check.HeldOut != "" }
@@ -160,6 +154,9 @@ func (t *trial) some(ids []string) string {
 // refuse makes a refusal whose detail tells the next attempt how the tests failed, or else what the run printed.
 func (t *trial) refuse(code string, r *run, tests []*results.Test, format string, args ...any) *guard.Refusal {
 	refusal := guard.Refuse(code, format, args...)
+	if r != nil && !t.isHeldOut() {
+		refusal.Message = r.ended.WithHint(refusal.Message)
+	}
 	switch {
 	case t.isHeldOut() && code == Failed:
 		refusal.Message = "the held-out check " + t.check.Name + " failed"

@@ -33,6 +33,8 @@ type Files struct {
 	// Dir is the attempt's folder, from RunDir.
 	Dir   string
 	Paths executor.Paths
+	// SeenWork is the path at which the attempt's commands have its work folder, or "".
+	SeenWork string
 	// Confined limits evidence to the attempt's own folders, or the runner would read for it what the sandbox hides.
 	Confined bool
 	Mask     secret.Masker
@@ -197,6 +199,7 @@ func (f *Files) resolve(said executor.Evidence) (engine.Evidence, error) {
 			full = filepath.Join(f.Paths.Work, said.Path)
 		}
 	}
+	full = f.outsideView(full)
 	file, known := f.original[full]
 	if !known {
 		var err error
@@ -209,6 +212,16 @@ func (f *Files) resolve(said executor.Evidence) (engine.Evidence, error) {
 		return file.Evidence, Refuse("evidence_digest_mismatch", "its evidence %.200q does not have the digest that it gave", said.Path)
 	}
 	return file.Evidence, nil
+}
+
+// outsideView returns where the runner has a file that the attempt has named by its own path for it.
+func (f *Files) outsideView(full string) string {
+	rest, inWork := strings.CutPrefix(full, f.SeenWork+"/")
+	isOurs := func(dir string) bool { return strings.HasPrefix(full, dir+"/") }
+	if f.SeenWork == "" || !inWork || slices.ContainsFunc([]string{f.Paths.Artifacts, f.Paths.Work, f.Paths.Deps, f.Paths.Scratch}, isOurs) {
+		return full
+	}
+	return filepath.Join(f.Paths.Work, rest)
 }
 
 // fetch keeps a file from outside the artifact folder. A folder is only a claim.

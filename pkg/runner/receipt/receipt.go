@@ -85,6 +85,7 @@ type Node struct {
 	ReusedFrom     string            `json:"reused_from,omitempty"`
 	Workers        []string          `json:"workers,omitempty"`
 	Confined       bool              `json:"confined,omitempty"`
+	Isolation      string            `json:"isolation,omitempty"`
 	Usage          *engine.Usage     `json:"usage,omitempty"`
 	Changes        []*engine.Change  `json:"changes,omitempty"`
 	Checks         []engine.CheckRun `json:"checks,omitempty"`
@@ -208,7 +209,7 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		}
 		r.Mocked, r.Live, r.ProviderLive = r.Mocked || a.Result.Mocked, r.Live || !a.Result.Mocked, r.ProviderLive || a.Result.ProviderLive
 		unconfined[node] = unconfined[node] || !a.Result.Confined
-		node.Confined = !unconfined[node]
+		node.Confined, node.Isolation = !unconfined[node], a.Result.Isolation
 		if worker := a.Result.Worker; worker != "" && !slices.Contains(node.Workers, worker) {
 			node.Workers = append(node.Workers, worker)
 		}

@@ -184,8 +184,28 @@ func (r *Receipt) Proof() (lines []string) {
 			}
 		}
 	}
+	for _, n := range r.Nodes {
+		lines = append(lines, n.caveats()...)
+	}
 	if len(r.Outdated) > 0 {
 		lines = append(lines, "for an earlier commit than the final one: "+strings.Join(r.Outdated, ", "))
+	}
+	return lines
+}
+
+func (n Node) caveats() (lines []string) {
+	var putBack []string
+	for _, check := range n.Checks {
+		putBack = append(putBack, check.PutBack...)
+	}
+	slices.Sort(putBack)
+	if len(putBack) > 0 {
+		lines = append(lines, fmt.Sprintf("changed by the set-up, and put back before the checks of %s: %s", n.ID, strings.Join(slices.Compact(putBack), ", ")))
+	}
+	for _, change := range n.Changes {
+		if change.Commit != "" && change.Unsigned != "" {
+			lines = append(lines, fmt.Sprintf("the commit %.12s is not signed: %s", change.Commit, change.Unsigned))
+		}
 	}
 	return lines
 }

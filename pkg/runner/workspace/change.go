@@ -1,13 +1,20 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
 
@@ -20,17 +27,92 @@ type Change struct {
 	Tree string
 }
 
-// Measure computes the change from the files. What the set-up left is no part of it. It returns nil if nothing has changed.
-func (w *Workspace) Measure(ctx context.Context) (*Change, error) {
+// notePrepared records the workspace as the node gets it, so that nothing of the set-up's is taken for the node's change.
+func (w *Workspace) notePrepared(ctx context.Context, leftFiles bool) (err error) {
+	if leftFiles {
+		w.prepared, err = w.tree(ctx)
+		if err != nil {
+			return w.blame(ctx, err, SetupFailed, "git cannot read what target.setup left")
+		}
+	}
+	if !w.snapshot.HasSubmodules && !slices.ContainsFunc(w.sinceSnapshot, func(e git.Entry) bool { return e.NewMode == git.Submodule }) {
+		return nil
+	}
+	paths, err := w.gitLinks(ctx)
+	w.submodules = map[string]map[string]string{}
+	for _, path := range paths {
+		w.submodules[path] = w.filesUnder(path)
+	}
+	return err
+}
+
+func (w *Workspace) gitLinks(ctx context.Context) (paths []string, err error) {
+	tracked, err := w.worktree.Tracked(ctx)
+	for _, entry := range tracked {
+		if entry.Mode == git.Submodule {
+			paths = append(paths, entry.Path)
+		}
+	}
+	return paths, err
+}
+
+// tree leaves the submodules out. Git would run `git status` inside one, under whatever config has been planted there.
+func (w *Workspace) tree(ctx context.Context) (string, error) {
+	links, err := w.gitLinks(ctx)
+	if err != nil {
+		return "", err
+	}
+	return w.worktree.Tree(ctx, links)
+}
+
+// filesUnder describes each file in a folder of the tree, but for those of its repository.
+func (w *Workspace) filesUnder(dir string) map[string]string {
+	files := map[string]string{}
+	_ = filepath.WalkDir(filepath.Join(w.Tree, dir), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && !entry.IsDir() && entry.Name() != ".git" {
+			files[strings.TrimPrefix(path, w.Tree+"/")] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return files
+}
+
+// blame makes a refusal of git's, unless the fault is that of the user's repository.
+func (w *Workspace) blame(ctx context.Context, err error, code, what string) error {
+	if !git.Refused(err) {
+		return err
+	}
+	if lost := w.source.Reachable(ctx); lost != nil {
+		return lost
+	}
+	return guard.Refuse(code, "%s: %v", what, err)
+}
+
+// Reachable returns a problem if the repository, or the commit that work started from, is gone.
+func (t *Target) Reachable(ctx context.Context) error {
+	if t.Repo == nil || t.Repo.Has(ctx, t.Origin) {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), error(problem.New(problem.Broken, "target_unavailable", "put it back", "the repository %s, or its commit %.12s, is gone", t.Repo.Path, t.Origin)))
+}
+
+// Measure computes the change from the files, within a time limit. What the set-up left is no part of it. It returns nil if nothing has changed.
+func (w *Workspace) Measure(ctx context.Context, limit time.Duration) (*Change, error) {
 	repo := w.source.Repo
-	if _, err := os.Stat(w.Worktree.Top); err != nil {
+	if _, err := os.Stat(w.Tree); err != nil {
 		return nil, guard.Refuse(tampered, "it removed its worktree")
 	}
-	tree, err := w.Worktree.Tree(ctx)
-	if git.Refused(err) {
-		return nil, guard.Refuse(tampered, "git cannot read what it left: %v", err)
-	} else if err != nil {
-		return nil, err
+	reading, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	tree, err := w.tree(reading)
+	if reading.Err() != nil && ctx.Err() == nil {
+		return nil, guard.Refuse(tampered, "git could not read what it left within %v, as happens with a pipe in the place of a file", limit)
+	}
+	if err != nil {
+		return nil, w.blame(ctx, err, tampered, "git cannot read what it left")
 	}
 	fromCommit, err := repo.Diff(ctx, w.commit, tree)
 	if err != nil {
@@ -40,7 +122,7 @@ func (w *Workspace) Measure(ctx context.Context) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if entries, err = w.Worktree.Edits(ctx, entries); err != nil || len(entries) == 0 {
+	if entries, err = w.worktree.Edits(ctx, entries); err != nil || len(entries) == 0 {
 		return nil, err
 	}
 	if len(entries) < len(fromCommit) {
@@ -64,14 +146,56 @@ func (w *Workspace) madeAfterSetup(ctx context.Context, tree string, entries []g
 
 // Intact refuses what was done to the workspace that no commit could show.
 func (w *Workspace) Intact(ctx context.Context) error {
-	err := w.Worktree.Intact(ctx)
-	if _, inSubmodule := errors.AsType[*git.SubmoduleError](err); inSubmodule {
-		return guard.Refuse(guard.PathViolation, "%v", err)
+	for path, was := range w.submodules {
+		var touched []string
+		now := w.filesUnder(path)
+		for _, name := range slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now))) {
+			if was[name] != now[name] {
+				touched = append(touched, name)
+			}
+		}
+		if len(touched) == 0 {
+			continue
+		}
+		kept, err := w.worktree.NotIgnored(ctx, touched)
+		if len(kept) > 0 || git.Refused(err) {
+			return guard.Refuse(guard.PathViolation, "it changed files in the submodule %s", path)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if errors.Is(err, git.ErrTampered) || git.Refused(err) {
-		return guard.Refuse(tampered, "%v", err)
-	}
-	return err
+	return nil
+}
+
+// OwnMessages returns the messages of the commits that the node made in the workspace, the oldest first.
+func (w *Workspace) OwnMessages(ctx context.Context) []string {
+	const mostBytes = 1 << 10
+	// The node could have left a pipe for git to wait on.
+	ctx, stop := context.WithTimeout(ctx, 10*time.Second)
+	defer stop()
+	return w.worktree.OwnMessages(ctx, func(name string) string {
+		text, _ := executor.ReadWithin(w.Tree, name, mostBytes)
+		return string(text)
+	})
+}
+
+// Take applies a patch that was made of another checkout of the same commit.
+func (w *Workspace) Take(ctx context.Context, patch string) error { return w.worktree.Take(ctx, patch) }
+
+// State is what it takes to measure a workspace whose runner has died.
+type State struct{ Dir, Tree, Commit, Prepared string }
+
+// State describes the workspace.
+func (w *Workspace) State() State { return State{w.dir, w.Tree, w.commit, w.prepared} }
+
+// Reopen returns a workspace that can be measured, and nothing else.
+func (s *Source) Reopen(state State) *Workspace {
+	index := filepath.Join(state.Dir, indexName)
+	_ = os.Remove(index + ".lock") // The git that held it has been ended.
+	w := &Workspace{source: s, dir: state.Dir, commit: state.Commit, prepared: state.Prepared, worktree: s.Repo.Attach(state.Tree, index, state.Commit)}
+	w.Tree = state.Tree
+	return w
 }
 
 // StaysInside refuses a change with which a commit would reach outside itself.

@@ -1,18 +1,24 @@
 // Package workspace makes checkouts that are set up, for a commit and a purpose, and measures what was changed in one.
 // It knows nothing of runs.
+//
+// A snapshot is a base commit, checked out and set up once. A slot is a copy of one, which is put back to it before
+// each use, by comparing ctimes with a manifest. A workspace is a slot that has been moved to the wanted commit.
 package workspace
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/durable"
 	"github.com/tau-run/tau-run/internal/git"
 	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
 
@@ -48,105 +54,269 @@ type Command struct {
 	Log     *logs.File
 }
 
-// Shell runs a command in the sandbox that suits its workspace. The exit code is nil after a timeout.
-type Shell func(context.Context, Command) (exit *int, err error)
+// Ending is how a command ended.
+type Ending struct {
+	// ExitCode is nil after a timeout.
+	ExitCode *int
+	Took     time.Duration
+	// Hint says how the sandbox may have caused a failure, or is "".
+	Hint string
+}
 
-// Source makes workspaces.
+// IsZero reports whether the command exited 0.
+func (e Ending) IsZero() bool { return e.ExitCode != nil && *e.ExitCode == 0 }
+
+// Describe says how the command ended, with the last line that it printed.
+func (e Ending) Describe(printed string) string {
+	if e.ExitCode == nil {
+		return "timed out"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("exited %d: %s", *e.ExitCode, guard.LastLine(logs.WithoutColours(printed))), ": ")
+}
+
+// WithHint adds the hint, if there is one, to a message.
+func (e Ending) WithHint(message string) string {
+	if e.Hint == "" {
+		return message
+	}
+	return message + " (" + e.Hint + ")"
+}
+
+// Shell runs a command in the sandbox that suits its workspace.
+type Shell func(context.Context, Command) (Ending, error)
+
+// Source makes workspaces for one node. It is for one goroutine.
 type Source struct {
-	// Repo is nil if there is no target. Every workspace then is the folder InPlace.
-	Repo    *git.Repo
+	*Target
+	// InPlace is the folder of every workspace if the target has no repository.
 	InPlace string
-	// Dir is a private folder, which holds the workspaces.
-	Dir          string
-	Setup        string
-	SetupTimeout time.Duration
+	// Dir is a private folder, which holds the workspaces. Temp returns a new one with a short path.
+	Dir  string
+	Temp func() (string, error)
+
 	Shell        Shell
+	SetupTimeout time.Duration
+	Machine      func() *confine.Machine
+	Isolation    func(Purpose) confine.Isolation
+	// Environment returns the variables that a command of that purpose gets, without those that name its folders.
+	Environment func(Purpose) []string
+	// Terms is whatever else decides what a command does, such as what its sandbox shows.
+	Terms string
+	// Inputs stands for the node's inputs, or is "". Owner is unique to the node in its run.
+	Inputs, Owner string
+	// Batch is the same only for the runs that one process makes of the contracts in one folder.
+	Batch string
+	// HasOwnNetwork reports whether commands of that purpose can reach no other command's port.
+	HasOwnNetwork func(Purpose) bool
+
+	// failed has why the set-up of the origin failed.
+	failed map[confine.Isolation]*failedSetup
+	// takesTurns is set once a check has met another's server on its port.
+	takesTurns bool
 }
 
 // Workspace is where commands run.
 type Workspace struct {
-	Purpose Purpose
-	// Work is the folder in which commands start, and Scratch one for their temporary files.
-	Work, Scratch string
-	// Worktree is nil if there is no target.
-	Worktree *git.Worktree
+	Purpose   Purpose
+	Isolation confine.Isolation
+	confine.Folders
+	// Work is the folder in which commands start.
+	Work string
+	// PutBack has the tracked files that the set-up changed, and that were put back. It is set for checks.
+	PutBack []string
 
-	source      *Source
-	dir, commit string
-	// prepared is the tree as the set-up left it.
-	prepared string
+	source *Source
+	// dir holds all that is thrown away with the workspace.
+	dir      string
+	commit   string
+	worktree *git.Worktree
+	snapshot *snapshot
+	slot     *slot
+	// sinceSnapshot is how the commit differs from the snapshot's.
+	sinceSnapshot []git.Entry
+	// prepared is the tree as the set-up left it, and submodules has their files as it left them.
+	prepared   string
+	submodules map[string]map[string]string
+	// spoilt is set if something may still be running in it, so that it must not be used again.
+	spoilt, closed bool
 }
 
-// Checkout makes a workspace of commit that is not set up.
-func (s *Source) Checkout(ctx context.Context, commit string, purpose Purpose) (*Workspace, error) {
+func (s *Source) newWorkspace(purpose Purpose, commit string) (*Workspace, error) {
 	dir, err := os.MkdirTemp(s.Dir, "")
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{Purpose: purpose, Work: s.InPlace, Scratch: filepath.Join(dir, "tmp"), source: s, dir: dir, commit: commit, prepared: commit}
+	w := &Workspace{Purpose: purpose, Isolation: s.Isolation(purpose), Work: s.InPlace, source: s, dir: dir, commit: commit, prepared: commit}
+	w.Scratch, w.Layers = filepath.Join(dir, "tmp"), filepath.Join(dir, layersName)
+	w.Home = filepath.Join(w.Layers, confine.HomeLayer)
+	if w.Isolation == confine.Landlock {
+		if w.Temp, err = s.Temp(); err != nil {
+			return nil, err
+		}
+	}
 	if err := os.Mkdir(w.Scratch, 0o700); err != nil {
 		return nil, err
 	}
-	if s.Repo == nil {
-		return w, nil
-	}
-	if w.Worktree, err = s.Repo.Checkout(ctx, dir, commit); err != nil {
-		return nil, err
-	}
-	w.Work = filepath.Join(w.Worktree.Top, s.Repo.Prefix)
-	return w, os.MkdirAll(w.Work, 0o755)
+	return w, os.Mkdir(w.Layers, 0o700)
 }
 
-// Open makes a workspace of commit, and sets it up. The set-up's output goes to log.
+// Open makes a workspace of commit that is set up. The set-up's output goes to log.
 func (s *Source) Open(ctx context.Context, commit string, purpose Purpose, log *logs.File) (*Workspace, error) {
-	w, err := s.Checkout(ctx, commit, purpose)
-	if err != nil || s.Setup == "" {
-		return w, err
+	return s.open(ctx, commit, purpose, s.Setup != "", log)
+}
+
+// OpenBare makes a workspace of commit that is not set up.
+func (s *Source) OpenBare(ctx context.Context, commit string, purpose Purpose) (*Workspace, error) {
+	return s.open(ctx, commit, purpose, false, nil)
+}
+
+func (s *Source) open(ctx context.Context, commit string, purpose Purpose, setUp bool, log *logs.File) (*Workspace, error) {
+	w, err := s.newWorkspace(purpose, commit)
+	if err != nil {
+		return nil, err
 	}
-	if err := w.setUp(ctx, log); err != nil {
+	if s.Repo == nil {
+		err = w.furnishHome()
+	} else {
+		err = w.fill(ctx, setUp, log)
+	}
+	if err != nil {
 		w.Close()
 		return nil, err
 	}
 	return w, nil
 }
 
-func (w *Workspace) setUp(ctx context.Context, log *logs.File) error {
-	s := w.source
-	exit, err := s.Shell(ctx, Command{Script: s.Setup, In: w, IsSetup: true, Timeout: s.SetupTimeout, Log: log})
+func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err error) {
+	if w.snapshot, err = w.source.snapshotFor(ctx, w, setUp, log); err != nil {
+		return err
+	}
+	if err := w.takeSlot(ctx); err != nil {
+		return err
+	}
+	if err := w.moveToCommit(ctx); err != nil {
+		return err
+	}
+	if err := w.furnish(); err != nil {
+		return err
+	}
+	leftFiles := w.snapshot.LeftFiles
+	if setUp && w.needsSetup() {
+		if err := w.setUp(ctx, log, false); err != nil {
+			return err
+		}
+		leftFiles = true
+	} else if setUp {
+		w.PutBack = w.snapshot.PutBack
+		if w.Purpose == Work {
+			w.snapshot.replayLog(log)
+		}
+	}
+	if w.Purpose != Work {
+		return nil
+	}
+	return w.notePrepared(ctx, leftFiles)
+}
+
+func (w *Workspace) moveToCommit(ctx context.Context) (err error) {
+	if w.commit == w.snapshot.Commit {
+		return nil
+	}
+	if w.sinceSnapshot, err = w.source.Repo.Diff(ctx, w.snapshot.Commit, w.commit); err != nil {
+		return err
+	}
+	if err := w.worktree.MoveTo(ctx, w.commit); err != nil {
+		return err
+	}
+	for _, e := range w.sinceSnapshot {
+		if e.OldMode == git.Submodule && !git.IsFile(e.NewMode) && e.NewMode != git.Symlink {
+			err = w.emptyFolder(e.Path, e.NewMode == git.Submodule)
+		}
+		if err == nil && e.NewMode == git.Submodule {
+			err = w.worktree.FillSubmodule(ctx, e.Path, e.NewID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Workspace) emptyFolder(name string, keep bool) error {
+	root, err := os.OpenRoot(w.Tree)
 	if err != nil {
 		return err
 	}
-	if exit == nil || *exit != 0 {
-		refusal := guard.Refuse(SetupFailed, "target.setup %s", Ending(exit, log.Tail.String()))
-		refusal.Detail = logs.Last(log.Tail.String(), DetailBytes)
-		return refusal
+	defer root.Close()
+	if err := root.RemoveAll(name); err != nil || !keep {
+		return err
 	}
-	w.prepared, err = w.Worktree.Tree(ctx)
-	if git.Refused(err) {
-		return guard.Refuse(SetupFailed, "git cannot read what target.setup left: %v", err)
-	}
-	return err
+	return root.Mkdir(name, 0o755)
 }
 
-// SetupChanges lists what the set-up did to the files that git does not ignore.
-func (w *Workspace) SetupChanges(ctx context.Context) ([]git.Entry, error) {
-	if w.prepared == w.commit {
-		return nil, nil
-	}
-	entries, err := w.source.Repo.Diff(ctx, w.commit, w.prepared)
+// furnish adds what does not come from the snapshot: a repository, a home, and the folders beside the tree.
+func (w *Workspace) furnish() error {
+	s := w.source
+	w.Work = filepath.Join(w.Tree, s.Repo.Prefix)
+	root, err := os.OpenRoot(w.Tree)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return w.Worktree.Edits(ctx, entries)
+	defer root.Close()
+	if err := root.MkdirAll(path.Clean(s.Repo.Prefix), 0o755); err != nil {
+		return err
+	}
+	if err := w.worktree.WriteOwnRepository(s.Git, s.Borrowed); err != nil {
+		return err
+	}
+	w.linkPathDependencies()
+	return w.furnishHome()
 }
 
-// Close removes the workspace. What it cannot remove goes with the source's folder.
-func (w *Workspace) Close() { _ = durable.RemoveAll(w.dir) }
-
-// Ending says how a command ended, with the last line that it printed.
-func Ending(exit *int, printed string) string {
-	if exit == nil {
-		return "timed out"
+// Seen returns the path at which the workspace's commands have one of its files.
+func (w *Workspace) Seen(name string) string {
+	if w.Isolation == confine.Namespaces && confine.Within(w.Tree, name) {
+		return filepath.Join(w.Checkout, strings.TrimPrefix(name, w.Tree))
 	}
-	return strings.TrimSuffix(fmt.Sprintf("exited %d: %s", *exit, guard.LastLine(logs.WithoutColours(printed))), ": ")
+	return confine.Real(name)
+}
+
+// Named lists the commit's manifests that have one of the names, from the top of the tree.
+func (w *Workspace) Named(names []string) []string {
+	found := slices.Clone(w.snapshot.Manifests)
+	for _, e := range w.sinceSnapshot {
+		found = append(found, e.Path)
+	}
+	return slices.DeleteFunc(found, func(file string) bool { return !slices.Contains(names, path.Base(file)) })
+}
+
+// Spoil keeps the workspace from being used again, as after a command that was killed.
+func (w *Workspace) Spoil() { w.spoilt = true }
+
+// run runs a command. One that ended by a signal may have been its own supervisor, whose daemons then live on.
+func (w *Workspace) run(ctx context.Context, c Command) (Ending, error) {
+	ending, err := w.source.Shell(ctx, c)
+	if err != nil || ending.ExitCode == nil || *ending.ExitCode > 128 {
+		w.Spoil()
+	}
+	return ending, err
+}
+
+// Close gives the workspace up. What it cannot remove goes with the source's folder.
+func (w *Workspace) Close() {
+	if w.closed {
+		return
+	}
+	w.closed = true
+	// Held-out files must not lie in a slot, where an unconfined command could read them.
+	if w.slot != nil && !w.spoilt && (w.Purpose != HeldOutCheck || w.slot.restore() == nil) {
+		w.slot.park()
+	}
+	if w.snapshot != nil {
+		w.snapshot.release()
+	}
+	if w.Temp != "" {
+		_ = durable.RemoveAll(w.Temp)
+	}
+	_ = durable.RemoveAll(w.dir)
 }

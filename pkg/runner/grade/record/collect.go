@@ -33,7 +33,7 @@ var BuildFiles = []string{"pom.xml", "build.gradle", "build.gradle.kts"}
 // reportsUnderRoot lists the reports that the command, or an earlier one, has written among the project's files.
 func (r *Recording) reportsUnderRoot() (names []string) {
 	find := func(dir, pattern string) {
-		found, _ := doublestar.Glob(os.DirFS(filepath.Join(r.Plan.Root, dir)), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+		found, _ := doublestar.Glob(os.DirFS(filepath.Join(r.Work, dir)), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
 		for _, name := range found {
 			names = append(names, path.Join(dir, name))
 		}
@@ -54,7 +54,7 @@ func (r *Recording) reportsUnderRoot() (names []string) {
 // setStaleReportsAside sees to it that no report from before the run is taken for the run's own.
 func (r *Recording) setStaleReportsAside() error {
 	r.stale = map[string]fs.FileInfo{}
-	root, err := os.OpenRoot(r.Plan.Root)
+	root, err := os.OpenRoot(r.Work)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (r *Recording) setStaleReportsAside() error {
 
 func (r *Recording) freshReports() []string {
 	return slices.DeleteFunc(r.reportsUnderRoot(), func(name string) bool {
-		now, err := os.Lstat(filepath.Join(r.Plan.Root, name))
+		now, err := os.Lstat(filepath.Join(r.Work, name))
 		was := r.stale[name]
 		return err == nil && was != nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime())
 	})
@@ -93,7 +93,7 @@ func (r *Recording) Collect() *results.Report {
 	wroteReport := err == nil
 	if !wroteReport && !r.Declared {
 		c.readRecorders(r)
-		c.readFiles(r.Plan.Root, fresh)
+		c.readFiles(r.Work, fresh)
 		// Maven has been told to exit 0 when tests fail. Gradle cannot be.
 		c.Excuses = c.Excuses && !slices.ContainsFunc(fresh, func(name string) bool { return strings.Contains(name, "build/test-results/") })
 		return c.Report
@@ -103,7 +103,7 @@ func (r *Recording) Collect() *results.Report {
 		c.readFiles(r.Dir, []string{reportName})
 	}
 	if r.Report != "" {
-		c.readFiles(r.Plan.Root, fresh)
+		c.readFiles(r.Work, fresh)
 	}
 	if !wroteReport && len(fresh) == 0 {
 		c.Cut = "it wrote no test report"

@@ -50,6 +50,8 @@ type Wanted struct {
 // Options says what is recorded, and where.
 type Options struct {
 	Plan Plan
+	// Work is the plan's root, at the path that it has outside the sandbox.
+	Work string
 	// Dir is a new folder, which the command can write to.
 	Dir string
 	// Report is a glob, from the plan's root, of the reports that the command writes itself.

@@ -1,0 +1,72 @@
+package git
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Quarantine keeps all objects that are written from now on in dir, and out of the user's repository until Admit.
+// borrowed is a path that leads to the user's git directory, also for commands that cannot see its own path.
+func (r *Repo) Quarantine(dir, borrowed string) error {
+	if err := os.MkdirAll(filepath.Join(dir, "info"), 0o700); err != nil {
+		return err
+	}
+	_ = os.Remove(borrowed)
+	if err := os.Symlink(r.Dir, borrowed); err != nil {
+		return err
+	}
+	r.quarantine = dir
+	return os.WriteFile(filepath.Join(dir, "info", "alternates"), []byte(filepath.Join(borrowed, "objects")+"\n"), 0o600)
+}
+
+// Alternates lists the folders from which the user's repository itself borrows objects.
+func (r *Repo) Alternates() (dirs []string) {
+	text, _ := os.ReadFile(filepath.Join(r.Dir, "objects", "info", "alternates"))
+	for line := range strings.Lines(string(text)) {
+		if dir := strings.TrimSpace(line); filepath.IsAbs(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// Pack writes the objects that commit has and parent lacks.
+func (r *Repo) Pack(ctx context.Context, commit, parent string, w io.Writer) error {
+	c := r.store()
+	c.stdin, c.stdout = commit+"\n^"+parent+"\n", w
+	_, err := c.run(ctx, "pack-objects", "--quiet", "--revs", "--stdout")
+	return err
+}
+
+// Has reports whether the user's repository itself has a commit.
+func (r *Repo) Has(ctx context.Context, commit string) bool {
+	_, err := r.shared().run(ctx, "cat-file", "-e", commit+"^{commit}")
+	return err == nil
+}
+
+// Admit adds a pack to the user's repository. No gc removes it until release is called, by when a ref must lead to it.
+func (r *Repo) Admit(ctx context.Context, pack io.Reader) (release func(), err error) {
+	c := r.shared()
+	c.input = pack
+	out, err := c.run(ctx, "index-pack", "--stdin", "--keep=tau-run")
+	if err != nil {
+		return nil, err
+	}
+	_, name, _ := strings.Cut(out, "\t")
+	return func() { _ = os.Remove(filepath.Join(r.Dir, "objects", "pack", "pack-"+name+".keep")) }, nil
+}
+
+// KeepAlive points a ref of tau-run's own at a commit, so that no gc takes it. With no commit it deletes the ref.
+func (r *Repo) KeepAlive(ctx context.Context, name, commit string) error {
+	const folder = "refs/tau"
+	if commit != "" {
+		_, err := r.shared().run(ctx, "update-ref", folder+"/"+name, commit)
+		return err
+	}
+	_, err := r.shared().run(ctx, "update-ref", "-d", folder+"/"+name)
+	_ = os.Remove(filepath.Join(r.Dir, folder)) // It goes only if it is empty.
+	return err
+}

@@ -1,0 +1,170 @@
+package workspace
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
+	"github.com/tau-run/tau-run/pkg/runner/grade/source"
+	"github.com/tau-run/tau-run/pkg/runner/guard"
+)
+
+// install says on which files a set-up depends. A set-up of several commands is of the latest kind that any of them is.
+type install int
+
+const (
+	// plainInstall only installs dependencies, and so depends on the manifests.
+	plainInstall install = iota
+	// editableInstall also points Python at the project, and may compile whatever in it is not Python.
+	editableInstall
+	// unknownInstall may build the project's own code.
+	unknownInstall
+)
+
+var manifestFile = regexp.MustCompile(`(^|/)(` + strings.Join([]string{
+	`go\.(mod|sum|work)`, `Cargo\.(toml|lock)`, `rust-toolchain(\.toml)?`, `pom\.xml`, `(build|settings)\.gradle(\.kts)?`, `Gemfile(\.lock)?`,
+	`package(-lock)?\.json`, `npm-shrinkwrap\.json`, `pnpm-(lock|workspace)\.yaml`, `\.pnpmfile\.cjs`, `yarn\.lock`, `\.(npmrc|yarnrc|yarnrc\.yml)`,
+	`(patches|\.yarn)/.*`, `pyproject\.toml`, `setup\.(py|cfg)`, `(uv|poetry)\.(lock|toml)`, `[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)`,
+	`\.(python-version|nvmrc|tool-versions|gitmodules)`,
+}, "|") + `)$`)
+
+func isManifest(name string) bool { return manifestFile.MatchString(name) }
+
+var (
+	onlyFlags       = `( -\S+)*$`
+	nodeInstall     = regexp.MustCompile(`^(npm (ci|install|i)|pnpm (install|i)|yarn( install)?)` + onlyFlags)
+	otherInstall    = regexp.MustCompile(`^(go mod download|cargo fetch|bundle install|git submodule update|uv venv( \S+)?|python[\d.]* -m venv( -\S+)* \S+)` + onlyFlags)
+	projectInstall  = regexp.MustCompile(`^(uv sync|poetry install)( |$)`)
+	pipInstall      = regexp.MustCompile(`^(pip3?|python[\d.]* -m pip|uv pip) install( |$)`)
+	ownNodeBuild    = regexp.MustCompile(`"((pre|post)?(install|prepare)|prepublish)"\s*:|"file:`)
+	pathRequirement = regexp.MustCompile(`(?m)^\s*(-e\s+|--editable\s+)?(\.|file:)`)
+)
+
+// kindOfInstall looks at each command of a set-up, and at the manifests that it would follow.
+func kindOfInstall(reach Reach, tree string, manifests []string) (kind install) {
+	// inManifests returns what a pattern matches in the manifests whose names end alike.
+	inManifests := func(ending string, pattern *regexp.Regexp) (matches [][]string) {
+		for _, name := range manifests {
+			if strings.HasSuffix(name, ending) && !source.IsTestSide(name) {
+				text, _ := os.ReadFile(filepath.Join(tree, name))
+				matches = append(matches, pattern.FindAllStringSubmatch(string(text), -1)...)
+			}
+		}
+		return matches
+	}
+	for _, argv := range reach.Commands() {
+		line := strings.Join(append([]string{path.Base(argv[0])}, argv[1:]...), " ")
+		switch {
+		case slices.Contains(argv, ""):
+			return unknownInstall
+		case otherInstall.MatchString(line):
+		case nodeInstall.MatchString(line):
+			if !slices.Contains(argv, "--ignore-scripts") && len(inManifests("package.json", ownNodeBuild)) > 0 {
+				return unknownInstall
+			}
+		case projectInstall.MatchString(line) && !slices.Contains(argv, "--no-editable"):
+			kind = editableInstall
+		case pipInstall.MatchString(line):
+			kind = max(kind, kindOfPipInstall(argv, inManifests(".txt", pathRequirement)))
+		default:
+			return unknownInstall
+		}
+	}
+	return kind
+}
+
+func kindOfPipInstall(argv []string, listedPaths [][]string) (kind install) {
+	for _, match := range listedPaths {
+		if match[1] == "" {
+			return unknownInstall
+		}
+		kind = editableInstall
+	}
+	for i := slices.Index(argv, "install") + 1; i < len(argv); i++ {
+		switch flag, word := argv[i-1], argv[i]; {
+		case flag == "-e" || flag == "--editable":
+			kind = editableInstall
+		case flag == "-r" || flag == "-c":
+			if !isManifest(word) {
+				return unknownInstall
+			}
+		case strings.HasPrefix(word, ".") || strings.Contains(word, "/") && !strings.Contains(word, "://"):
+			return unknownInstall
+		}
+	}
+	return kind
+}
+
+func (s *Source) knowsSetupInputs(snap *snapshot) bool {
+	return len(s.SetupInputs) > 0 || snap.Install != unknownInstall
+}
+
+// harmlessToEditable matches what an editable install takes from the tree as it is.
+var harmlessToEditable = regexp.MustCompile(`\.(py|pyi|md|rst)$`)
+
+func (s *Source) isSetupInput(snap *snapshot, e git.Entry) bool {
+	switch {
+	case e.OldMode == git.Submodule || e.NewMode == git.Submodule:
+		return true
+	case len(s.SetupInputs) > 0:
+		return s.SetupInputs.Covers(s.Repo.Relative(e.Path))
+	case snap.Install == unknownInstall || isManifest(e.Path):
+		return true
+	case snap.Install == plainInstall || source.IsTestSide(e.Path):
+		return false
+	}
+	// An editable install may list the packages, and the modules at the top.
+	isListed := e.OldMode != e.NewMode && (path.Base(e.Path) == "__init__.py" || !strings.Contains(s.Repo.Relative(e.Path), "/"))
+	return isListed || strings.HasSuffix(e.Path, "build.py") || !harmlessToEditable.MatchString(e.Path)
+}
+
+func (w *Workspace) needsSetup() bool {
+	isInput := func(e git.Entry) bool { return w.source.isSetupInput(w.snapshot, e) }
+	return !w.snapshot.IsSetUp || slices.ContainsFunc(w.sinceSnapshot, isInput)
+}
+
+// setUp runs the set-up, and then puts back the tracked files that it changed, as they are not what the commit has.
+func (w *Workspace) setUp(ctx context.Context, log *logs.File, withoutInputs bool) (err error) {
+	s := w.source
+	ending, err := w.withRegistrySettings(func() (Ending, error) {
+		return w.run(ctx, Command{Script: s.Setup, In: w, IsSetup: true, WithoutInputs: withoutInputs, Timeout: s.SetupTimeout, Log: log})
+	})
+	if err != nil {
+		return err
+	}
+	if !ending.IsZero() {
+		refusal := guard.Refuse(SetupFailed, "%s", ending.WithHint("target.setup "+ending.Describe(log.Tail.String())))
+		refusal.Detail = logs.Last(log.Tail.String(), DetailBytes)
+		return refusal
+	}
+	if link := w.linkToCheckout(); link != "" {
+		return &guard.Refusal{Code: SetupFailed, Final: true, Message: "target.setup linked " + link +
+			" to your own checkout, whose files would answer for the commit: install there instead, or have target.include copy it"}
+	}
+	w.PutBack, err = w.worktree.PutBack(ctx)
+	return w.blame(ctx, err, SetupFailed, "git cannot read what target.setup left")
+}
+
+// linkToCheckout returns the name of a link that was meant to reach the user's own files, or "".
+func (w *Workspace) linkToCheckout() string {
+	names, _ := namesIn(w.Work)
+	for _, name := range names {
+		link := filepath.Join(w.Work, name)
+		target, _ := os.Readlink(link)
+		if !filepath.IsAbs(target) || !confine.Within(w.Checkout, confine.Real(target)) {
+			continue
+		}
+		// In a view, the checkout's path is the workspace's.
+		if w.Isolation != confine.Namespaces || filepath.Clean(target) == w.Seen(link) {
+			return name
+		}
+	}
+	return ""
+}

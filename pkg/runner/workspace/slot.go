@@ -1,0 +1,209 @@
+package workspace
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/gob"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
+)
+
+// The parts of a slot, and of a snapshot.
+const (
+	// treeName is one level down, so that links to path dependencies can stand beside it.
+	treeName     = "files/tree"
+	indexName    = "index"
+	layersName   = "layers"
+	homeName     = layersName + "/" + confine.HomeLayer
+	manifestName = "manifest"
+)
+
+// mostIdleSlots bounds the disk that a wide batch leaves used.
+const mostIdleSlots = 8
+
+// slot is a copy of a snapshot. It is taken and given back by renaming its folder, so it needs no lock, and a crash only loses it.
+type slot struct {
+	dir      string
+	snapshot *snapshot
+	manifest manifest
+}
+
+type manifest struct {
+	// Root has the tree and, where there are no overlays, the home.
+	Root *node
+	// Builds counts the snapshot's builds that the slot has.
+	Builds int
+}
+
+func (w *Workspace) takeSlot(ctx context.Context) error {
+	s := &slot{dir: filepath.Join(w.dir, "slot"), snapshot: w.snapshot}
+	repo, snap := w.source.Repo, w.snapshot
+	w.Tree, w.Checkout = filepath.Join(s.dir, treeName), w.source.Checkout
+	if w.Isolation == confine.Namespaces {
+		w.Lower = snap.layers()
+	} else {
+		w.Home = filepath.Join(s.dir, homeName)
+	}
+	if !s.takeIdle() {
+		if err := s.create(); err != nil {
+			return err
+		}
+		if err := repo.Attach(w.Tree, filepath.Join(s.dir, indexName), snap.Commit).Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	w.slot = s
+	// The slot's index stays that of the snapshot.
+	index := filepath.Join(w.dir, indexName)
+	w.worktree = repo.Attach(w.Tree, index, snap.Commit)
+	return copyTree(filepath.Join(s.dir, indexName), index)
+}
+
+func (s *slot) idleDir() string { return filepath.Join(s.snapshot.dir, "idle") }
+
+func (s *slot) takeIdle() bool {
+	names, _ := namesIn(s.idleDir())
+	for _, name := range names {
+		if os.Rename(filepath.Join(s.idleDir(), name), s.dir) != nil {
+			continue
+		}
+		if s.load() == nil && s.restore() == nil {
+			return true
+		}
+		_ = durable.RemoveAll(s.dir) // Making a new one will fail if this did.
+	}
+	return false
+}
+
+func (s *slot) create() error {
+	s.manifest = manifest{Root: &node{IsFolder: true}}
+	parts := []string{treeName}
+	if s.snapshot.Isolation != confine.Namespaces {
+		parts = append(parts, homeName)
+	}
+	for _, part := range parts {
+		if err := os.MkdirAll(filepath.Join(s.dir, filepath.Dir(part)), 0o700); err != nil {
+			return err
+		}
+		s.manifest.Root.Children = append(s.manifest.Root.Children, &node{Name: part})
+	}
+	if err := copyTree(filepath.Join(s.snapshot.dir, indexName), filepath.Join(s.dir, indexName)); err != nil {
+		return err
+	}
+	return s.restore()
+}
+
+// restore makes the slot the same as its snapshot, with all of that snapshot's builds.
+func (s *slot) restore() error {
+	m := &mirror{original: s.original}
+	if err := s.restoreParts(m); err != nil {
+		return err
+	}
+	for s.manifest.Builds < len(s.snapshot.builds) {
+		for _, graft := range s.snapshot.builds[s.manifest.Builds].Grafts {
+			for _, part := range s.manifest.Root.Children {
+				if rest, inside := strings.CutPrefix(graft, part.Name+"/"); inside {
+					part.expect(strings.Split(rest, "/"))
+				}
+			}
+		}
+		s.manifest.Builds++
+		if err := s.restoreParts(m); err != nil {
+			return err
+		}
+	}
+	if !m.changed {
+		return nil
+	}
+	// A change made within the same tick as the copy would keep the ctime that has been noted.
+	ticked := time.After(clockTick)
+	err := s.save()
+	<-ticked
+	return err
+}
+
+func (s *slot) restoreParts(m *mirror) error {
+	dir, err := unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	for _, part := range s.manifest.Root.Children {
+		name := part.Name
+		err := m.restore(dir, s.dir, part)
+		part.Name = name
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// original returns the file of the snapshot, or of its latest build, that a file of the slot is a copy of.
+func (s *slot) original(path string) string {
+	name := strings.TrimPrefix(path, s.dir+"/")
+	builds := s.snapshot.builds[:s.manifest.Builds]
+	for _, b := range slices.Backward(builds) {
+		if slices.ContainsFunc(b.Grafts, func(graft string) bool { return confine.Within(graft, name) }) {
+			return filepath.Join(b.dir, name)
+		}
+	}
+	// A folder above a graft may be in no other place.
+	for _, b := range slices.Backward(builds) {
+		if _, err := os.Lstat(filepath.Join(s.snapshot.dir, name)); err != nil && isThere(filepath.Join(b.dir, name)) {
+			return filepath.Join(b.dir, name)
+		}
+	}
+	return filepath.Join(s.snapshot.dir, name)
+}
+
+func isThere(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func (s *slot) load() error {
+	f, err := os.Open(filepath.Join(s.dir, manifestName))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	s.manifest = manifest{}
+	if err := gob.NewDecoder(bufio.NewReader(f)).Decode(&s.manifest); err != nil {
+		return err
+	}
+	// Another process may have added a build since this one read the snapshot.
+	s.snapshot.readBuilds()
+	if s.manifest.Root == nil || s.manifest.Builds > len(s.snapshot.builds) {
+		return errors.New("the manifest is not of this snapshot")
+	}
+	return nil
+}
+
+func (s *slot) save() error {
+	// Writing over the old one would make ext4 flush it.
+	name := filepath.Join(s.dir, manifestName)
+	_ = os.Remove(name)
+	f, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(gob.NewEncoder(f).Encode(s.manifest), f.Close())
+}
+
+// park leaves the slot for the next workspace, which puts it back before it uses it.
+func (s *slot) park() {
+	if idle, _ := namesIn(s.idleDir()); len(idle) < mostIdleSlots && os.MkdirAll(s.idleDir(), 0o700) == nil {
+		_ = os.Rename(s.dir, filepath.Join(s.idleDir(), rand.Text())) // If that fails it is removed with its workspace.
+	}
+}
