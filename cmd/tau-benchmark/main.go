@@ -1,4 +1,4 @@
-// Command tau-benchmark measures the tau-run on PATH, beside GNU make and go-task. docs/speed.md has the results.
+// Command tau-benchmark measures the tau-run on PATH, beside its rivals. docs/speed.md has the results.
 package main
 
 import (
@@ -19,17 +19,17 @@ import (
 var rounds = flag.Int("rounds", 7, "how often each is run; the median is printed")
 
 func main() {
-	parts := map[string]func(){"graphs": graphs, "growth": growth, "watching": watching, "printing": printing}
+	parts := map[string]func(){"workspaces": workspaces, "graphs": graphs, "growth": growth, "watching": watching, "printing": printing}
 	flag.Parse()
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"graphs", "growth", "watching", "printing"}
+		names = []string{"workspaces", "graphs", "growth", "watching", "printing"}
 	}
 	root = must(os.MkdirTemp("", "tau-benchmark"))
 	defer os.RemoveAll(root)
 	for _, name := range names {
 		if parts[name] == nil {
-			log.Panicf("there is no part %q: name graphs, growth, watching or printing", name)
+			log.Panicf("there is no part %q: name workspaces, graphs, growth, watching or printing", name)
 		}
 		parts[name]()
 		fmt.Println()

@@ -65,6 +65,10 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 			})
 		})
 	},
+	// write FILE TEXT writes a file.
+	"write": func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(args[1]), 0o600))
+	},
 	// count N GLOB checks how many files match.
 	"count": func(ts *testscript.TestScript, _ bool, args []string) {
 		if paths, _ := filepath.Glob(ts.MkAbs(args[1])); strconv.Itoa(len(paths)) != args[0] {
@@ -188,7 +192,7 @@ func fingerprint(ts *testscript.TestScript, dir string) (listing string) {
 		if err != nil {
 			return err
 		}
-		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") || strings.HasSuffix(path, "/.colleague") {
+		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") || strings.HasSuffix(path, "/refs/tau") || strings.HasSuffix(path, "/.colleague") {
 			return fs.SkipDir
 		}
 		hash, _ := digest.OfFile(path)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,7 +22,14 @@ var binary string
 
 type suite struct{ *testing.M }
 
+// trustFolder names a copy of the trust scripts and of tau-run, for a user who may not be able to read the project.
+const trustFolder = "TAU_TEST_TRUST"
+
 func (s suite) Run() int {
+	if copied := os.Getenv(trustFolder); copied != "" {
+		binary = filepath.Join(copied, "bin", "tau-run")
+		return s.M.Run()
+	}
 	dir, err := os.MkdirTemp("", "tau-run-bin")
 	if err != nil {
 		panic(err)
@@ -76,21 +84,33 @@ func TestScripts(t *testing.T) {
 			env.Values[spawnedKey{}] = map[string]*spawned{}
 			return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o700)
 		},
-		Condition: func(name string) (bool, error) {
-			switch name {
-			case "wheels":
-				return wheels != "", nil
-			case "browser":
-				return hasBrowser()
-			case "tools":
-				return required("the folder of test runners", tools != "")
-			case "tmux", "temporal", "cargo":
-				_, err := exec.LookPath(name)
-				return required(name, err == nil)
-			case "landlock":
-				return executor.CanConfine(false) == nil, nil
-			}
-			return false, fmt.Errorf("unknown condition %q", name)
-		},
+		Condition: scriptCondition,
 	})
+}
+
+func scriptCondition(name string) (bool, error) {
+	switch name {
+	case "wheels":
+		return os.Getenv("TAU_TEST_WHEELS") != "", nil
+	case "browser":
+		return hasBrowser()
+	case "tools":
+		return required("the folder of test runners", os.Getenv("TAU_TEST_TOOLS") != "")
+	case "tmux", "temporal", "cargo":
+		_, err := exec.LookPath(name)
+		return required(name, err == nil)
+	case "landlock":
+		return requiredOfKernel(executor.CanConfine(false))
+	case "namespaces":
+		return requiredOfKernel(errors.Join(executor.CanConfine(false), exec.Command("unshare", "--user", "--map-root-user", "--mount", "true").Run()))
+	}
+	return false, fmt.Errorf("unknown condition %q", name)
+}
+
+// requiredOfKernel lets a test be skipped for want of the sandbox, but not in CI.
+func requiredOfKernel(lack error) (bool, error) {
+	if lack != nil && os.Getenv("CI") == "true" {
+		return false, fmt.Errorf("the sandbox cannot be tested here, and CI=true: %w", lack)
+	}
+	return lack == nil, nil
 }

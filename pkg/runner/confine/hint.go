@@ -42,6 +42,10 @@ func Hint(m *Machine, r Request, s *executor.Sandbox, printed string) string {
 
 func hintAbout(m *Machine, r Request, s *executor.Sandbox, path, line string) string {
 	holds := func(dir string) bool { return Within(dir, path) }
+	// A folder that is shown does not show the home, or anything else that is hidden, inside it.
+	isShownIn := func(hidden string) bool {
+		return slices.ContainsFunc(s.Readable, func(dir string) bool { return holds(dir) && Within(hidden, dir) })
+	}
 	switch {
 	case holds(r.Checkout) && exists(path) && !exists(filepath.Join(r.Tree, strings.TrimPrefix(path, r.Checkout))):
 		return fmt.Sprintf("%s is in your checkout, and not in the commit; if git ignores it, target.include brings it", path)
@@ -49,9 +53,9 @@ func hintAbout(m *Machine, r Request, s *executor.Sandbox, path, line string) st
 		return "without namespaces your checkout is out of reach, so a link or an editable install must be made by target.setup"
 	case holds(r.Checkout) || slices.ContainsFunc(s.Writable, holds):
 		return ""
-	case slices.ContainsFunc(r.Hidden, holds) && !slices.ContainsFunc(s.Readable, holds):
+	case slices.ContainsFunc(r.Hidden, func(dir string) bool { return holds(dir) && !isShownIn(dir) }):
 		return path + " is hidden from every confined command"
-	case holds(m.Home) && exists(path) && !slices.ContainsFunc(s.Readable, holds):
+	case holds(m.Home) && exists(path) && !isShownIn(m.Home):
 		return fmt.Sprintf("it hides the home folder; readable = [%q] on the node shows that", path)
 	case writeRefused.MatchString(line) || s.View == nil && strings.Contains(strings.ToLower(line), "permission denied") && exists(filepath.Dir(path)):
 		return fmt.Sprintf("it lets a command write only to its workspace; writable = [%q] on the node allows more", filepath.Dir(path))

@@ -84,7 +84,10 @@ function record() {
     return;
   }
   if (name === "jest" || name === "jest-cli") {
+    const given = [...process.argv];
     recordJSON((file) => ["--json", `--outputFile=${file}`]);
+    // Jest has read its flags by then. Tests that run in its process may parse the command line too.
+    setImmediate(() => process.argv.splice(0, Infinity, ...given));
   } else if (name === "vitest" && !has("bench", "list", "init")) {
     recordJSON((file) => [...(has("--reporter") ? [] : ["--reporter=default"]), "--reporter=json", `--outputFile.json=${file}`]);
   } else if (name === "mocha") {

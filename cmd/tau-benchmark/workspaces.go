@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	taskCounts   = flag.String("tasks", "10,100", "the sizes of the backlog, in the part workspaces")
+	projectNames = flag.String("projects", "files,node,rust,go,python,maven", "the projects of the part workspaces")
+)
+
+// loopScript is one task of the rival that most people write for themselves.
+const loopScript = `set -e
+git -C repo worktree add -q -b "task-$1" "../task-$1" main
+cd "task-$1"
+eval "$SETUP"
+sh agent.sh "$1"
+eval "$TEST"
+git add -A
+git commit -qm "Task $1"
+cd ..
+git -C repo worktree remove --force "../task-$1"
+`
+
+const backlogContract = `dag_id = "task"
+goal { summary = "A sum is right." }
+variable "number" {}
+target {
+  path = "repo"
+  %s
+}
+node "fix" {
+  mutates = true
+  inputs  = { number = var.number }
+  run     = "sh agent.sh \"$TAU_IN_NUMBER\""
+  check "tests" {
+    run          = %q
+    fails_before = true
+  }
+}
+`
+
+// workspaces times a backlog of small fixes, two at a time. Each program runs once, as that takes minutes.
+func workspaces() {
+	fmt.Println("| Project | Tasks | loop | Sigbound | tau-run | to the faster | next night | to the faster |")
+	fmt.Println("|---|---|---|---|---|---|---|---|")
+	for count := range strings.SplitSeq(*taskCounts, ",") {
+		for _, p := range projects {
+			if slices.Contains(strings.Split(*projectNames, ","), p.name) {
+				newBacklog(p, must(strconv.Atoi(count))).compare()
+			}
+		}
+	}
+}
+
+// backlog is a project with its tasks, written out for each of the programs.
+type backlog struct {
+	bench
+	project
+	tasks int
+}
+
+func newBacklog(p project, tasks int) backlog {
+	b := backlog{newBench(), p, tasks}
+	p.write(b.bench, tasks)
+	var rows strings.Builder
+	var sigTasks []map[string]string
+	for task := 1; task <= tasks; task++ {
+		fmt.Fprintf(&rows, "{\"number\": \"%d\"}\n", task)
+		sigTasks = append(sigTasks, map[string]string{"id": fmt.Sprint("t", task), "prompt": strconv.Itoa(task)})
+	}
+	setup := ""
+	if p.setup != "" {
+		setup = fmt.Sprintf("setup = %q", p.setup)
+	}
+	b.bench.write("task.hcl", fmt.Sprintf(backlogContract, setup, p.test))
+	b.bench.write("rows.jsonl", rows.String())
+	b.bench.write("tasks.json", string(must(json.Marshal(sigTasks))))
+	b.bench.write("loop.sh", loopScript)
+	b.bench.write("config.hcl", "")
+	b.time(`cd repo; ` + cmp.Or(p.lock, "true") + `; git init -q -b main; git add -A; git commit -qm first; git gc -q`)
+	// This fills the user's download caches.
+	b.time(`git clone -q repo warm; cd warm; eval "$SETUP"; eval "$TEST"; git clone -q ../repo ../looped/repo; git clone -q ../repo ../sig`)
+	return b
+}
+
+func (b backlog) compare() {
+	loop := b.time(fmt.Sprintf(`cd looped; seq %d | xargs -n 1 -P 2 sh ../loop.sh`, b.tasks))
+	faster, sigbound := loop, "-"
+	if _, err := exec.LookPath("sig"); err == nil {
+		seconds := b.time(`sig run -repo sig -tasks tasks.json -parallel-agents 2 -lanes off \
+			-agent 'eval "$SETUP" && sh agent.sh "$SIGBOUND_TASK"' -verify 'eval "$SETUP" && eval "$TEST"'`)
+		faster, sigbound = min(faster, seconds), fmt.Sprintf("%.1f s", seconds)
+	}
+	const night = `tau-run run task.hcl --each rows.jsonl --jobs 2`
+	first := b.time(night)
+	b.time(`cd repo; echo "A day's work." >NEWS.md; git add -A; git commit -qm news`)
+	next := b.time(night)
+	fmt.Printf("| %s | %d | %.1f s | %s | %.1f s | %.2fx | %.1f s | %.2fx |\n", b.name, b.tasks, loop, sigbound, first, first/faster, next, next/faster)
+}
+
+// time runs a script in the user's own environment, for their caches and registries, and returns its seconds.
+func (b backlog) time(script string) float64 {
+	check(exec.Command("sync").Run())
+	cmd := b.command("sh", "-ec", script)
+	cmd.Env = append(os.Environ(),
+		"TAU_HOME="+b.path("home"), "TAU_CONFIG="+b.path("config.hcl"), "SETUP="+b.setup, "TEST="+b.test,
+		"GIT_AUTHOR_NAME=benchmark", "GIT_AUTHOR_EMAIL=benchmark@localhost",
+		"GIT_COMMITTER_NAME=benchmark", "GIT_COMMITTER_EMAIL=benchmark@localhost",
+	)
+	start := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		check(fmt.Errorf("%s: %w\n%.4000s", script, err, out))
+	}
+	return time.Since(start).Seconds()
+}
