@@ -16,7 +16,10 @@ import (
 	"time"
 )
 
-var rounds = flag.Int("rounds", 7, "how often each is run; the median is printed")
+var (
+	rounds = flag.Int("rounds", 7, "how often each is run; the median is printed")
+	keep   = flag.Bool("keep", false, "leave the files behind, to profile with")
+)
 
 func main() {
 	parts := map[string]func(){"workspaces": workspaces, "graphs": graphs, "growth": growth, "watching": watching, "printing": printing}
@@ -26,7 +29,11 @@ func main() {
 		names = []string{"workspaces", "graphs", "growth", "watching", "printing"}
 	}
 	root = must(os.MkdirTemp("", "tau-benchmark"))
-	defer os.RemoveAll(root)
+	if *keep {
+		log.Println("the files stay in", root)
+	} else {
+		defer os.RemoveAll(root)
+	}
 	for _, name := range names {
 		if parts[name] == nil {
 			log.Panicf("there is no part %q: name workspaces, graphs, growth, watching or printing", name)

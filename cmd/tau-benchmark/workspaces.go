@@ -87,7 +87,7 @@ func newBacklog(p project, tasks int) backlog {
 	b.bench.write("tasks.json", string(must(json.Marshal(sigTasks))))
 	b.bench.write("loop.sh", loopScript)
 	b.bench.write("config.hcl", "")
-	b.time(`cd repo; ` + cmp.Or(p.lock, "true") + `; git init -q -b main; git add -A; git commit -qm first; git gc -q`)
+	b.time(`cd repo; ` + cmp.Or(p.lock, "true") + `; git init -q -b main; git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm first; git gc -q`)
 	// This fills the user's download caches.
 	b.time(`git clone -q repo warm; cd warm; eval "$SETUP"; eval "$TEST"; git clone -q ../repo ../looped/repo; git clone -q ../repo ../sig`)
 	return b

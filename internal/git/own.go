@@ -150,7 +150,7 @@ func writeRepository(top *os.Root, files map[string]string) error {
 func (w *Worktree) FillSubmodule(ctx context.Context, path, commit string) error {
 	theirs := filepath.Join(w.repo.Top, path)
 	if _, err := os.Stat(filepath.Join(theirs, ".git")); err != nil || w.repo.Top == "" {
-		return nil //nolint:nilerr // Git too leaves an uninitialised submodule empty.
+		return nil // Git too leaves an uninitialised submodule empty.
 	}
 	sub, err := Open(ctx, theirs)
 	if err == nil {
