@@ -143,8 +143,8 @@ func (a *app) pruneCommand() *cobra.Command {
 	var limits config.Retention
 	var dryRun bool
 	command := &cobra.Command{
-		Use: "prune", Short: "Remove old finished runs, and what dead runners have left", Args: cobra.NoArgs,
-		Long:    "Remove old finished runs, and what dead runners have left. Unfinished runs, and those whose branch is not merged, always stay.",
+		Use: "prune", Short: "Remove old snapshots and finished runs, and what dead runners have left", Args: cobra.NoArgs,
+		Long:    "Remove old snapshots and finished runs, and what dead runners have left. Unfinished runs, and those whose branch is not merged, always stay.",
 		Example: "  tau-run prune --older-than 30d --dry-run\n  tau-run prune --max-size 10GB",
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			if limits == (config.Retention{}) {
