@@ -25,6 +25,9 @@ func TestTrust(t *testing.T) {
 		t.Run(isolation, func(t *testing.T) {
 			t.Parallel()
 			need(t, isolation)
+			if testing.Short() && isolation == "landlock" {
+				t.Skip("one kind is enough for the race detector")
+			}
 			testscript.Run(t, testscript.Params{
 				Dir: scripts, Cmds: scriptCommands, RequireExplicitExec: true,
 				Condition: func(name string) (bool, error) { return name == "has-"+isolation, nil },
