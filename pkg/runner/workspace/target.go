@@ -106,7 +106,8 @@ func (t *Target) findIncluded(ctx context.Context, patterns contract.Patterns) (
 		}
 		// A folder that is ignored as a whole is searched only for a pattern that names it.
 		for _, pattern := range patterns {
-			if pattern = t.Repo.Prefix + pattern; confine.Within(entry, pattern) {
+			pattern = t.Repo.Prefix + pattern
+			if confine.Within(entry, pattern) {
 				found, _ := doublestar.Glob(os.DirFS(t.Checkout), pattern, doublestar.WithNoFollow())
 				included = append(included, found...)
 			}
