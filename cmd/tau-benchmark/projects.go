@@ -51,13 +51,14 @@ sed "s/NUMBER/$1/g" new-test.txt >"$test"
 %s
 `
 
-// write puts the project in the folder repo.
-func (p project) write(b bench, tasks int) {
+// write puts the project in the folder repo, and returns the name of the test that a task adds.
+func (p project) write(b bench, tasks int) (newTest string) {
 	for _, file := range txtar.Parse(must(archives.ReadFile("projects/" + p.name + ".txtar"))).Files {
 		text := string(file.Data)
 		test, isNew := strings.CutPrefix(file.Name, "new: ")
 		switch {
 		case isNew:
+			newTest = test
 			argument := strings.NewReplacer("NUMBER", "${1}")
 			b.write("repo/new-test.txt", text)
 			b.write("repo/agent.sh", fmt.Sprintf(agentScript, argument.Replace(p.faulty), argument.Replace(test), p.test))
@@ -72,6 +73,7 @@ func (p project) write(b bench, tasks int) {
 	for i := range p.filler {
 		b.write(fmt.Sprintf("repo/data/%d/%d.txt", i/100, i), strings.Repeat(fmt.Sprintln("line of file", i), 50))
 	}
+	return newTest
 }
 
 func numbered(text string, task int) string {

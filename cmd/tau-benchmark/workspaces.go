@@ -31,6 +31,25 @@ cd ..
 git -C repo worktree remove --force "../task-$1"
 `
 
+// commandsScript runs only the commands that a proof needs, for each task that it is given, in a checkout that is set up.
+// After the agent come the tests with the change, without its code, and without its test.
+const commandsScript = `set -e
+export GOFLAGS="$GOFLAGS -count=1"
+for task in "$@"; do
+	file=$(echo "$FAULTY" | sed "s/NUMBER/$task/g")
+	test=$(echo "$NEW_TEST" | sed "s/NUMBER/$task/g")
+	cp "$file" .faulty
+	sh agent.sh "$task"
+	eval "$TEST"
+	cp "$file" .mended
+	cp .faulty "$file"
+	eval "$TEST" || true
+	cp .mended "$file"
+	rm "$test"
+	eval "$TEST"
+done
+`
+
 const backlogContract = `dag_id = "task"
 goal { summary = "A sum is right." }
 variable "number" {}
@@ -51,8 +70,8 @@ node "fix" {
 
 // workspaces times a backlog of small fixes, two at a time. Each program runs once, as that takes minutes.
 func workspaces() {
-	fmt.Println("| Project | Tasks | loop | Sigbound | tau-run | to the faster | next night | to the faster |")
-	fmt.Println("|---|---|---|---|---|---|---|---|")
+	fmt.Println("| Project | Tasks | loop | Sigbound | tau-run | to the faster | next night | to the faster | commands alone | ours |")
+	fmt.Println("|---|---|---|---|---|---|---|---|---|---|")
 	for count := range strings.SplitSeq(*taskCounts, ",") {
 		for _, p := range projects {
 			if slices.Contains(strings.Split(*projectNames, ","), p.name) {
@@ -67,11 +86,13 @@ type backlog struct {
 	bench
 	project
 	tasks int
+	// newTest is the file that a task adds.
+	newTest string
 }
 
 func newBacklog(p project, tasks int) backlog {
-	b := backlog{newBench(), p, tasks}
-	p.write(b.bench, tasks)
+	b := backlog{bench: newBench(), project: p, tasks: tasks}
+	b.newTest = p.write(b.bench, tasks)
 	var rows strings.Builder
 	var sigTasks []map[string]string
 	for task := 1; task <= tasks; task++ {
@@ -86,6 +107,7 @@ func newBacklog(p project, tasks int) backlog {
 	b.bench.write("rows.jsonl", rows.String())
 	b.bench.write("tasks.json", string(must(json.Marshal(sigTasks))))
 	b.bench.write("loop.sh", loopScript)
+	b.bench.write("commands.sh", commandsScript)
 	b.bench.write("config.hcl", "")
 	b.time(`cd repo; ` + cmp.Or(p.lock, "true") + `; git init -q -b main; git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm first; git gc -q`)
 	// This fills the user's download caches.
@@ -105,7 +127,20 @@ func (b backlog) compare() {
 	first := b.time(night)
 	b.time(`cd repo; echo "A day's work." >NEWS.md; git add -A; git commit -qm news`)
 	next := b.time(night)
-	fmt.Printf("| %s | %d | %.1f s | %s | %.1f s | %.2fx | %.1f s | %.2fx |\n", b.name, b.tasks, loop, sigbound, first, first/faster, next, next/faster)
+	alone := b.timeCommands()
+	fmt.Printf("| %s | %d | %.1f s | %s ", b.name, b.tasks, loop, sigbound)
+	fmt.Printf("| %.1f s | %.2fx | %.1f s | %.2fx ", first, first/faster, next, next/faster)
+	fmt.Printf("| %.1f s | %.1f s |\n", alone, first-alone)
+}
+
+// timeCommands returns what no runner could save: one set-up, one run on the base, and each task's own commands, two at a time.
+func (b backlog) timeCommands() float64 {
+	b.time(`git clone -q repo alone`)
+	once := b.time(`cd alone; eval "$SETUP"; eval "$TEST"`)
+	return once + b.time(fmt.Sprintf(`
+		(cd alone; sh ../commands.sh $(seq 1 2 %[1]d)) &
+		(cd warm; sh ../commands.sh $(seq 2 2 %[1]d))
+		wait $!`, b.tasks))
 }
 
 // time runs a script in the user's own environment, for their caches and registries, and returns its seconds.
@@ -114,6 +149,7 @@ func (b backlog) time(script string) float64 {
 	cmd := b.command("sh", "-ec", script)
 	cmd.Env = append(os.Environ(),
 		"TAU_HOME="+b.path("home"), "TAU_CONFIG="+b.path("config.hcl"), "SETUP="+b.setup, "TEST="+b.test,
+		"FAULTY="+b.faulty, "NEW_TEST="+b.newTest,
 		"GIT_AUTHOR_NAME=benchmark", "GIT_AUTHOR_EMAIL=benchmark@localhost",
 		"GIT_COMMITTER_NAME=benchmark", "GIT_COMMITTER_EMAIL=benchmark@localhost",
 	)

@@ -67,6 +67,7 @@ var exitsByGravity = []int{problem.Interrupted, problem.Broken, problem.Invalid,
 
 func (a *app) runBatch(ctx context.Context, contracts []*contract.Contract, start runner.Start, jobs int) {
 	a.display.ManyRuns = true
+	start.Batch = &runner.Batch{}
 	receipts, errs := make([]*receipt.Receipt, len(contracts)), make([]error, len(contracts))
 	var running sync.WaitGroup
 	slots := make(chan struct{}, jobs)

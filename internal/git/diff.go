@@ -2,10 +2,7 @@ package git
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,15 +79,6 @@ func (r *Repo) Hunks(ctx context.Context, from, to string, paths []string, w io.
 // pathsPerCall keeps a command line within the system's limit.
 const pathsPerCall = 500
 
-// Mentions reports whether any text file of a commit matches an extended regular expression.
-func (r *Repo) Mentions(ctx context.Context, commit, pattern string) (bool, error) {
-	_, err := r.store().run(ctx, "grep", "--quiet", "-I", "--extended-regexp", "-e", pattern, commit, "--")
-	if answeredNo(err) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // Added returns the lines that a change adds, whatever git takes the files for.
 func (r *Repo) Added(ctx context.Context, from, to string) (string, error) {
 	patch, err := r.store().diff(ctx, "--patch", "--text", "--unified=0", from, to)
@@ -123,28 +111,4 @@ func (r *Repo) StoreBlob(ctx context.Context, content string) (string, error) {
 	c := r.store()
 	c.stdin = content
 	return c.run(ctx, "hash-object", "-w", "--no-filters", "--stdin")
-}
-
-// Apply returns the tree that base becomes with the new side of each entry. scratch is a private folder.
-func (r *Repo) Apply(ctx context.Context, base string, entries []Entry, scratch string) (string, error) {
-	index := filepath.Join(scratch, "apply-index")
-	defer os.Remove(index)
-	c := r.indexed(index, scratch)
-	if _, err := c.run(ctx, "read-tree", base); err != nil {
-		return "", err
-	}
-	var removals, additions strings.Builder
-	for _, e := range entries {
-		list := &additions
-		if e.NewMode == Absent {
-			list = &removals
-		}
-		fmt.Fprintf(list, "%s %s\t%s\x00", e.NewMode, e.NewID, e.Path)
-	}
-	c.stdin = removals.String() + additions.String()
-	if _, err := c.run(ctx, "update-index", "-z", "--index-info"); err != nil {
-		return "", err
-	}
-	c.stdin = ""
-	return c.run(ctx, "write-tree")
 }

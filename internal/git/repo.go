@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,6 +37,8 @@ type Repo struct {
 	refs string
 	// quarantine is where new objects go, or "" for the repository itself.
 	quarantine string
+	// trees has the tree of each commit that was made here.
+	trees sync.Map
 }
 
 // Open finds the repository that path is in.
@@ -148,11 +151,18 @@ func (r *Repo) commit(ctx context.Context, signing, tree, parent, message string
 	if parent != "" {
 		args = append(args, "-p", parent)
 	}
-	return c.run(ctx, args...)
+	commit, err := c.run(ctx, args...)
+	if err == nil {
+		r.trees.Store(commit, tree)
+	}
+	return commit, err
 }
 
 // TreeOf returns a commit's tree.
 func (r *Repo) TreeOf(ctx context.Context, commit string) (string, error) {
+	if tree, known := r.trees.Load(commit); known {
+		return tree.(string), nil
+	}
 	return r.store().run(ctx, "rev-parse", "--verify", commit+"^{tree}")
 }
 

@@ -88,14 +88,3 @@ func Open() (*runner.Runner, error) {
 		Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) },
 	}, err
 }
-
-// ballast is never touched, so it takes no memory.
-var ballast []byte //nolint:unused // The collector counts it.
-
-// paceCollector lets the heap grow by 20 MB and a third. By default a small one is collected every few attempts, and a large one doubles.
-func paceCollector() {
-	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 60<<20)
-		debug.SetGCPercent(33)
-	}
-}

@@ -181,8 +181,14 @@ func (j *job) withoutPinned() (kept []git.Entry, restored []string, err error) {
 
 func (j *job) commit(result *engine.Result, kept []git.Entry) (err error) {
 	tip, tree, change := j.onto, j.change.Tree, result.Change
-	if change.Before = tip; len(change.Restored) > 0 || tip != j.attempt.Tip {
-		if tree, err = j.repo.Apply(j.ctx, tip, kept, j.root); err != nil {
+	change.Before = tip
+	if len(change.Restored) > 0 || tip != j.attempt.Tip {
+		variant, err := j.repo.Apply(j.ctx, tip, kept)
+		if err != nil {
+			return err
+		}
+		tree = variant.Tree
+		if change.Diffstat, err = j.diffstat(tip, tree); err != nil {
 			return err
 		}
 	}
@@ -190,10 +196,10 @@ func (j *job) commit(result *engine.Result, kept []git.Entry) (err error) {
 		return err
 	}
 	change.Commit, change.Paths = j.graded, firstPaths(j.workspaces.Paths(kept))
-	if change.Diffstat, err = j.diffstat(tip, j.graded); err != nil {
-		return err
+	total := change.Diffstat
+	if tip != j.origin {
+		total, err = j.diffstat(j.origin, j.graded)
 	}
-	total, err := j.diffstat(j.origin, j.graded)
 	result.Total = &total
 	return err
 }

@@ -58,6 +58,7 @@ type session struct {
 	goal, targetFields map[string]any
 	inbox              chan func() error
 	beforeGrading      func(context.Context)
+	batch              *Batch
 
 	working  context.Context
 	stopWork context.CancelFunc

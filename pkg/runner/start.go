@@ -26,6 +26,8 @@ type Start struct {
 	NoResume bool
 	// Apply lets governed nodes act.
 	Apply bool
+	// Batch is set for one of several runs that a command starts.
+	Batch *Batch
 	// Doorbell is a file to create whenever the run changes.
 	Doorbell string
 	// BeforeGrading, if set, holds each claim back while nothing of it is in the target yet.
@@ -70,6 +72,7 @@ func (r *Runner) Run(ctx context.Context, c *contract.Contract, start Start) (*r
 	}
 	s := r.newSession(f, c)
 	s.beforeGrading = start.BeforeGrading
+	s.batch = start.Batch
 	if f.run == nil {
 		err = s.begin(ctx, start.Apply)
 	} else {

@@ -73,7 +73,7 @@ func (s *session) pin(ctx context.Context, runID string) (*engine.Pin, error) {
 	if head, _ := s.repo.Resolve(ctx, "HEAD"); head != commit {
 		return pin, nil
 	}
-	dirty, err := s.repo.Dirty(ctx)
+	dirty, err := s.batch.dirtyFiles(ctx, s.repo, commit)
 	dirty = slices.DeleteFunc(dirty, func(path string) bool {
 		path = filepath.Join(s.repo.Top, path)
 		return s.isOurs(path) || contract.Within(s.contract.Bound.Path, path)

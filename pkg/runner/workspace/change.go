@@ -35,7 +35,7 @@ func (w *Workspace) notePrepared(ctx context.Context, leftFiles bool) (err error
 			return w.blame(ctx, err, SetupFailed, "git cannot read what target.setup left")
 		}
 	}
-	if !w.snapshot.HasSubmodules && !slices.ContainsFunc(w.sinceSnapshot, func(e git.Entry) bool { return e.NewMode == git.Submodule }) {
+	if !w.hasSubmodules() {
 		return nil
 	}
 	paths, err := w.gitLinks(ctx)
@@ -46,7 +46,14 @@ func (w *Workspace) notePrepared(ctx context.Context, leftFiles bool) (err error
 	return err
 }
 
+func (w *Workspace) hasSubmodules() bool {
+	return w.snapshot.HasSubmodules || slices.ContainsFunc(w.sinceSnapshot, func(e git.Entry) bool { return e.NewMode == git.Submodule })
+}
+
 func (w *Workspace) gitLinks(ctx context.Context) (paths []string, err error) {
+	if !w.staged && !w.hasSubmodules() {
+		return nil, nil
+	}
 	tracked, err := w.worktree.Tracked(ctx)
 	for _, entry := range tracked {
 		if entry.Mode == git.Submodule {
@@ -62,6 +69,7 @@ func (w *Workspace) tree(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	w.staged = true
 	return w.worktree.Tree(ctx, links)
 }
 
@@ -125,10 +133,11 @@ func (w *Workspace) Measure(ctx context.Context, limit time.Duration) (*Change, 
 	if entries, err = w.worktree.Edits(ctx, entries); err != nil || len(entries) == 0 {
 		return nil, err
 	}
-	if len(entries) < len(fromCommit) {
-		tree, err = repo.Apply(ctx, w.commit, entries, w.source.Dir)
+	if len(entries) == len(fromCommit) {
+		return &Change{entries, tree}, nil
 	}
-	return &Change{entries, tree}, err
+	variant, err := repo.Apply(ctx, w.commit, entries)
+	return &Change{entries, variant.Tree}, err
 }
 
 // madeAfterSetup keeps the entries that differ from what the set-up left too. One that only undoes the set-up was never in the list.
@@ -195,6 +204,7 @@ func (s *Source) Reopen(state State) *Workspace {
 	_ = os.Remove(index + ".lock") // The git that held it has been ended.
 	w := &Workspace{source: s, dir: state.Dir, commit: state.Commit, prepared: state.Prepared, worktree: s.Repo.Attach(state.Tree, index, state.Commit)}
 	w.Tree = state.Tree
+	w.staged = true
 	return w
 }
 
@@ -246,11 +256,8 @@ func (s *Source) Variant(ctx context.Context, base string, entries []git.Entry) 
 	if len(entries) == 0 {
 		return base, nil
 	}
-	tree, err := s.Repo.Apply(ctx, base, entries, s.Dir)
-	if err != nil {
-		return "", err
-	}
-	return s.Repo.Commit(ctx, tree, base, "Grade a check\n")
+	variant, err := s.Repo.Apply(ctx, base, entries)
+	return variant.Commit, err
 }
 
 // Paths names the entries from the target's folder.

@@ -1,13 +1,9 @@
 package workspace
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,109 +28,20 @@ func (n *node) matches(stat *unix.Stat_t) bool {
 	return n.Inode == stat.Ino && n.Changed == stat.Ctim.Nano() && stat.Ctim.Nsec != 0
 }
 
-// clockTick is the longest that the clock by which files are stamped stands still.
-const clockTick = 10 * time.Millisecond
-
-// copyTree copies a file or a folder with its modes and times. It leaves out sockets and devices.
-func copyTree(from, to string) error {
-	_, err := copyNoted(from, to)
-	return err
-}
-
-// copyNoted is copyTree that describes the copy, or returns nil if nothing was copied.
-func copyNoted(from, to string) (n *node, err error) {
-	info, err := os.Lstat(from)
-	if err != nil {
-		return nil, err
+func (n *node) count() int {
+	count := 1
+	for _, child := range n.Children {
+		count += child.count()
 	}
-	n = &node{Name: filepath.Base(to)}
-	switch {
-	case info.IsDir():
-		n.Children, err = copyFolder(from, to, info.Mode())
-	case info.Mode().IsRegular():
-		err = copyFile(from, to, info.Mode())
-	case info.Mode()&fs.ModeSymlink != 0:
-		err = copyLink(from, to)
-	default:
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := setTime(to, info.ModTime()); err != nil {
-		return nil, err
-	}
-	var stat unix.Stat_t
-	err = unix.Lstat(to, &stat)
-	n.note(&stat)
-	return n, err
-}
-
-func setTime(path string, at time.Time) error {
-	stamp := unix.NsecToTimespec(at.UnixNano())
-	return unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW)
-}
-
-func namesIn(dir string) ([]string, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return f.Readdirnames(0)
-}
-
-func copyFolder(from, to string, mode fs.FileMode) (children []*node, err error) {
-	names, err := namesIn(from)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Mkdir(to, 0o700); err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		child, err := copyNoted(from+"/"+name, to+"/"+name)
-		if err != nil {
-			return nil, err
-		}
-		if child != nil {
-			children = append(children, child)
-		}
-	}
-	return children, os.Chmod(to, mode.Perm())
-}
-
-// copyFile opens its files by descriptor, which spares each the calls that would try it with the poller.
-func copyFile(from, to string, mode fs.FileMode) error {
-	in, err := unix.Open(from, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return &fs.PathError{Op: "open", Path: from, Err: err}
-	}
-	source := os.NewFile(uintptr(in), from)
-	defer source.Close()
-	out, err := unix.Open(to, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(mode.Perm()))
-	if err != nil {
-		return &fs.PathError{Op: "create", Path: to, Err: err}
-	}
-	target := os.NewFile(uintptr(out), to)
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
-}
-
-func copyLink(from, to string) error {
-	target, err := os.Readlink(from)
-	if err != nil {
-		return err
-	}
-	return os.Symlink(target, to)
+	return count
 }
 
 // mirror is a copy that can be put back to its original.
 type mirror struct {
 	// original returns the file that a path of the copy was made from.
 	original func(path string) string
-	// changed is set once anything has been put back.
-	changed bool
+	// restored counts the files and folders that have been put back.
+	restored int
 }
 
 // restore puts back what n describes. It is the entry of that name in the folder dir, which is open as parent.
@@ -151,7 +58,6 @@ func (m *mirror) restore(parent int, dir string, n *node) error {
 }
 
 func (m *mirror) replace(path string, n *node) error {
-	m.changed = true
 	if err := durable.RemoveAll(path); err != nil {
 		return err
 	}
@@ -163,12 +69,13 @@ func (m *mirror) replace(path string, n *node) error {
 		return err
 	}
 	*n = *fresh
+	m.restored += n.count()
 	return nil
 }
 
 func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error {
 	if !hasSameEntries {
-		m.changed = true
+		m.restored++
 		if err := removeStrangers(path, n); err != nil {
 			return err
 		}

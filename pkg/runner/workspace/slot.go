@@ -1,16 +1,12 @@
 package workspace
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
-	"encoding/gob"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,18 +27,14 @@ const (
 // mostIdleSlots bounds the disk that a wide batch leaves used.
 const mostIdleSlots = 8
 
+// mostUnsaved is how many files are quicker to put back again than a large manifest is to write.
+const mostUnsaved = 50
+
 // slot is a copy of a snapshot. It is taken and given back by renaming its folder, so it needs no lock, and a crash only loses it.
 type slot struct {
 	dir      string
 	snapshot *snapshot
 	manifest manifest
-}
-
-type manifest struct {
-	// Root has the tree and, where there are no overlays, the home.
-	Root *node
-	// Builds counts the snapshot's builds that the slot has.
-	Builds int
 }
 
 func (w *Workspace) takeSlot(ctx context.Context) error {
@@ -74,10 +66,11 @@ func (s *slot) idleDir() string { return filepath.Join(s.snapshot.dir, "idle") }
 func (s *slot) takeIdle() bool {
 	names, _ := namesIn(s.idleDir())
 	for _, name := range names {
-		if os.Rename(filepath.Join(s.idleDir(), name), s.dir) != nil {
+		parkedAt := filepath.Join(s.idleDir(), name)
+		if os.Rename(parkedAt, s.dir) != nil {
 			continue
 		}
-		if s.load() == nil && s.restore() == nil {
+		if s.load(parkedAt) == nil && s.restore() == nil {
 			return true
 		}
 		_ = durable.RemoveAll(s.dir) // Making a new one will fail if this did.
@@ -106,6 +99,7 @@ func (s *slot) create() error {
 // restore makes the slot the same as its snapshot, with all of that snapshot's builds.
 func (s *slot) restore() error {
 	m := &mirror{original: s.original}
+	builds := s.manifest.Builds
 	if err := s.restoreParts(m); err != nil {
 		return err
 	}
@@ -122,14 +116,15 @@ func (s *slot) restore() error {
 			return err
 		}
 	}
-	if !m.changed {
+	if m.restored == 0 {
 		return nil
 	}
-	// A change made within the same tick as the copy would keep the ctime that has been noted.
-	ticked := time.After(clockTick)
-	err := s.save()
-	<-ticked
-	return err
+	if m.restored > mostUnsaved || s.manifest.Builds != builds || !isThere(filepath.Join(s.dir, manifestName)) {
+		if err := s.save(); err != nil {
+			return err
+		}
+	}
+	return s.awaitTick()
 }
 
 func (s *slot) restoreParts(m *mirror) error {
@@ -172,38 +167,15 @@ func isThere(path string) bool {
 	return err == nil
 }
 
-func (s *slot) load() error {
-	f, err := os.Open(filepath.Join(s.dir, manifestName))
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	s.manifest = manifest{}
-	if err := gob.NewDecoder(bufio.NewReader(f)).Decode(&s.manifest); err != nil {
-		return err
-	}
-	// Another process may have added a build since this one read the snapshot.
-	s.snapshot.readBuilds()
-	if s.manifest.Root == nil || s.manifest.Builds > len(s.snapshot.builds) {
-		return errors.New("the manifest is not of this snapshot")
-	}
-	return nil
-}
-
-func (s *slot) save() error {
-	// Writing over the old one would make ext4 flush it.
-	name := filepath.Join(s.dir, manifestName)
-	_ = os.Remove(name)
-	f, err := os.Create(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(gob.NewEncoder(f).Encode(s.manifest), f.Close())
-}
-
-// park leaves the slot for the next workspace, which puts it back before it uses it.
+// park leaves the slot for the next workspace, which puts it back before it uses it. One that stays is removed with its workspace.
 func (s *slot) park() {
-	if idle, _ := namesIn(s.idleDir()); len(idle) < mostIdleSlots && os.MkdirAll(s.idleDir(), 0o700) == nil {
-		_ = os.Rename(s.dir, filepath.Join(s.idleDir(), rand.Text())) // If that fails it is removed with its workspace.
+	idle, _ := namesIn(s.idleDir())
+	if len(idle) >= mostIdleSlots || os.MkdirAll(s.idleDir(), 0o700) != nil {
+		return
+	}
+	name := filepath.Join(s.idleDir(), rand.Text())
+	parked.Add(name, s.manifest)
+	if os.Rename(s.dir, name) != nil {
+		parked.Remove(name)
 	}
 }

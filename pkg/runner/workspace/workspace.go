@@ -137,6 +137,8 @@ type Workspace struct {
 	// prepared is the tree as the set-up left it, and submodules has their files as it left them.
 	prepared   string
 	submodules map[string]map[string]string
+	// staged is set once the index may hold more than the commit does.
+	staged bool
 	// spoilt is set if something may still be running in it, so that it must not be used again.
 	spoilt, closed bool
 }

@@ -1,0 +1,37 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tau-run/tau-run/internal/git"
+)
+
+// Batch is what the runs that one command starts have in common. The zero value is ready, and safe for concurrent use.
+type Batch struct {
+	mu    sync.Mutex
+	dirty map[string][]string
+}
+
+// dirtyFiles looks at a checkout once for the whole batch, as that reads every folder of it. b may be nil.
+func (b *Batch) dirtyFiles(ctx context.Context, repo *git.Repo, head string) ([]string, error) {
+	if b == nil {
+		return repo.Dirty(ctx)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	key := head + repo.Top
+	if files, known := b.dirty[key]; known {
+		return slices.Clone(files), nil
+	}
+	files, err := repo.Dirty(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if b.dirty == nil {
+		b.dirty = map[string][]string{}
+	}
+	b.dirty[key] = files
+	return slices.Clone(files), nil
+}

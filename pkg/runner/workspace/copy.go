@@ -1,0 +1,197 @@
+package workspace
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// copyTree copies a file or a folder with its modes and times. It leaves out sockets and devices.
+func copyTree(from, to string) error {
+	_, err := copyNoted(from, to)
+	return err
+}
+
+// copyNoted is copyTree that describes the copy, or returns nil if nothing was copied.
+func copyNoted(from, to string) (*node, error) {
+	c := copier{idle: make(chan struct{}, runtime.NumCPU()-1)}
+	for range cap(c.idle) {
+		c.idle <- struct{}{}
+	}
+	return c.copy(place{unix.AT_FDCWD, from, from}, place{unix.AT_FDCWD, to, to})
+}
+
+// copier hands whole folders to idle cores. Two in one folder would only wait for its lock.
+type copier struct{ idle chan struct{} }
+
+// place is a name in an open folder, which spares the kernel the walk along its whole path.
+type place struct {
+	folder     int
+	name, path string
+}
+
+func (p place) open(flags int, mode uint32) (*os.File, error) {
+	fd, err := unix.Openat(p.folder, p.name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, mode)
+	if err != nil {
+		return nil, p.failure("open", err)
+	}
+	return os.NewFile(uintptr(fd), p.path), nil
+}
+
+func (p place) stat() (stat unix.Stat_t, err error) {
+	err = unix.Fstatat(p.folder, p.name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return stat, p.failure("lstat", err)
+}
+
+func (p place) failure(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: operation, Path: p.path, Err: err}
+}
+
+func inFolder(folder *os.File, name string) place {
+	return place{int(folder.Fd()), name, folder.Name() + "/" + name}
+}
+
+func (c copier) copy(from, to place) (*node, error) {
+	original, err := from.stat()
+	if err != nil {
+		return nil, err
+	}
+	n := &node{Name: filepath.Base(to.name)}
+	permissions := uint32(original.Mode) & 0o777 //nolint:unconvert // It is narrower on macOS.
+	switch original.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		n.Children, err = c.copyFolder(from, to, permissions)
+	case unix.S_IFREG:
+		err = copyFile(from, to, permissions, original.Size)
+	case unix.S_IFLNK:
+		err = copyLink(from.path, to.path)
+	default:
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	times := []unix.Timespec{original.Mtim, original.Mtim}
+	if err := unix.UtimesNanoAt(to.folder, to.name, times, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return nil, to.failure("utimes", err)
+	}
+	copied, err := to.stat()
+	n.note(&copied)
+	return n, err
+}
+
+func (c copier) copyFolder(from, to place, permissions uint32) ([]*node, error) {
+	source, err := from.open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	entries, err := source.ReadDir(0)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Mkdirat(to.folder, to.name, 0o700); err != nil {
+		return nil, to.failure("mkdir", err)
+	}
+	target, err := to.open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
+	children, err := c.copyEntries(source, target, entries)
+	if err != nil {
+		return nil, err
+	}
+	return children, target.Chmod(fs.FileMode(permissions))
+}
+
+func (c copier) copyEntries(source, target *os.File, entries []fs.DirEntry) ([]*node, error) {
+	children := make([]*node, len(entries))
+	var helpers errgroup.Group
+	var failure error
+	for i, entry := range entries {
+		copyEntry := func() (err error) {
+			children[i], err = c.copy(inFolder(source, entry.Name()), inFolder(target, entry.Name()))
+			return err
+		}
+		if entry.IsDir() && c.takeCore() {
+			helpers.Go(func() error {
+				defer c.giveCore()
+				return copyEntry()
+			})
+			continue
+		}
+		failure = copyEntry()
+		if failure != nil {
+			break
+		}
+	}
+	// While it only waits, this goroutine's core is free for the helpers' own folders.
+	c.giveCore()
+	err := errors.Join(failure, helpers.Wait())
+	c.takeCore()
+	return slices.DeleteFunc(children, func(child *node) bool { return child == nil }), err
+}
+
+func (c copier) takeCore() bool {
+	select {
+	case <-c.idle:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c copier) giveCore() {
+	select {
+	case c.idle <- struct{}{}:
+	default:
+	}
+}
+
+func copyFile(from, to place, permissions uint32, size int64) error {
+	source, err := from.open(unix.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := to.open(unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, permissions)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(target, source, size)
+	return errors.Join(err, target.Close())
+}
+
+func copyLink(from, to string) error {
+	target, err := os.Readlink(from)
+	if err != nil {
+		return err
+	}
+	return os.Symlink(target, to)
+}
+
+func setTime(path string, at time.Time) error {
+	stamp := unix.NsecToTimespec(at.UnixNano())
+	return unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func namesIn(dir string) ([]string, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.Readdirnames(0)
+}

@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sys/unix"
+)
+
+// manifest describes a slot as it was when it last matched its snapshot.
+type manifest struct {
+	// Root has the tree and, where there are no overlays, the home.
+	Root *node
+	// Builds counts the snapshot's builds that the slot has.
+	Builds int
+}
+
+// parked has the manifests of the slots that this process has given back, by their folders.
+// A slot is parked under a new name each time, so one that another process has used meanwhile is not found here.
+var parked, _ = lru.New[string, manifest](mostIdleSlots)
+
+// load reads the manifest of a slot that was parked at a path.
+func (s *slot) load(parkedAt string) (err error) {
+	m, remembered := parked.Peek(parkedAt)
+	parked.Remove(parkedAt)
+	if !remembered {
+		m, err = readManifest(filepath.Join(s.dir, manifestName))
+		if err != nil {
+			return err
+		}
+	}
+	s.manifest = m
+	// Another process may have added a build since this one read the snapshot.
+	s.snapshot.readBuilds()
+	if m.Root == nil || m.Builds > len(s.snapshot.builds) {
+		return errors.New("the manifest is not of this snapshot")
+	}
+	return nil
+}
+
+func readManifest(name string) (m manifest, err error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return m, err
+	}
+	defer f.Close()
+	err = gob.NewDecoder(bufio.NewReader(f)).Decode(&m)
+	return m, err
+}
+
+// save is for other processes. If it is left out after a few files were put back, they only put those back again.
+func (s *slot) save() error {
+	// Writing over the old one would make ext4 flush it.
+	name := filepath.Join(s.dir, manifestName)
+	_ = os.Remove(name)
+	f, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	err = gob.NewEncoder(f).Encode(s.manifest)
+	return errors.Join(err, f.Close())
+}
+
+// awaitTick returns once the clock by which files are stamped has moved on.
+// A change made within the same tick as a copy would keep the ctime that has been noted.
+func (s *slot) awaitTick() error {
+	first, err := s.stamp()
+	// A file system that counts whole seconds matches no manifest anyway.
+	for now := first; err == nil && now == first && first.Nsec != 0; {
+		time.Sleep(time.Millisecond / 2)
+		now, err = s.stamp()
+	}
+	return err
+}
+
+// stamp touches the slot's folder, and returns the time that it was given.
+func (s *slot) stamp() (unix.Timespec, error) {
+	var stat unix.Stat_t
+	if err := os.Chmod(s.dir, 0o700); err != nil {
+		return stat.Ctim, err
+	}
+	err := unix.Stat(s.dir, &stat)
+	return stat.Ctim, err
+}
