@@ -10,13 +10,13 @@ linters:
           list-mode: strict
           files: ["**/pkg/runner/engine/*.go", "!$test"]
           allow: [cmp, container/heap, encoding/json, errors, fmt, maps, math, path$, slices, strconv, strings, time,
-                  github.com/tau-run/tau-run/internal/digest, github.com/tau-run/tau-run/pkg/contract]
+                  github.com/tau-run/tau-run/internal/base/digest, github.com/tau-run/tau-run/pkg/contract]
         below-the-runner:
           files: ["**/plugins/*/*.go", "**/pkg/contract/*.go"]
           deny:
             - {pkg: github.com/tau-run/tau-run/pkg/runner, desc: it must not reach what checks its claims}
             - {pkg: github.com/tau-run/tau-run/pkg/machine, desc: that imports the runner}
-            - {pkg: github.com/tau-run/tau-run/internal/config, desc: a plugin gets its settings in the order}
+            - {pkg: github.com/tau-run/tau-run/internal/base/config, desc: a plugin gets its settings in the order}
             - {pkg: github.com/tau-run/tau-run/plugins, desc: plugins share code through internal/}
             - {pkg: github.com/tau-run/tau-run/watchdog, desc: that imports the runner}
         without-a-run:
@@ -29,7 +29,7 @@ linters:
         sdk:
           list-mode: lax
           files: ["**/pkg/executor/*.go", "**/examples/*/*.go"]
-          allow: [github.com/tau-run/tau-run/pkg/executor, github.com/tau-run/tau-run/internal/process]
+          allow: [github.com/tau-run/tau-run/pkg/executor, github.com/tau-run/tau-run/internal/base/process]
           deny: [{pkg: github.com/tau-run/tau-run, desc: a scaffolded plugin has a copy of nothing else}]
         carrier:
           files: ["**/cmd/tau-executor-temporal/*.go"]

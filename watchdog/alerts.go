@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/problem"
 )
 
 // A notice is delivered like an alert, but says only that a run waits, which is no drift.

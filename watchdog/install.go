@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/shellword"
 )
 
 // drainDelay is the seconds that a sweep gets to submit its schedules before the inbox is drained.

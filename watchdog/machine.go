@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/inbox"
-	"github.com/tau-run/tau-run/internal/quantity"
-	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/internal/base/quantity"
+	"github.com/tau-run/tau-run/internal/base/shellword"
+	"github.com/tau-run/tau-run/internal/queue/inbox"
 )
 
 const lowDisk = "low_disk"

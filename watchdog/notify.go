@@ -16,9 +16,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/logs"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/git"
-	"github.com/tau-run/tau-run/internal/home"
+	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"

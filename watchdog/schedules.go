@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/inbox"
+	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/home"
-	"github.com/tau-run/tau-run/internal/inbox"
+	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/home"
+	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 )

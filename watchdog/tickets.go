@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tau-run/tau-run/watchdog/tickets"
+	"github.com/tau-run/tau-run/internal/queue/tickets"
 )
 
 func (w *Watchdog) workTickets(ctx context.Context, report func(*Receipt, error)) error {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/inbox"
+	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/pkg/runner"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/base/digest"
 )
 
 // patience is how long a test waits for something that must happen. It is no measure of speed.

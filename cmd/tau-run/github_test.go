@@ -17,7 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tau-run/tau-run/internal/githubapi"
+	"github.com/tau-run/tau-run/internal/base/githubapi"
 )
 
 type hubIssue struct {

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/tau-run/tau-run/internal/opinion"
+	"github.com/tau-run/tau-run/internal/colleague/opinion"
 )
 
 var gguf = flag.String("gguf", "", "a model file: run the live test against llama-server, from PATH")

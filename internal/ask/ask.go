@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/panel"
-	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/ask/panel"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/plugins/pool"

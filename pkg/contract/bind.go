@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // Variable is a value that is given when the contract is run.
@@ -105,7 +105,7 @@ func (l *loader) variable(v Variable) cty.Value {
 		return cty.DynamicVal
 	}
 	l.bound.Vars[v.Name] = value
-	return toCty(value, nil)
+	return document.ToCty(value, nil)
 }
 
 // missing reports a value that has to be there by the time the contract is run.
@@ -160,7 +160,7 @@ func (l *loader) glob(pattern string) (cty.Value, error) {
 	}
 	slices.Sort(names)
 	l.bound.Globs[pattern] = slices.Compact(names)
-	return toCty(l.bound.Globs[pattern], nil), nil
+	return document.ToCty(l.bound.Globs[pattern], nil), nil
 }
 
 func (l *loader) env(name string) (cty.Value, error) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/shelltext"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/shelltext"
 )
 
 // MostCheckRuns bounds the grading of a change: all the runs of one check get this many times its timeout together.

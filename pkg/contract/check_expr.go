@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 var (
@@ -114,7 +114,7 @@ func (l *loader) checkExpr(e *Expr, key string, names []string) (value any, know
 		l.Error(e.at, "invalid_expression", fmt.Sprintf("%s: %v", key, err), "See Values in docs/contracts.md.")
 		return nil, false
 	}
-	return fromCty(evaluated, nil), evaluated.IsWhollyKnown()
+	return document.FromCty(evaluated, nil), evaluated.IsWhollyKnown()
 }
 
 func (l *loader) checkReference(e *Expr, reference hcl.Traversal, key string, names []string) {
@@ -175,7 +175,7 @@ func (l *loader) checkStatusWord(e *Expr, side, other hclsyntax.Expression) {
 		return
 	}
 	value, _ := other.Value(nil)
-	if word, isText := fromCty(value, nil).(string); isText && !slices.Contains(statuses, word) {
+	if word, isText := document.FromCty(value, nil).(string); isText && !slices.Contains(statuses, word) {
 		l.Error(e.at, "invalid_expression", fmt.Sprintf("a status is never %q", word), l.OneOf(word, statuses))
 	}
 }

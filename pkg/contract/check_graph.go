@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 func (l *loader) checkGraph() {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 func (l *loader) checkRoot() {

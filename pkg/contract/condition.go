@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // Tau's limits on one typed condition.
@@ -163,4 +163,4 @@ func typeOf(v any) string {
 }
 
 // SameJSON reports whether two decoded JSON values are equal, however their numbers are written.
-func SameJSON(a, b any) bool { return toCty(a, nil).RawEquals(toCty(b, nil)) }
+func SameJSON(a, b any) bool { return document.ToCty(a, nil).RawEquals(document.ToCty(b, nil)) }

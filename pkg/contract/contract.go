@@ -8,7 +8,7 @@ package contract
 import (
 	"time"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // The two dialects.

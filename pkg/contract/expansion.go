@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // Expansion adds nodes and edges to a contract as it was written.
@@ -26,11 +26,6 @@ type AddedNode struct {
 type AddedEdge struct {
 	From string `json:"from" is:"required"`
 	To   string `json:"to" is:"required"`
-}
-
-// Expanded returns the contract's source with one more expansion, and the rest as it was written.
-func (c *Contract) Expanded(source []byte, more Expansion) ([]byte, error) {
-	return c.withKeys(source, Fields(map[string]any{"expansions": append(slices.Clone(c.Expansions), more)}))
 }
 
 // ParentRun is the run that this contract has grown from, or "".

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // Expr is an expression that is evaluated during the run, or a literal in its place.
@@ -78,7 +78,7 @@ func step(reference hcl.Traversal, i int) string {
 		case hcl.TraverseAttr:
 			return s.Name
 		case hcl.TraverseIndex:
-			name, _ := fromCty(s.Key, nil).(string)
+			name, _ := document.FromCty(s.Key, nil).(string)
 			return name
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // MaxNodes is the most nodes that a contract may have.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 type branchLocks struct {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // Executors that every contract has.

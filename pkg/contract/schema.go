@@ -3,7 +3,7 @@ package contract
 import (
 	"encoding/json"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // JSONSchema describes both dialects for editors.

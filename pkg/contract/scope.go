@@ -3,10 +3,7 @@ package contract
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
-	"math"
-	"strconv"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
@@ -14,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 )
 
 // pureFunctions give the same value whenever a journal is replayed.
@@ -40,33 +37,29 @@ func ofText(impl func(string) (cty.Value, error)) function.Function {
 	})
 }
 
-// spellings maps text back from the NFC form that cty gives it, so that a file
-// name still names its file after passing through an expression.
-type spellings map[string]string
-
 // Scope evaluates expressions during a run.
 type Scope struct {
 	context   *hcl.EvalContext
-	spellings spellings
+	spellings document.Spellings
 }
 
 func (c *Contract) newScope(name string, value any) *Scope {
 	if c.scope == nil {
-		written := spellings{}
+		written := document.Spellings{}
 		functions := maps.Clone(pureFunctions)
-		functions["file"] = ofText(func(path string) (cty.Value, error) { return toCty(c.Bound.Files[path], written), nil })
-		functions["glob"] = ofText(func(pattern string) (cty.Value, error) { return toCty(c.Bound.Globs[pattern], written), nil })
-		c.scope = &Scope{&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"var": toCty(c.Bound.Vars, written)}}, written}
+		functions["file"] = ofText(func(path string) (cty.Value, error) { return document.ToCty(c.Bound.Files[path], written), nil })
+		functions["glob"] = ofText(func(pattern string) (cty.Value, error) { return document.ToCty(c.Bound.Globs[pattern], written), nil })
+		c.scope = &Scope{&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"var": document.ToCty(c.Bound.Vars, written)}}, written}
 	}
 	return c.scope.with(name, value, nil)
 }
 
 func (s *Scope) with(name string, value any, getenv func(string) string) *Scope {
 	context := s.context.NewChild()
-	context.Variables = map[string]cty.Value{name: toCty(value, s.spellings)}
+	context.Variables = map[string]cty.Value{name: document.ToCty(value, s.spellings)}
 	if getenv != nil {
 		context.Functions = map[string]function.Function{
-			"env": ofText(func(name string) (cty.Value, error) { return toCty(getenv(name), s.spellings), nil }),
+			"env": ofText(func(name string) (cty.Value, error) { return document.ToCty(getenv(name), s.spellings), nil }),
 		}
 	}
 	return &Scope{context, s.spellings}
@@ -83,80 +76,9 @@ func (s *Scope) evaluate(e *Expr) (any, error) {
 	if diags.HasErrors() {
 		return nil, document.ExpressionError(diags)
 	}
-	plain := fromCty(value, s.spellings)
+	plain := document.FromCty(value, s.spellings)
 	if _, err := json.Marshal(plain); err != nil {
 		return nil, errors.New("it gives a number that is not finite")
 	}
 	return plain, nil
-}
-
-func toCty(v any, written spellings) cty.Value {
-	switch v := v.(type) {
-	case string:
-		text := cty.StringVal(v)
-		if text.AsString() != v && written != nil {
-			written[text.AsString()] = v
-		}
-		return text
-	case bool:
-		return cty.BoolVal(v)
-	case json.Number:
-		// A huge exponent would take minutes to print.
-		if f, err := v.Float64(); err != nil || f == 0 {
-			return cty.NumberFloatVal(f)
-		}
-		return cty.MustParseNumberVal(string(v))
-	case []string:
-		return tuple(v, written)
-	case []any:
-		return tuple(v, written)
-	case map[string]any:
-		fields := make(map[string]cty.Value, len(v))
-		for key, item := range v {
-			fields[key] = toCty(item, written)
-		}
-		return cty.ObjectVal(fields)
-	case nil:
-		return cty.NullVal(cty.DynamicPseudoType)
-	}
-	return cty.StringVal(fmt.Sprint(v))
-}
-
-func tuple[T any](items []T, written spellings) cty.Value {
-	values := make([]cty.Value, len(items))
-	for i, item := range items {
-		values[i] = toCty(item, written)
-	}
-	return cty.TupleVal(values)
-}
-
-func fromCty(v cty.Value, written spellings) any {
-	switch t := v.Type(); {
-	case v.IsNull() || !v.IsKnown():
-		return nil
-	case t == cty.String:
-		if original, changed := written[v.AsString()]; changed {
-			return original
-		}
-		return v.AsString()
-	case t == cty.Bool:
-		return v.True()
-	case t == cty.Number:
-		f, _ := v.AsBigFloat().Float64()
-		if v.AsBigFloat().IsInt() && !math.IsInf(f, 0) {
-			return json.Number(v.AsBigFloat().Text('f', 0))
-		}
-		return json.Number(strconv.FormatFloat(f, 'f', -1, 64))
-	case t.IsObjectType() || t.IsMapType():
-		fields := map[string]any{}
-		for key, item := range v.Elements() {
-			fields[key.AsString()] = fromCty(item, written)
-		}
-		return fields
-	}
-	items := []any{}
-	for _, item := range v.Elements() {
-		items = append(items, fromCty(item, written))
-	}
-	return items
 }

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tau-run/tau-run/internal/process"
+	"github.com/tau-run/tau-run/internal/base/process"
 )
 
 const cannotExecute = 126

@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/logs"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"

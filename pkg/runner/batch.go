@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/base/git"
 )
 
 // Batch is what the runs that one command starts have in common. The zero value is ready, and safe for concurrent use.

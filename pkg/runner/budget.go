@@ -7,8 +7,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/ledger"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/budget"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // SpentToday is what all runs together have cost on this UTC day.
 func (r *Runner) SpentToday() (float64, error) {
-	return (&ledger.Ledger{Dir: r.Home.Path("spend")}).Spent(time.Now())
+	return (&budget.Ledger{Dir: r.Home.Path("spend")}).Spent(time.Now())
 }
 
 // checkDailyBudget pauses the run once the budget is passed or, before a dispatch, reached.

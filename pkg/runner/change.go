@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/git"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"

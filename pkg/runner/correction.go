@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )

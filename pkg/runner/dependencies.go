@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"

@@ -10,11 +10,11 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/home"
-	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/home"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 	"github.com/tau-run/tau-run/pkg/runner/journal"

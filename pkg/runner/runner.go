@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/config"
-	"github.com/tau-run/tau-run/internal/home"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/home"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/grade"

@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/git"
-	"github.com/tau-run/tau-run/internal/ledger"
-	"github.com/tau-run/tau-run/internal/problem"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/budget"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
@@ -73,7 +73,7 @@ type session struct {
 	shared map[*engine.Node]*dependencies
 	// admitted has the attempts whose commits this session has added to the repository.
 	admitted map[*engine.Attempt]bool
-	ledger   ledger.Ledger
+	ledger   budget.Ledger
 	// pause stops dispatch; failure also ends what is running.
 	pause   *engine.Alert
 	failure error
@@ -81,7 +81,7 @@ type session struct {
 
 func (r *Runner) newSession(f *folder, c *contract.Contract) *session {
 	s := &session{
-		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: ledger.Ledger{Dir: r.Home.Path("spend")},
+		Runner: r, folder: f, contract: c, environ: inheritable(), ledger: budget.Ledger{Dir: r.Home.Path("spend")},
 		target: &workspace.Target{}, admitted: map[*engine.Attempt]bool{},
 		spareFolders: make(chan string, 8), goal: contract.Fields(c.Goal), targetFields: contract.Fields(c.Target),
 		landing: make(chan struct{}, 1), grading: make(chan struct{}, runtime.NumCPU()),

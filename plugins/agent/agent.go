@@ -14,11 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/logs"
-	"github.com/tau-run/tau-run/internal/pane"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/pane"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 // Config is an agent node's config.

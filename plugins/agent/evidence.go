@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/process"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

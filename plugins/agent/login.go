@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/durable"
-	"github.com/tau-run/tau-run/internal/environ"
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

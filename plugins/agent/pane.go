@@ -6,7 +6,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/tau-run/tau-run/internal/pane"
+	"github.com/tau-run/tau-run/internal/base/pane"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 const partBytes, maxDiffBytes = 32 << 10, 400 << 10

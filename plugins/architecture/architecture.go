@@ -10,11 +10,11 @@ import (
 	"maps"
 	"regexp"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/rounds"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 const maxComponents, maxConnections = 200, 1000

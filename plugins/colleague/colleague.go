@@ -8,9 +8,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/chat"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 // The verbs.
@@ -119,7 +119,7 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 
 func (w *work) claim(err error) (executor.Result, error) {
 	result := executor.Result{Status: executor.Pass, Summary: w.report.Summary, Output: contract.Fields(w.report), ProviderLive: w.client.Stats.Turns > 0}
-	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
+	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
 		return limit.Result(), nil
 	}
 	if blocked, isBlocker := errors.AsType[*blocker](err); isBlocker {
@@ -135,3 +135,6 @@ func (w *work) claim(err error) (executor.Result, error) {
 	}
 	return result, err
 }
+
+// DefaultBaseURL is the model server that is used if the config names none.
+const DefaultBaseURL = chat.DefaultBaseURL

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/chat"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 const reviewPrompt = commonPrompt + "Review the diff candidly for bugs, security holes and missing tests; leave style alone. " +

@@ -10,9 +10,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 const (

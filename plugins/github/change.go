@@ -12,8 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/githubapi"
+	"github.com/tau-run/tau-run/internal/base/githubapi"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -164,7 +163,7 @@ func (c *change) postOnce() (item githubapi.Item, err error) {
 	if found, err := c.earlier(); err != nil || found != nil {
 		return *cmp.Or(found, &item), err
 	} else if wait := landingTime - time.Since(c.sent.At); wait > 0 {
-		return item, &chat.RateLimit{Wait: min(wait, landingTime/6)}
+		return item, &executor.RateLimit{Wait: min(wait, landingTime/6)}
 	}
 	if err := c.remember(time.Now()); err != nil {
 		return item, err

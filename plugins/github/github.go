@@ -11,12 +11,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/githubapi"
-	"github.com/tau-run/tau-run/internal/redact"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/githubapi"
+	"github.com/tau-run/tau-run/internal/base/redact"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 const receiptName = "github-receipt.json"
@@ -163,7 +163,7 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 		"applied": output["applied"], "policy_refusal": refusal, "requests": c.api.Requests, "read_back": readBack,
 	}, "", "  ")
 	kept := executor.WriteArtifact(order, receiptName, receipt)
-	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
+	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
 		return limit.Result(), kept
 	}
 	return result, cmp.Or(err, kept)

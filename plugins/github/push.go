@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/git"
-	"github.com/tau-run/tau-run/internal/githubapi"
-	"github.com/tau-run/tau-run/internal/logs"
-	"github.com/tau-run/tau-run/internal/process"
+	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/githubapi"
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

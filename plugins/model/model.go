@@ -8,11 +8,11 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/rounds"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 const answerName = "answer.md"
@@ -51,7 +51,7 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 		converse = askInRounds
 	}
 	result, err := converse(ctx, order, config, client, reporter)
-	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
+	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
 		return limit.Result(), nil
 	}
 	return result, err

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tau-run/tau-run/internal/logs"
-	"github.com/tau-run/tau-run/internal/project"
-	"github.com/tau-run/tau-run/internal/rounds"
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/project"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 var (

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/project"
-	"github.com/tau-run/tau-run/internal/rounds"
+	"github.com/tau-run/tau-run/internal/base/project"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 const mostListed = 100

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/document"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 // Config is a repository node's config.

@@ -16,11 +16,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/redact"
-	"github.com/tau-run/tau-run/internal/research"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/redact"
+	"github.com/tau-run/tau-run/internal/base/research"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 const packetName, receiptName = "research-source-packet.json", "research-source-receipt.json"
@@ -66,7 +66,7 @@ func (Executor) Execute(ctx context.Context, order executor.Order, _ executor.Re
 		return executor.Result{}, executor.Errorf("invalid_config", "give a query of 1 to 50 words, and at most 400 characters")
 	}
 	sources, err := config.find(ctx)
-	if limit, limited := errors.AsType[*chat.RateLimit](err); limited {
+	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
 		return limit.Result(), nil
 	} else if err != nil {
 		return executor.Result{}, err
@@ -116,7 +116,7 @@ func (c Config) find(ctx context.Context) (sources []research.Source, err error)
 		}
 	}
 	if response.StatusCode == http.StatusTooManyRequests {
-		return nil, &chat.RateLimit{Wait: untilReset(response.Header)}
+		return nil, &executor.RateLimit{Wait: untilReset(response.Header)}
 	} else if response.StatusCode != http.StatusOK || err != nil || json.Unmarshal(body, &found) != nil {
 		return nil, executor.Errorf("search_failed", "%s answered %d, so check the key: %.200s", request.URL.Host, response.StatusCode, strings.Join(strings.Fields(string(body)), " "))
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tau-run/tau-run/internal/rounds"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 const (

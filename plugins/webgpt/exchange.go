@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/rounds"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 const (

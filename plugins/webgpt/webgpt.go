@@ -14,11 +14,11 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/chat"
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/rounds"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
+	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
 
 // farewell is the end of an attempt's time, kept for a screenshot and for saying what became of the prompt.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/environ"
-	"github.com/tau-run/tau-run/internal/secret"
+	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/secret"
 )
 
 // Cache is a folder in which a toolchain keeps what it has downloaded or built.

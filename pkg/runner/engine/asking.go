@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/base/digest"
 )
 
 // ChangeRejected is the code of a change that a person has turned down.

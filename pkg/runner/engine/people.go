@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/base/digest"
 )
 
 // Gates returns the gates that wait for a decision.

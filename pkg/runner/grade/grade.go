@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tau-run/tau-run/internal/git"
+	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/workspace"

@@ -8,7 +8,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/tau-run/tau-run/internal/digest"
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
 	"github.com/tau-run/tau-run/pkg/runner/guard"

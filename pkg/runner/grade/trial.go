@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/record"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/tau-run/tau-run/internal/digest"
-	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/redact"
-	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/internal/base/redact"
+	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 

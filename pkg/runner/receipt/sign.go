@@ -15,8 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/document"
-	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/durable"
 )
 
 // The key pair's files, both PEM.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/base/durable"
 )
 
 // mostSnapshots is how many a repository keeps, whatever the retention settings say.

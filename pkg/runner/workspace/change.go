@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/git"
-	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tau-run/tau-run/internal/durable"
+	"github.com/tau-run/tau-run/internal/base/durable"
 )
 
 // node is a file or a folder as it was when it last matched its original. No program can set a ctime, so an unchanged one means an unchanged file.

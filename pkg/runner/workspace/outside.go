@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/environ"
+	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
 

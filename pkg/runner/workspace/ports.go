@@ -12,8 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tau-run/tau-run/internal/listeners"
-	"github.com/tau-run/tau-run/internal/problem"
+	"github.com/tau-run/tau-run/internal/base/listeners"
+	"github.com/tau-run/tau-run/internal/base/problem"
 )
 
 // ErrPortTaken says that another program held a port which the repository's checks use. The tests may have talked to

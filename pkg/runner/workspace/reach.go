@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/environ"
-	"github.com/tau-run/tau-run/internal/shelltext"
+	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/shelltext"
 )
 
 // The variables that differ from one node, row or attempt to the next. Only a text that names one can read it.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 )
 

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tau-run/tau-run/internal/environ"
-	"github.com/tau-run/tau-run/internal/shellword"
+	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/shellword"
 )
 
 // ReportVariable names the file to which any runner may write JUnit XML or TAP.

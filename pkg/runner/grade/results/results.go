@@ -6,7 +6,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/logs"
+	"github.com/tau-run/tau-run/internal/base/logs"
 )
 
 // MaxBytes is the most that the reports of one run of a check may hold together.

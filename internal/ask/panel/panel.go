@@ -1,0 +1,188 @@
+package panel
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+const mostSeats = 64
+
+// Panel is a question and the seats that get it.
+type Panel struct {
+	Terms
+	Runner *runner.Runner
+	Seats  []Handler
+	// Dir is where the verdict and the lanes go. By default it is a new folder in the home.
+	Dir string
+	// Show hears of the charts.
+	Show func(string)
+}
+
+// Outcome is what a command prints, and exits with.
+type Outcome struct {
+	Verdict any
+	Text    string
+	Exit    int
+}
+
+func randomHex() string {
+	var b [4]byte
+	_, _ = rand.Read(b[:])
+	return fmt.Sprintf("%X", b)
+}
+
+// Seat reads the handlers, of which there must be least.
+func (p *Panel) Seat(names []string, least int) error {
+	help := "tau-run " + p.Mode + " --help"
+	if strings.TrimSpace(p.Question) == "" || p.Timeout <= 0 {
+		return usage(help, "give a question, and a --timeout above 0")
+	} else if len(names) < least || len(names) > mostSeats {
+		return usage(help, "this needs from %d to %d handlers, and has %d", least, mostSeats, len(names))
+	}
+	for _, name := range names {
+		h, err := ParseHandler(p.Runner.Settings, name)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(p.Seats, func(other Handler) bool { return other.slug() == h.slug() }); i >= 0 {
+			return usage("give each a seat of its own in the settings", "%s and %s would share a lane", p.Seats[i].Name, name)
+		}
+		p.Seats = append(p.Seats, h)
+	}
+	return nil
+}
+
+func (p *Panel) compile(t Terms, seats []Handler, packet, nonce string) (all []Compiled, err error) {
+	for _, h := range seats {
+		c, err := t.Compile(p.Runner, h, packet+"\n\n"+beforeNonce+nonce+afterNonce)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, c)
+	}
+	return all, nil
+}
+
+func (p *Panel) newNonce() string {
+	return strings.ToUpper(strings.ReplaceAll(p.Mode, "-", "")) + "-" + randomHex()
+}
+
+// contracts is what the seats would run.
+func (p *Panel) contracts(t Terms, seats []Handler, packet string) (texts []json.RawMessage, err error) {
+	all, err := p.compile(t, seats, packet, p.newNonce())
+	for _, c := range all {
+		texts = append(texts, c.Text)
+	}
+	return texts, err
+}
+
+// open makes the panel's folder. A verdict that is there goes first, so that it cannot be taken for this one's.
+func (p *Panel) open(verdicts ...string) (err error) {
+	if p.Dir == "" {
+		p.Dir, err = p.Runner.Home.Make("panels", p.Mode+"-"+strings.ToLower(randomHex()))
+		return err
+	}
+	if p.Dir, err = filepath.Abs(p.Dir); err == nil {
+		err = os.MkdirAll(p.Dir, 0o700)
+	}
+	for _, name := range verdicts {
+		if gone := os.Remove(filepath.Join(p.Dir, name)); !errors.Is(gone, os.ErrNotExist) {
+			err = cmp.Or(err, gone)
+		}
+	}
+	return err
+}
+
+// Round is one packet, put to some seats at once.
+type Round struct {
+	Nonce    string           `json:"nonce"`
+	Lanes    map[string]*Lane `json:"lanes"`
+	Answered int              `json:"answered"`
+
+	inOrder []*Lane
+}
+
+func (p *Panel) ask(ctx context.Context, t Terms, seats []Handler, packet string) (*Round, error) {
+	round := &Round{Nonce: p.newNonce(), Lanes: map[string]*Lane{}, inOrder: make([]*Lane, len(seats))}
+	compiled, err := p.compile(t, seats, packet, round.Nonce)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range compiled {
+		p.Show(receipt.Chart(c.Contract, nil))
+	}
+	var running sync.WaitGroup
+	errs, finish := make([]error, len(seats)), newBarrier(len(seats))
+	for i, h := range seats {
+		running.Go(func() {
+			var start runner.Start
+			arrive := sync.OnceFunc(finish.arrive)
+			// A graded change is in the repository, where a rival who is still at work could read it.
+			if len(t.Checks) > 0 {
+				start.BeforeGrading = func(ctx context.Context) { arrive(); finish.wait(ctx) }
+			}
+			l, err := Run(ctx, p.Runner, h, compiled[i], start)
+			arrive()
+			dir := filepath.Join(p.Dir, strings.Join([]string{p.Mode, strings.ToLower(round.Nonce), h.slug()}, "-"))
+			reply := l.Answer
+			if l.grade(packet, round.Nonce); err != nil {
+				l.State, l.Error, l.Answer = RunnerError, err.Error(), ""
+			}
+			errs[i], round.inOrder[i] = l.store(dir, h, compiled[i], reply), l
+		})
+	}
+	running.Wait()
+	for _, l := range round.inOrder {
+		p.Show(l.chart)
+		if round.Lanes[l.Handler] = l; l.State == Answered {
+			round.Answered++
+		}
+	}
+	return round, cmp.Or(ctx.Err(), errors.Join(errs...))
+}
+
+func (r *Round) where(keep func(*Lane) bool) []*Lane {
+	return slices.DeleteFunc(slices.Clone(r.inOrder), func(l *Lane) bool { return !keep(l) })
+}
+
+func hasAnswered(l *Lane) bool { return l.State == Answered }
+
+func names(lanes []*Lane) []string {
+	all := []string{}
+	for _, l := range lanes {
+		all = append(all, l.Handler)
+	}
+	return all
+}
+
+// packetDigest is the digest that all the lanes' packets have, or "" if they differ.
+func (r *Round) packetDigest() (shared string) {
+	for _, l := range r.where(func(l *Lane) bool { return l.PacketSHA256 != "" }) {
+		if shared = cmp.Or(shared, l.PacketSHA256); shared != l.PacketSHA256 {
+			return ""
+		}
+	}
+	return shared
+}
+
+// quoted marks every line, so that what a seat wrote cannot pass for a heading or for another seat.
+func quoted(text string) string { return "> " + strings.ReplaceAll(text, "\n", "\n> ") }
+
+func (p *Panel) finish(name string, o Outcome) (Outcome, error) {
+	path := filepath.Join(p.Dir, name)
+	o.Text += "verdict: " + path + "\n"
+	return o, durable.WriteJSON(path, o.Verdict)
+}

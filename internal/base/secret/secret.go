@@ -1,0 +1,189 @@
+// Package secret keeps secret values out of what is written.
+package secret
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/document"
+)
+
+// Mask replaces a secret. It is no glob, in case it reaches a shell.
+const Mask = "(masked)"
+
+// Shorter values would be masked all over ordinary text.
+const minDeclared, minGuessed = 4, 8
+
+var (
+	secretName = regexp.MustCompile(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
+	harmless   = regexp.MustCompile(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
+	urlSecret  = regexp.MustCompile(`://[^/\s:@]*:([^/\s@]+)@`)
+	urlToken   = regexp.MustCompile(`https?://([^/\s:@]{12,}):?@`)
+)
+
+// Masker replaces a fixed set of values. The zero value masks nothing.
+type Masker struct{ values [][]byte }
+
+// FromEnvironment masks the declared variables, those that a contract reads
+// unless they hold a plain word or path, and those that look like secrets.
+func FromEnvironment(environ, declared, read []string) Masker {
+	var m Masker
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		if slices.Contains(declared, name) || !harmless.MatchString(value) &&
+			(slices.Contains(read, name) || LooksSecret(name) && len(value) >= minGuessed) {
+			m = m.With(value)
+		}
+		m = m.WithPasswordOf(value)
+	}
+	return m
+}
+
+// WithPasswordOf returns a masker that also masks the password of a URL in value.
+func (m Masker) WithPasswordOf(value string) Masker {
+	if password := passwordOf(value); len(password) >= minGuessed {
+		return m.With(password)
+	}
+	return m
+}
+
+// passwordOf takes a long user name with a digit, and no password after it, for a token.
+func passwordOf(value string) string {
+	if match := urlSecret.FindStringSubmatch(value); match != nil {
+		return match[1]
+	} else if match := urlToken.FindStringSubmatch(value); match != nil && strings.ContainsAny(match[1], "0123456789") {
+		return match[1]
+	}
+	return ""
+}
+
+// LooksSecret reports whether a variable's name suggests a secret.
+func LooksSecret(name string) bool {
+	return secretName.MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_KEY_")
+}
+
+// InURL reports whether a value holds a URL with a password.
+func InURL(value string) bool { return passwordOf(value) != "" }
+
+// With returns a masker that masks value too, as it is and as JSON writes it.
+func (m Masker) With(value string) Masker {
+	if value = strings.TrimSpace(value); len(value) < minDeclared {
+		return m
+	}
+	quoted, _ := json.Marshal(value)
+	values := append(slices.Clone(m.values), []byte(value), quoted[1:len(quoted)-1])
+	// Longest first, so that a secret inside another does not leave the rest showing.
+	slices.SortStableFunc(values, func(a, b []byte) int { return len(b) - len(a) })
+	return Masker{slices.CompactFunc(values, bytes.Equal)}
+}
+
+// Finds reports whether text holds a secret.
+func (m Masker) Finds(text string) bool {
+	return slices.ContainsFunc(m.values, func(value []byte) bool { return strings.Contains(text, string(value)) })
+}
+
+// IsEmpty reports whether there is nothing to mask.
+func (m Masker) IsEmpty() bool { return len(m.values) == 0 }
+
+// Bytes masks data.
+func (m Masker) Bytes(data []byte) []byte {
+	for _, value := range m.values {
+		if bytes.Contains(data, value) {
+			data = bytes.ReplaceAll(data, value, []byte(Mask))
+		}
+	}
+	return data
+}
+
+// String masks text.
+func (m Masker) String(text string) string { return string(m.Bytes([]byte(text))) }
+
+// JSON masks every key and value of a JSON text, however it is escaped, and keeps it JSON.
+func (m Masker) JSON(text []byte) []byte {
+	var value any
+	if len(m.values) == 0 || document.UnmarshalJSON(text, &value) != nil {
+		return m.Bytes(text)
+	}
+	masked, _ := json.Marshal(m.value(value))
+	return masked
+}
+
+func (m Masker) value(v any) any {
+	switch v := v.(type) {
+	case string:
+		return m.String(v)
+	case json.Number:
+		if masked := m.String(string(v)); masked != string(v) {
+			return masked
+		}
+	case []any:
+		for i := range v {
+			v[i] = m.value(v[i])
+		}
+	case map[string]any:
+		masked := make(map[string]any, len(v))
+		for key, item := range v {
+			masked[m.String(key)] = m.value(item)
+		}
+		return masked
+	}
+	return v
+}
+
+// Writer masks a stream, across the edges of its writes. Close writes what was held back.
+func (m Masker) Writer(to io.Writer) io.WriteCloser { return &writer{Masker: m, to: to} }
+
+type writer struct {
+	Masker
+	to   io.Writer
+	held []byte
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	data := append(w.held, p...)
+	cut := w.safeCut(data)
+	_, err := w.to.Write(w.Bytes(data[:cut]))
+	w.held = slices.Clone(data[cut:])
+	return len(p), err
+}
+
+// safeCut is the last place in data that is inside no secret, whole or begun.
+func (w *writer) safeCut(data []byte) int {
+	cut := len(data)
+	for moved := true; moved; {
+		moved = false
+		for _, value := range w.values {
+			for start := max(cut-len(value)+1, 0); start < cut; start++ {
+				if bytes.HasPrefix(value, data[start:min(start+len(value), len(data))]) {
+					cut, moved = start, true
+				}
+			}
+		}
+	}
+	return cut
+}
+
+func (w *writer) Close() error {
+	_, err := w.to.Write(w.Bytes(w.held))
+	w.held = nil
+	return err
+}
+
+// setting matches a line of a .env, .npmrc, YAML or properties file.
+var setting = regexp.MustCompile(`(?m)^\s*(?:export\s+)?(?:\S*/:)?"?([\w.-]+)"?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))`)
+
+// camelCase finds where a word starts in a name such as authToken.
+var camelCase = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// Settings returns the NAME=value pairs of a settings file, with names in the form that LooksSecret knows.
+func Settings(text string) (pairs []string) {
+	for _, match := range setting.FindAllStringSubmatch(text, -1) {
+		name := strings.NewReplacer(".", "_", "-", "_").Replace(camelCase.ReplaceAllString(match[1], "${1}_$2"))
+		pairs = append(pairs, name+"="+match[2]+match[3]+match[4])
+	}
+	return pairs
+}

@@ -1,0 +1,153 @@
+// Package proof says, from receipts alone, what has been exercised and what has not.
+package proof
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/journal"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+const entrySchema = "tau.proof_index_entry.v1"
+
+var receiptSchema = regexp.MustCompile(`^tau\.\w*receipt\.v\d+$`)
+
+// Entry is a tau.proof_index_entry.v1. Unless it is Verified, all but its path and digest is only what the file says.
+type Entry struct {
+	Schema        string `json:"schema"`
+	Path          string `json:"receipt_path"`
+	SHA256        string `json:"receipt_sha256"`
+	ReceiptSchema string `json:"receipt_schema"`
+	Verified      bool   `json:"verified"`
+	Problem       string `json:"problem,omitempty"`
+	said
+}
+
+type said struct {
+	RunID        string              `json:"run_id,omitempty"`
+	Status       string              `json:"status,omitempty"`
+	UpdatedAt    time.Time           `json:"updated_at,omitzero"`
+	Mocked       *bool               `json:"mocked"`
+	Live         *bool               `json:"live"`
+	ProviderLive *bool               `json:"provider_live"`
+	Scope        *receipt.ProofScope `json:"proof_scope,omitempty"`
+}
+
+// Read indexes one file, and returns nil if it is no receipt.
+func Read(path string, key ed25519.PublicKey) *Entry {
+	text, _ := document.ReadFile(path) // a run's receipt may be too large for this, and Verify reads it
+	var kind struct{ Schema string }
+	_ = json.Unmarshal(text, &kind)
+	hash, err := digest.OfFile(path)
+	isRun := filepath.Base(path) == receipt.Name
+	if err != nil || !isRun && !receiptSchema.MatchString(kind.Schema) {
+		return nil
+	}
+	e := &Entry{Schema: entrySchema, Path: path, SHA256: hash, ReceiptSchema: kind.Schema, Problem: "it is not signed"}
+	_ = json.Unmarshal(text, &e.said) // a field of another type is left out
+	if !isRun {
+		return e
+	}
+	if r, err := receipt.Verify(filepath.Dir(path), key); err != nil {
+		e.Problem = err.Error()
+	} else {
+		e.Verified, e.Problem, e.ReceiptSchema, e.said = true, "", r.Schema, said{r.RunID, r.Status, r.UpdatedAt, &r.Mocked, &r.Live, &r.ProviderLive, &r.ProofScope}
+	}
+	return e
+}
+
+// OfRun is Read for a run's receipt. It returns nil only if the run is not due one.
+func OfRun(dir string, key ed25519.PublicKey) *Entry {
+	path := filepath.Join(dir, receipt.Name)
+	if e := Read(path, key); e != nil {
+		return e
+	} else if run, _, err := journal.Replay(dir, nil); err == nil && !run.Stopped() || runner.Alive(dir) {
+		return nil
+	}
+	return &Entry{Schema: entrySchema, Path: path, Problem: "the run has stopped, and its receipt is missing"}
+}
+
+// Index lists the receipts under some folders.
+func Index(roots []string, key ed25519.PublicKey) (entries []*Entry, err error) {
+	for _, root := range roots {
+		err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && strings.HasSuffix(path, ".json") {
+				if e := Read(filepath.Clean(path), key); e != nil {
+					entries = append(entries, e)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+// Use counts an executor's accepted attempts.
+type Use struct {
+	Live int `json:"live"`
+	// ProviderLive is those of Live in which it says that a provider answered.
+	ProviderLive int `json:"provider_live"`
+	Mocked       int `json:"mocked"`
+}
+
+// Status is what some runs show together.
+type Status struct {
+	Verified   int             `json:"verified_runs"`
+	Passed     int             `json:"passed_runs"`
+	Unverified []*Entry        `json:"unverified"`
+	Exercised  map[string]*Use `json:"exercised"`
+	NotClaimed []string        `json:"not_claimed"`
+}
+
+// StatusOf counts only the accepted attempts of runs that verify.
+func StatusOf(entries []*Entry, executors []string) Status {
+	s := Status{Unverified: []*Entry{}, Exercised: map[string]*Use{}}
+	for _, e := range entries {
+		run, _, err := journal.Replay(filepath.Dir(e.Path), nil)
+		if !e.Verified || err != nil {
+			s.Unverified = append(s.Unverified, e)
+			continue
+		}
+		if s.Verified++; e.Status == engine.Pass {
+			s.Passed++
+		}
+		for _, a := range run.History {
+			if !a.Void && a.Result != nil && a.Result.Status == engine.Pass {
+				s.count(a.Task.Node.Executor, a.Result)
+			}
+		}
+	}
+	if idle := slices.DeleteFunc(executors, func(name string) bool { return s.Exercised[name] != nil && s.Exercised[name].Live > 0 }); len(idle) > 0 {
+		s.NotClaimed = []string{"that these work here, as no receipt shows them live: " + strings.Join(idle, ", ")}
+	}
+	s.NotClaimed = append(s.NotClaimed, "that a provider which an executor reports was the real one, or answered well", "that any goal is met beyond what its contract's checks test")
+	return s
+}
+
+func (s *Status) count(executor string, result *engine.Result) {
+	if s.Exercised[executor] == nil {
+		s.Exercised[executor] = &Use{}
+	}
+	switch use := s.Exercised[executor]; {
+	case result.Mocked:
+		use.Mocked++
+	case result.ProviderLive:
+		use.Live, use.ProviderLive = use.Live+1, use.ProviderLive+1
+	default:
+		use.Live++
+	}
+}

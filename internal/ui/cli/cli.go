@@ -1,0 +1,146 @@
+// Package cli is the command line: flags in, text and JSON out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau-run/tau-run/internal/base/home"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/ui/cli/progress"
+	"github.com/tau-run/tau-run/pkg/machine"
+	"github.com/tau-run/tau-run/pkg/runner"
+)
+
+// app is what the commands share.
+type app struct {
+	json    bool
+	runner  *runner.Runner
+	display progress.Display
+	// started is set once the arguments have been accepted.
+	started bool
+	exit    int
+}
+
+// Main runs one command, and returns its exit code.
+func Main(args []string) int {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	// A second Ctrl-C ends the runner at once; the plugins then clear up by themselves.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{}
+	root := a.root()
+	root.SetArgs(unalias(args))
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		a.json = slices.Contains(unalias(args), "--json")
+		if _, known := errors.AsType[*problem.Problem](err); !known {
+			err = problem.New(problem.Invalid, "usage", command.CommandPath()+" --help", "%v", err)
+		}
+	}
+	if err != nil {
+		a.printError(err)
+	}
+	return a.exit
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tau-run",
+		Short: "Run agent work from contract files, and check what the agents claim",
+		Long: `tau-run runs the nodes of a contract, checks what they claim, and leaves a signed receipt.
+
+RUN is a run's id, a unique start of one, "last", or a run's folder.
+
+Exit codes:
+    0  passed
+    1  blocked or failed
+    2  invalid contract or usage
+    3  waiting for a person, or not ready
+    4  tau-run itself could not work
+  130  interrupted`,
+		Example: `  tau-run init && tau-run run contract.hcl
+  tau-run watch &
+  tau-run submit fix.hcl --each issues.jsonl
+  tau-run status --since 12h`,
+		Version: machine.Version(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON value on stdout")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
+		{"Run them:", []*cobra.Command{a.runCommand(), a.proveCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
+		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand()}},
+		{"Check proof:", []*cobra.Command{a.verifyCommand(), a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand()}},
+		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand(), a.prCommand(), a.laneCommand())},
+		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
+		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(), a.webGPTCommand(), a.researchCommand()}},
+		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand(), a.sanityCommand(), a.versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+			if !command.Runnable() { // or a mistyped subcommand would print the help and exit 0
+				command.Args, command.RunE = cobra.NoArgs, func(group *cobra.Command, _ []string) error { return group.Help() }
+			}
+		}
+	}
+	return root
+}
+
+// reportsBadSettings marks a command that nobody watches, and that must run in order to tell of the fault.
+const reportsBadSettings = "reports-bad-settings"
+
+// action makes a command's body, which runs once the home and the settings have been read.
+func (a *app) action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		a.started = true
+		var err error
+		if a.runner, err = machine.Open(); err != nil && (a.runner == nil || command.Annotations[reportsBadSettings] == "") {
+			return err
+		}
+		a.runner.Observe = a.display.Observe
+		return do(command.Context(), args)
+	}
+}
+
+// onRun is action for a command whose first argument is a run.
+func (a *app) onRun(do func(ctx context.Context, dir string, rest []string) error) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) error {
+		dir, err := a.runner.Home.FindRun(args[0])
+		if err != nil {
+			return err
+		}
+		return do(ctx, dir, args[1:])
+	})
+}
+
+func completeRun(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	names := []string{"last"}
+	dir, _ := home.Locate()
+	runs, _ := dir.Runs(typed)
+	for _, run := range runs {
+		names = append(names, run.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func completeContract(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"hcl", "json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+}

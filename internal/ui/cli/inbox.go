@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/spf13/cobra"
+
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/queue/inbox"
+)
+
+func (a *app) inboxAt(dir string) (inbox.Inbox, error) {
+	dir, err := filepath.Abs(cmp.Or(dir, a.runner.Home.Path("inbox")))
+	return inbox.Inbox(dir), err
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	var w inbox.Watcher
+	var noWatchdog bool
+	command := &cobra.Command{
+		Use:   "watch [DIR]",
+		Short: "Run the contracts that arrive in an inbox",
+		Long: `Run the contract files, and the folders with a contract.hcl, .json or .yaml, that arrive in DIR (default $TAU_HOME/inbox).
+Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnostics beside it.`,
+		Example: "  tau-run watch\n  tau-run watch ./inbox --once\n  tau-run watch --pattern 'nightly/**' --jobs 2",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+			if w.Jobs < 1 || w.Settle <= 0 || slices.ContainsFunc(w.Patterns, func(p string) bool { return !doublestar.ValidatePattern(p) }) {
+				return problem.New(problem.Invalid, "usage", "tau-run watch --help", "--jobs and --settle must be above 0, and each --pattern a valid glob")
+			}
+			if w.Inbox, err = a.inboxAt(append(args, "")[0]); err != nil {
+				return err
+			}
+			if _, err := os.Stat(string(w.Inbox)); len(args) > 0 && errors.Is(err, os.ErrNotExist) {
+				a.display.Println("making the new inbox " + string(w.Inbox))
+			}
+			w.Runner, a.display.ManyRuns = a.runner, true
+			if !w.Once && !noWatchdog {
+				ctx, stop := context.WithCancel(ctx)
+				var guarding sync.WaitGroup
+				defer guarding.Wait()
+				defer stop()
+				guarding.Go(func() { a.keepWatch(ctx, w.Inbox) })
+			}
+			return a.watch(ctx, &w)
+		}),
+	}
+	command.Flags().BoolVar(&w.Once, "once", false, "drain the inbox and exit: 0 if everything passed, else 1")
+	command.Flags().BoolVar(&noWatchdog, "no-watchdog", false, "leave sweeps and schedules to another process")
+	command.Flags().IntVar(&w.Jobs, "jobs", 4, "runs at once")
+	command.Flags().StringArrayVar(&w.Patterns, "pattern", nil, "take only the entries that match this `GLOB`, from the inbox")
+	command.Flags().DurationVar(&w.Settle, "settle", time.Second, "how long an entry must stay unchanged")
+	command.Flags().BoolVar(&w.AllowShared, "allow-shared", false, "accept an inbox that other users can write to")
+	return command
+}
+
+func (a *app) watch(ctx context.Context, w *inbox.Watcher) error {
+	outcomes, faults := map[string]inbox.Outcome{}, 0
+	w.Fault = func(err error) {
+		faults++
+		a.display.Println(describeProblem(problem.Of(err)))
+	}
+	w.Filed = func(id string, outcome inbox.Outcome) {
+		text := fmt.Sprintf("%s -> %s", outcome.Entry, outcome.Path)
+		if outcome.Diagnostics != nil {
+			text += "\n" + outcome.Diagnostics[:min(len(outcome.Diagnostics), 5)].Error()
+		} else if r := outcome.Receipt; r != nil && len(r.Alerts) > 0 {
+			text += "\n" + describeAlert(r.Alerts[0])
+		}
+		a.display.Println(logs.Printable(text))
+		if outcome.Receipt = nil; w.Once || a.json {
+			outcomes[id] = outcome
+		}
+	}
+	if !w.Once {
+		a.display.Println("watching " + string(w.Inbox))
+	}
+	if err := w.Watch(ctx); err != nil {
+		return err
+	}
+	a.display.Clear()
+	filed := slices.AppendSeq([]inbox.Outcome{}, maps.Values(outcomes))
+	slices.SortFunc(filed, func(a, b inbox.Outcome) int { return cmp.Compare(a.Path, b.Path) })
+	switch {
+	case ctx.Err() != nil:
+		a.exit = problem.Interrupted
+	case faults > 0:
+		a.exit = problem.Broken
+	case slices.ContainsFunc(filed, func(o inbox.Outcome) bool { return o.Tray != inbox.Done }):
+		a.exit = problem.Blocked
+	}
+	if a.json {
+		printJSON(map[string]any{"ok": a.exit == problem.Passed, "entries": filed})
+	}
+	return nil
+}
+
+func (a *app) submitCommand() *cobra.Command {
+	var vars variables
+	var dir string
+	command := &cobra.Command{
+		Use:     "submit FILE",
+		Short:   "Check a contract and put it in the inbox, in one step",
+		Long:    "Check a contract and put a copy in the inbox, in one step. Its relative paths still start at its own folder.",
+		Example: "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.jsonl --inbox ./inbox",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeContract,
+		RunE: a.action(func(_ context.Context, args []string) error {
+			in, err := a.inboxAt(dir)
+			if err != nil {
+				return err
+			}
+			options := a.runner.Options()
+			options.LateEnv = true
+			contracts, err := vars.mustLoad(args[0], options)
+			paths := make([]string, len(contracts))
+			for i := 0; i < len(contracts) && err == nil; i++ {
+				if paths[i], err = in.Submit(contracts[i]); err == nil && !a.json {
+					fmt.Fprintln(os.Stdout, paths[i])
+				}
+			}
+			if err == nil && a.json {
+				printJSON(map[string]any{"ok": true, "entries": paths})
+			}
+			return err
+		}),
+	}
+	vars.register(command)
+	command.Flags().StringVar(&dir, "inbox", "", "the inbox `DIR` (default $TAU_HOME/inbox)")
+	return command
+}

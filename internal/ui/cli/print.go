@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/shellword"
+	"github.com/tau-run/tau-run/internal/prove"
+	"github.com/tau-run/tau-run/internal/ui/cli/progress"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// A receipt's table leaves out the nodes that passed once there are more than this.
+const mostNodesShown = 40
+
+var onlyLooks = regexp.MustCompile(`^tau-run (logs|diff) `)
+
+func printJSON(value any) {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value)
+}
+
+func printDiagnostics(found contract.Diagnostics) {
+	if len(found) > 0 {
+		fmt.Fprintln(os.Stderr, logs.Printable(found.Error()))
+	}
+}
+
+func describeProblem(p *problem.Problem) string {
+	text := fmt.Sprintf("tau-run: %s [%s]", p.Message, p.Code)
+	if p.Next != "" {
+		text += "\n  next: " + p.Next
+	}
+	return logs.Printable(text)
+}
+
+// errorJSON is an error as --json prints it, and its exit code.
+func errorJSON(err error) (map[string]any, int) {
+	if found, invalid := errors.AsType[contract.Diagnostics](err); invalid {
+		return map[string]any{"ok": false, "diagnostics": found}, problem.Invalid
+	}
+	return map[string]any{"ok": false, "error": problem.Of(err)}, problem.Of(err).Exit
+}
+
+func (a *app) printError(err error) {
+	a.display.Clear()
+	var value any
+	if value, a.exit = errorJSON(err); a.json {
+		printJSON(value)
+	}
+	if found, invalid := errors.AsType[contract.Diagnostics](err); invalid {
+		printDiagnostics(found)
+	} else {
+		fmt.Fprintln(os.Stderr, describeProblem(problem.Of(err)))
+	}
+}
+
+// done reports a change that has nothing more to say.
+func (a *app) done(text string, err error) error {
+	if err == nil && a.json {
+		printJSON(map[string]any{"ok": true})
+	} else if err == nil {
+		fmt.Println(text)
+	}
+	return err
+}
+
+// ended prints the receipt of a run that this command ran, and exits by it.
+func (a *app) ended(r *receipt.Receipt, err error) error {
+	if err == nil {
+		a.printReceipt(r)
+		a.exit = r.ExitCode()
+	}
+	return err
+}
+
+func (a *app) printReceipt(r *receipt.Receipt) {
+	a.display.Clear()
+	if a.json {
+		_, _ = os.Stdout.Write(r.Text())
+		return
+	}
+	fmt.Printf("%s  %s\n", progress.Paint(os.Stdout, r.Status, r.Status), r.RunID)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	shown := 0
+	for _, n := range r.Nodes {
+		if quiet := n.Status == engine.Pass || n.Status == engine.Skipped || n.Status == engine.Pending; quiet && len(r.Nodes) > mostNodesShown || shown == mostNodesShown {
+			continue
+		}
+		shown++
+		fmt.Fprintln(table, strings.TrimRight(fmt.Sprintf("  %s\t%s\t%s", n.ID, n.Status, describeNode(n)), "\t"))
+	}
+	_ = table.Flush()
+	if shown < len(r.Nodes) {
+		fmt.Printf("  %d of %d nodes are shown\n", shown, len(r.Nodes))
+	}
+	if r.Branch != "" {
+		fmt.Printf("branch: %s (%s)\n", r.Branch, diffstat(r))
+	}
+	for _, line := range r.Proof() {
+		fmt.Println(logs.Printable(line))
+	}
+	printQuestions(r)
+	if r.Usage != (engine.Usage{}) {
+		fmt.Printf("usage: %d tokens in, %d out, cost %s\n", r.Usage.InputTokens, r.Usage.OutputTokens, cost(r.Usage))
+	}
+	for _, proposal := range r.GoalProposals {
+		fmt.Printf("%s proposed another goal; the receipt has it under goal_proposals\n", proposal.Node)
+	}
+	if len(r.Expansions) > 0 {
+		fmt.Printf("%s proposed more work\n  next: tau-run lane expansion-validate %s\n", r.Expansions[len(r.Expansions)-1].Node, r.RunID)
+	}
+	for _, alert := range r.Alerts[:min(len(r.Alerts), mostNodesShown)] {
+		fmt.Println(describeAlert(alert))
+	}
+	if r.AwaitsDecision() {
+		fmt.Println("  or: " + shellword.Join("tau-run", "reject", r.RunID, "--reason") + " WHY; then resume")
+	}
+	if retry := retryOf(r); retry != "" {
+		fmt.Println("  " + retry)
+	}
+	if r.Signature != "" {
+		fmt.Printf("receipt: %s/%s\n", r.RunDir, receipt.Name)
+	}
+}
+
+// printQuestions shows what a change did to the tests that a person is asked about.
+func printQuestions(r *receipt.Receipt) {
+	const mostLines = 80
+	for _, n := range r.Nodes {
+		for _, question := range n.Questions {
+			if question.Diff == nil {
+				continue
+			}
+			patch, _ := executor.ReadWithin(r.RunDir, question.Diff.Path, logs.HeadBytes) // The path is printed in any case.
+			lines := slices.Collect(strings.Lines(string(patch)))
+			fmt.Printf("\n%s\n", logs.Printable(strings.Join(lines[:min(len(lines), mostLines)], "")))
+			if len(lines) > mostLines || len(lines) == 0 {
+				fmt.Printf("the whole of that diff: %s/%s\n", r.RunDir, question.Diff.Path)
+			}
+		}
+	}
+}
+
+func describeNode(n receipt.Node) string {
+	var parts []string
+	if n.AttemptCount > 1 {
+		parts = append(parts, count(n.AttemptCount, "attempt"))
+	}
+	if n.Status == engine.Pass && n.Summary != "" {
+		parts = append(parts, fmt.Sprintf("%.100s", progress.Line(n.Summary)))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func describeAlert(alert receipt.Alert) string {
+	where := ""
+	if alert.Node != "" {
+		where = alert.Node + ": "
+	}
+	return logs.Printable(fmt.Sprintf("%s%s [%s]\n  next: %s", where, strings.Join(strings.Fields(alert.Message), " "), alert.Code, alert.Next))
+}
+
+// retryOf is how to go on after looking, for a run whose next step only looks.
+func retryOf(r *receipt.Receipt) string {
+	if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" || !onlyLooks.MatchString(r.Alerts[0].Next) || r.DagID == prove.DagID {
+		return ""
+	}
+	return "retry: " + shellword.Join("tau-run", "repair", r.RunID) + ", then resume"
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func diffstat(r *receipt.Receipt) string {
+	if !r.HasChange() {
+		return "no change kept"
+	}
+	stat := r.Target.Diffstat
+	return fmt.Sprintf("%s +%d -%d", count(stat.Files, "file"), stat.Insertions, stat.Deletions)
+}
+
+func cost(usage engine.Usage) string {
+	if usage.CostUSD == nil {
+		return "unknown"
+	}
+	return dollars(*usage.CostUSD)
+}
+
+func dollars(usd float64) string {
+	if usd > 0 && usd < 0.01 {
+		return fmt.Sprintf("$%.2g", usd)
+	}
+	return fmt.Sprintf("$%.2f", usd)
+}

@@ -1,0 +1,167 @@
+// Package progress shows runs as they go: live on a terminal, and as plain lines elsewhere.
+package progress
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+	"golang.org/x/text/width"
+
+	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+)
+
+const (
+	redrawEvery = 100 * time.Millisecond
+	mostRows    = 10
+)
+
+var (
+	spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	colours = map[string]int{engine.Pass: 32, engine.Fail: 31, engine.Blocked: 31, engine.Revise: 33, engine.Waiting: 33, engine.Interrupted: 33}
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+
+// Paint colours text by a status, if f is a terminal and NO_COLOR is not set.
+func Paint(f *os.File, status, text string) string {
+	if colours[status] == 0 || os.Getenv("NO_COLOR") != "" || !isTerminal(f) {
+		return text
+	}
+	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colours[status], text)
+}
+
+// Line makes text from a node safe and short enough for one line.
+func Line(text string) string {
+	return fmt.Sprintf("%.300s", logs.Printable(strings.Join(strings.Fields(text), " ")))
+}
+
+// Display writes to stderr. It is safe for concurrent use.
+type Display struct {
+	// ManyRuns puts the run's id on every line.
+	ManyRuns bool
+
+	mu      sync.Mutex
+	running []row
+	drawn   int
+	ticking bool
+}
+
+type row struct {
+	key, name, note string
+	since           time.Time
+}
+
+// Observe takes a runner's updates.
+func (d *Display) Observe(u runner.Update) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	name, key, live := u.Task, u.RunID+" "+u.Task, isTerminal(os.Stderr)
+	if d.ManyRuns {
+		name = key
+	}
+	if u.Attempt > 1 {
+		name += fmt.Sprintf(" (attempt %d)", u.Attempt)
+	}
+	i := slices.IndexFunc(d.running, func(r row) bool { return r.key == key })
+	switch {
+	case u.Task == "":
+		d.print(join("run "+u.RunID, u.Summary))
+	case u.Status != engine.Running:
+		if i >= 0 {
+			d.running = slices.Delete(d.running, i, i+1)
+		}
+		d.print(join(fmt.Sprintf("%s %s in %s", Paint(os.Stderr, u.Status, fmt.Sprintf("%-7s", u.Status)), name, u.Elapsed.Round(time.Millisecond)), u.Summary))
+	case !live && u.Summary == "":
+		d.print("start   " + name)
+	case !live:
+		d.print(join("        "+name, u.Summary))
+	case i >= 0:
+		d.running[i].note = u.Summary
+	default:
+		if d.running = append(d.running, row{key, name, u.Summary, time.Now()}); !d.ticking {
+			d.ticking = true
+			go d.tick()
+		}
+	}
+}
+
+func join(head, note string) string {
+	if note == "" {
+		return head
+	}
+	return head + ": " + Line(note)
+}
+
+// Println writes a line above the live rows.
+func (d *Display) Println(line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.print(line)
+}
+
+func (d *Display) print(line string) {
+	fmt.Fprintln(os.Stderr, d.erase()+line)
+}
+
+func (d *Display) erase() (codes string) {
+	if d.drawn > 0 {
+		codes = fmt.Sprintf("\x1b[%dA\r\x1b[J", d.drawn)
+	}
+	d.drawn = 0
+	return codes
+}
+
+// Clear removes the live rows, before something else is printed.
+func (d *Display) Clear() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running = nil
+	fmt.Fprint(os.Stderr, d.erase())
+}
+
+func (d *Display) tick() {
+	for frame := 0; d.draw(frame); frame++ {
+		time.Sleep(redrawEvery)
+	}
+}
+
+func (d *Display) draw(frame int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	columns, lines, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || columns == 0 {
+		columns, lines = 80, 24
+	}
+	screen, shown := d.erase(), min(len(d.running), mostRows, max(lines-2, 1))
+	for _, r := range d.running[:shown] {
+		text := join(fmt.Sprintf("%c %s %s", spinner[frame%len(spinner)], r.name, time.Since(r.since).Round(time.Second)), r.note)
+		screen += fit(text, columns-1) + "\n"
+	}
+	if d.drawn = shown; len(d.running) > shown {
+		screen += fmt.Sprintf("  and %d more\n", len(d.running)-shown)
+		d.drawn++
+	}
+	fmt.Fprint(os.Stderr, screen)
+	d.ticking = len(d.running) > 0
+	return d.ticking
+}
+
+// fit cuts text so that it does not wrap, which would throw off the count of rows to erase.
+func fit(text string, columns int) string {
+	for i, r := range text {
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns--
+		}
+		if columns--; columns < 0 {
+			return text[:i]
+		}
+	}
+	return text
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau-run/tau-run/pkg/executor/wire"
+	"github.com/tau-run/tau-run/pkg/machine"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+)
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Say which build this is", Example: "  tau-run version --json", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			built, platform := map[string]string{}, runtime.GOOS+"/"+runtime.GOARCH
+			if info, ok := debug.ReadBuildInfo(); ok {
+				for _, setting := range info.Settings {
+					built[setting.Key] = setting.Value
+				}
+			}
+			if a.json {
+				printJSON(map[string]any{
+					"version": machine.Version(), "commit": built["vcs.revision"], "modified": built["vcs.modified"] == "true", "go": runtime.Version(),
+					"platform": platform, "disk_format": engine.Format, "plugin_protocol": wire.Handshake.ProtocolVersion,
+				})
+				return
+			}
+			fmt.Printf("tau-run %s\ncommit %s, %s, %s\ndisk format %d, plugin protocol %d\n",
+				machine.Version(), cmp.Or(built["vcs.revision"], "not recorded"), runtime.Version(), platform, engine.Format, wire.Handshake.ProtocolVersion)
+		},
+	}
+}

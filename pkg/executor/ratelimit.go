@@ -1,0 +1,13 @@
+package executor
+
+import "time"
+
+// RateLimit is a wait too long to sit out within an attempt.
+type RateLimit struct{ Wait time.Duration }
+
+func (r *RateLimit) Error() string { return "the server asks for a wait of " + r.Wait.String() }
+
+// Result is the rate limit as a claim, which spends no attempt.
+func (r *RateLimit) Result() Result {
+	return Result{Status: Fail, Code: "rate_limited", Summary: r.Error(), RetryAfterSeconds: r.Wait.Seconds()}
+}
