@@ -12,6 +12,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 // A notice is delivered like an alert, but says only that a run waits, which is no drift.
@@ -19,10 +20,10 @@ const alertsDir, noticesDir = "alerts", "notices"
 
 // Alert is one condition, for as long as it lasts.
 type Alert struct {
-	Schema string `json:"schema"`
-	ID     string `json:"id"`
-	Code   string `json:"code"`
-	RunID  string `json:"run_id"`
+	Schema string      `json:"schema"`
+	ID     string      `json:"id"`
+	Code   engine.Code `json:"code"`
+	RunID  string      `json:"run_id"`
 	// Subject tells conditions with the same code and run apart.
 	Subject  string `json:"subject,omitempty"`
 	Expected string `json:"expected"`
@@ -68,7 +69,7 @@ func (s *sweep) reconcile(dir string, conditions []Alert) error {
 		known[a.ID] = a
 	}
 	for _, a := range conditions {
-		a.Schema, a.ID = "tau.watchdog_alert.v1", a.Code+"-"+digest.Of(fmt.Appendln(nil, a.RunID, a.Subject))[:8]
+		a.Schema, a.ID = "tau.watchdog_alert.v1", string(a.Code)+"-"+digest.Of(fmt.Appendln(nil, a.RunID, a.Subject))[:8]
 		was, isKnown := known[a.ID]
 		delete(known, a.ID)
 		if !was.AcknowledgedAt.IsZero() {

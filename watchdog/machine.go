@@ -27,7 +27,7 @@ func (s *sweep) scanDisk() error {
 }
 
 func (s *sweep) scanLeftovers() error {
-	leftovers, err := s.Leftovers()
+	leftovers, err := s.Store.Leftovers()
 	for _, l := range leftovers {
 		a := Alert{Subject: l.Dir, Expected: "nothing outlives its runner", Next: "tau-run prune"}
 		if l.RunDir != "" {

@@ -1,7 +1,6 @@
 package watchdog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,11 +10,7 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/config"
-	"github.com/tau-run/tau-run/internal/base/git"
-	"github.com/tau-run/tau-run/internal/base/home"
-	"github.com/tau-run/tau-run/pkg/runner"
-	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
@@ -40,17 +35,26 @@ func sizeOf(dir string) (bytes int64) {
 // Prune removes what dead runners have left, the snapshots and runs that are too old, and then the oldest until the rest fit.
 func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.Time, dryRun bool) ([]Pruned, error) {
 	pruned := []Pruned{}
-	leftovers, err := w.Leftovers()
+	leftovers, err := w.Store.Leftovers()
 	errs := []error{err}
 	for _, l := range leftovers {
 		if pruned = append(pruned, Pruned{Path: l.Dir, Bytes: sizeOf(l.Dir)}); !dryRun {
 			errs = append(errs, w.Clear(l))
 		}
 	}
-	runs, err := w.Home.Runs("")
+	runs, err := w.Store.List("")
 	// A folder that the user chose may hold files of theirs.
-	runs = slices.DeleteFunc(runs, func(run home.Run) bool { return run.Dir != w.Home.Path("runs", run.Name) })
-	slices.SortStableFunc(runs, func(a, b home.Run) int { return a.Changed.Compare(b.Changed) })
+	runs = slices.DeleteFunc(runs, func(run store.Entry) bool { return run.Dir != w.Home.Path("runs", run.Name) })
+	stillborn := map[string]bool{}
+	for _, entry := range w.Store.Stillborn() {
+		stillborn[entry.Dir] = true
+		// A run that is about to start has its folder a moment before it has its lock.
+		if now.Sub(entry.Changed) > time.Minute {
+			pruned = append(pruned, w.pruneRun(entry, "", dryRun))
+		}
+	}
+	runs = slices.DeleteFunc(runs, func(run store.Entry) bool { return stillborn[run.Dir] })
+	slices.SortStableFunc(runs, func(a, b store.Entry) int { return a.Changed.Compare(b.Changed) })
 	total := int64(0)
 	for i := 0; i < len(runs) && limits.MaxSize > 0; i++ {
 		total += sizeOf(runs[i].Dir)
@@ -86,12 +90,7 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 		if !tooOld(run.Changed) && total <= int64(limits.MaxSize) || ctx.Err() != nil {
 			break
 		}
-		p := Pruned{Path: run.Dir, Bytes: sizeOf(run.Dir), Kept: k.reason(ctx, run)}
-		if p.Kept == "" && !dryRun {
-			if err := w.Remove(run.Dir); err != nil {
-				p.Kept = err.Error()
-			}
-		}
+		p := w.pruneRun(run, k.reason(ctx, run), dryRun)
 		if pruned = append(pruned, p); p.Kept == "" {
 			total -= p.Bytes
 		}
@@ -107,6 +106,18 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 	return pruned, errors.Join(append(errs, err, ctx.Err())...)
 }
 
+// pruneRun removes a run, unless there is a reason to keep it.
+func (w *Watchdog) pruneRun(run store.Entry, reason string, dryRun bool) Pruned {
+	p := Pruned{Path: run.Dir, Bytes: sizeOf(run.Dir), Kept: reason}
+	if reason != "" || dryRun {
+		return p
+	}
+	if err := w.Store.Remove(run.Dir); err != nil {
+		p.Kept = err.Error()
+	}
+	return p
+}
+
 func pruneCached(c workspace.Cached, dryRun bool) (Pruned, error) {
 	p := Pruned{Path: c.Dir, Bytes: sizeOf(c.Dir)}
 	if dryRun {
@@ -117,64 +128,4 @@ func pruneCached(c workspace.Cached, dryRun bool) (Pruned, error) {
 		p.Kept = "it is in use"
 	}
 	return p, err
-}
-
-// keeper is asked about runs, the oldest first.
-type keeper struct {
-	*Watchdog
-	alerted map[string]bool
-	// blockedJobs has those with a blocked run that stays, whose alert would open again without a later pass.
-	blockedJobs map[string]bool
-}
-
-func (k keeper) reason(ctx context.Context, stored home.Run) string {
-	r, run, err := runner.Inspect(stored.Dir)
-	if err == nil && !run.Over() {
-		return "it is " + r.Status
-	}
-	key, _ := receipt.ReadPublicKey(k.Home.Path("keys", receipt.PublicKeyName))
-	if _, unverified := receipt.Verify(stored.Dir, key); err != nil || unverified != nil {
-		return "it does not verify, which someone should look at"
-	}
-	job, reason := jobOf(run.Contract), workToKeep(ctx, stored.Dir, r, run)
-	if k.alerted[stored.Name] {
-		reason = cmp.Or(reason, "it has an open alert; acknowledge that first")
-	}
-	if r.OK && k.blockedJobs[job] {
-		reason = cmp.Or(reason, "it settles a blocked run that stays")
-	}
-	if reason != "" {
-		k.blockedJobs[job] = !r.OK
-	}
-	return reason
-}
-
-func workToKeep(ctx context.Context, dir string, r *receipt.Receipt, run *engine.Run) string {
-	if _, err := os.Stat(filepath.Join(dir, "previous")); err == nil {
-		return "it holds earlier runs"
-	}
-	if cut := runner.CutShort(run, dir); len(cut) > 0 && r.Status != engine.Cancelled {
-		return "it holds work that " + cut[0].Task.Name() + " had not finished; take that with tau-run diff, and remove the folder yourself"
-	}
-	if r.Branch == "" {
-		return ""
-	}
-	if merged, err := isMerged(ctx, run); err != nil {
-		return "there is no telling whether " + r.Branch + " is merged: " + err.Error()
-	} else if !merged {
-		return r.Branch + " is not merged; merge or delete it first"
-	}
-	return ""
-}
-
-// isMerged takes a branch that its owner has deleted, as after a squash merge, for dealt with.
-func isMerged(ctx context.Context, run *engine.Run) (bool, error) {
-	repo, err := git.Open(ctx, run.Target.Path)
-	if err != nil {
-		return false, err
-	}
-	if at, err := repo.Branch(ctx, run.Target.Branch); at == "" {
-		return err == nil, err
-	}
-	return repo.IsMerged(ctx, run.Tip)
 }

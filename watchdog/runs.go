@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -13,11 +12,12 @@ import (
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
+	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
-	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 // Each sweep also verifies this many unchanged runs, or as many as it can in this time.
@@ -33,7 +33,7 @@ func (s *sweep) scanRuns() error {
 	s.receipt.Cursor = ""
 	for _, entry := range entries {
 		name := entry.Name()
-		dir, current := s.Home.RunDir(name)
+		dir, current := s.Store.Dir(name)
 		if !current {
 			continue
 		}
@@ -73,14 +73,14 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 		v.Alerts = []Alert{{Code: "evidence_tampered", RunID: name, Expected: "the run verifies", Seen: err.Error(), Next: shellword.Join("tau-run", "verify", dir)}}
 	}
 	v.Fingerprint = fingerprint(dir, v.Files)
-	r, run, err := runner.Inspect(dir)
+	r, run, err := store.Read(dir)
 	if err != nil {
 		code := problem.Of(err).Code
 		if _, gone := os.Stat(dir); errors.Is(gone, os.ErrNotExist) {
 			return nil, false
-		} else if missing := errors.Is(err, os.ErrNotExist) || code == "run_not_found"; missing && (was == nil && !hasWorked(dir) || runner.Alive(dir)) {
+		} else if missing := errors.Is(err, os.ErrNotExist) || code == store.NotFound; missing && (was == nil && store.NeverStarted(dir) || store.Alive(dir)) {
 			return nil, false // it has not started yet
-		} else if !missing && code != "journal_damaged" {
+		} else if !missing && code != store.Damaged {
 			s.check("the run", name, err)
 			return nil, false
 		}
@@ -97,6 +97,16 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 			v.Plugins[n.Executor] = n.Traits.SHA256
 		}
 	}
+	standing := queue.StandingOf(r, run)
+	// A receipt that its runner never came to is no receipt that was taken away.
+	awaitsReceipt := standing == queue.Unsealed && store.IsUnsealed(dir)
+	if awaitsReceipt || standing != queue.Unsealed && standing.GoesOn(queue.Mend) {
+		s.receipt.Mendable = append(s.receipt.Mendable, dir)
+	}
+	if awaitsReceipt {
+		s.unseen[name] = true
+		return v, false
+	}
 	if !run.Over() {
 		s.scanUnfinished(name, dir, r, run)
 		return v, false
@@ -109,8 +119,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 	// Taken before verifying, so that a change meanwhile is seen by the next sweep.
 	v.Fingerprint = fingerprint(dir, v.Files)
 	s.receipt.Verified++
-	key, _ := receipt.ReadPublicKey(s.Home.Path("keys", receipt.PublicKeyName))
-	if _, err := receipt.Verify(dir, key); err != nil && (runner.Alive(dir) || fingerprint(dir, v.Files) != v.Fingerprint) {
+	if _, _, err := s.Store.Verify(dir); err != nil && (store.Alive(dir) || store.IsUnsealed(dir) || fingerprint(dir, v.Files) != v.Fingerprint) {
 		s.unseen[name] = true // it is being sealed or repaired
 		return v, false
 	} else if err != nil {
@@ -121,23 +130,14 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 	return v, true
 }
 
-// hasWorked reports a folder with files that only come after a journal.
-func hasWorked(dir string) bool {
-	return slices.ContainsFunc([]string{receipt.Name, "nodes"}, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	})
-}
-
 func jobOf(c *contract.Contract) string {
 	return digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars))[:16]
 }
 
 // wasAskedByHand reports a question from the command line, whose answer its asker has seen.
 func wasAskedByHand(run *engine.Run, dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, runner.DoorbellName))
 	c := run.Contract
-	return (c.Target.BranchPrefix == "colleague" || c.Extensions[contract.AskedByHand] == true) && c.Bound.Source == "" && err != nil
+	return (c.Target.BranchPrefix == "colleague" || c.Extensions[contract.AskedByHand] == true) && c.Bound.Source == "" && !store.IsFromInbox(dir)
 }
 
 func describe(a receipt.Alert) string {
@@ -151,7 +151,7 @@ func blocked(name string, r *receipt.Receipt) Alert {
 	if i := slices.IndexFunc(r.Alerts, func(a receipt.Alert) bool { return a.Code == engine.TestChurn }); i >= 0 {
 		return Alert{Code: engine.TestChurn, RunID: name, Expected: "work on the task", Seen: describe(r.Alerts[i]), Next: r.Alerts[i].Next}
 	}
-	return Alert{Code: runBlocked, RunID: name, Expected: engine.Pass, Seen: describe(r.Alerts[0]), Next: r.Alerts[0].Next}
+	return Alert{Code: runBlocked, RunID: name, Expected: string(engine.Pass), Seen: describe(r.Alerts[0]), Next: r.Alerts[0].Next}
 }
 
 const runBlocked = "run_blocked"

@@ -130,7 +130,7 @@ func (s *sweep) readyToSubmit(entry config.Schedule, at slotState) (c *contract.
 
 // load leaves env() to the watcher's environment, which may have more than cron's.
 func (w *Watchdog) load(entry config.Schedule) (*contract.Contract, contract.Diagnostics) {
-	options := w.Options()
+	options := w.ContractOptions()
 	options.Vars, options.LateEnv = entry.Vars, true
 	return contract.Load(entry.Contract, options)
 }

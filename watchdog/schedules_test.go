@@ -1,7 +1,6 @@
 package watchdog
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,8 +11,8 @@ import (
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
-	"github.com/tau-run/tau-run/pkg/runner"
-	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 // scheduled returns a function that sweeps at a given time, with a new watchdog each time as under cron, and takes what was submitted.
@@ -30,7 +29,13 @@ func scheduled(t *testing.T, settings string) (w *Watchdog, sweepAt func(time.Ti
 		t.Fatal(err)
 	}
 	loaded.Watchdog.MinFreeDisk, loaded.Watchdog.InboxAfter = 0, 1<<62
-	w = &Watchdog{Runner: &runner.Runner{Home: home.Home(dir), Settings: loaded, Plugins: func() host.Registry { return nil }}, Inbox: inbox.Inbox(filepath.Join(dir, "inbox"))}
+	w = &Watchdog{
+		Home:            home.Home(dir),
+		Settings:        loaded,
+		Store:           store.Store{Home: home.Home(dir)},
+		ContractOptions: func() contract.Options { return contract.Options{} },
+		Inbox:           inbox.Inbox(filepath.Join(dir, "inbox")),
+	}
 	return w, func(now time.Time) (*Receipt, []string) {
 		r, err := w.Sweep(t.Context(), now)
 		if err != nil {
@@ -103,18 +108,5 @@ func TestASlotThatWasRecordedIsReleasedOnceAfterACrash(t *testing.T) {
 		if _, entries := sweepAt(now); len(entries) != want {
 			t.Errorf("submitted %q", entries)
 		}
-	}
-}
-
-func TestAWatchdogThatKeepsGoingReadsTheSettingsAfresh(t *testing.T) {
-	w, _ := scheduled(t, "")
-	if err := os.WriteFile(w.Settings.Path, []byte(block("added", "0 2 * * *")), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	w.Keep(ctx, func(*Receipt, error) { stop() })
-	var stored state
-	if err := readJSON(w.path(stateName), &stored); err != nil || stored.Schedules["added"].Spec == "" {
-		t.Errorf("the schedule is not known: %v, %v", stored, err)
 	}
 }

@@ -63,3 +63,14 @@ func (w *Watchdog) upcoming(now time.Time) []Upcoming {
 	}
 	return all
 }
+
+// NextDue is when the next sweep, or the next slot of any schedule, is due.
+func (w *Watchdog) NextDue(now time.Time) time.Time {
+	due := w.Settings.Watchdog.Slots.Next(now)
+	for _, upcoming := range w.upcoming(now) {
+		if next := upcoming.Next[0]; !next.IsZero() && next.Before(due) {
+			due = next
+		}
+	}
+	return due
+}

@@ -1,25 +1,12 @@
 package watchdog
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/queue/tickets"
 )
-
-func (w *Watchdog) workTickets(ctx context.Context, report func(*Receipt, error)) error {
-	var working sync.WaitGroup
-	errs := make([]error, len(w.Settings.Tickets))
-	for i, watched := range w.Settings.Tickets {
-		desk := tickets.Desk{Tickets: watched, Runner: w.Runner, Tell: func(event string) { report(&Receipt{Events: []string{event}}, nil) }}
-		working.Go(func() { errs[i] = desk.Work(ctx) })
-	}
-	working.Wait()
-	return errors.Join(errs...)
-}
 
 func (s *sweep) scanTickets() (err error) {
 	for _, watched := range s.Settings.Tickets {

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/contract"
-	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/attempt"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -36,17 +35,12 @@ func (s *sweep) scanUnfinished(name, dir string, r *receipt.Receipt, run *engine
 	}
 }
 
-func (o openRun) drift(code, expected, seen, verb string) {
+func (o openRun) drift(code engine.Code, expected, seen, verb string) {
 	o.raise(Alert{Code: code, RunID: o.name, Expected: expected, Seen: seen, Next: receipt.Command(o.run, o.dir, verb)})
 }
 
 func (o openRun) scanInterruption() {
 	o.drift("run_interrupted", "a runner that is alive", "its runner ended before the run did", "resume")
-	// A runner that signed off was stopped on purpose. This copy of the run shows whether going on is safe.
-	if _, err := o.run.Apply(engine.Event{Type: engine.RunInterrupted, Time: o.now}); err == nil && !o.run.Stopped() &&
-		!slices.ContainsFunc(o.run.Owing(), func(t *engine.Task) bool { return t.Owed.Code == engine.AttemptInterrupted }) {
-		o.receipt.Resumable = append(o.receipt.Resumable, o.dir)
-	}
 }
 
 func (o openRun) scanProgress() {
@@ -56,7 +50,7 @@ func (o openRun) scanProgress() {
 			continue
 		}
 		working = true
-		for _, name := range []string{runner.SetupName, runner.StdoutName, runner.StderrName} {
+		for _, name := range attempt.LogNames {
 			if info, err := os.Stat(filepath.Join(o.dir, a.Dir(), name)); err == nil && info.ModTime().After(last) {
 				last = info.ModTime()
 			}
@@ -79,7 +73,7 @@ func (o openRun) scanWaits() {
 	limit := time.Duration(o.Settings.Watchdog.ApprovalAfter)
 	told := map[string]bool{}
 	for _, wait := range o.state.Alerts {
-		n, since, subject := o.run.Node(wait.Node), o.run.Now, wait.Code+" "+wait.Node
+		n, since, subject := o.run.Node(wait.Node), o.run.Now, string(wait.Code)+" "+wait.Node
 		if n != nil {
 			since, subject = n.Since, fmt.Sprint(subject, " ", n.Visits)
 		}
@@ -107,11 +101,11 @@ func (o openRun) scanSource() {
 	if hash == c.Bound.SHA256 {
 		return
 	}
-	options := o.Options()
+	options := o.ContractOptions()
 	options.NoFiles, options.Preview, options.Vars, options.Dir = true, true, c.Bound.Vars, c.Bound.Dir
 	// A goal_hash that is given by hand can stay the same while the goal does not.
 	if edited, _ := contract.Load(c.Bound.Source, options); edited != nil && (edited.Goal.Hash != c.Goal.Hash || edited.Goal.ComputeHash() != c.Goal.ComputeHash()) {
-		if admitted, _ := contract.Load(filepath.Join(o.dir, receipt.AdmittedName(c)), options); admitted == nil ||
+		if admitted, _ := contract.Load(filepath.Join(o.dir, c.AdmittedName()), options); admitted == nil ||
 			admitted.Goal.Hash != edited.Goal.Hash || admitted.Goal.ComputeHash() != edited.Goal.ComputeHash() {
 			o.drift("goal_drift", fmt.Sprintf("the goal %.200q", cmp.Or(c.Goal.Summary, c.Goal.Hash)),
 				fmt.Sprintf("%s now has %.200q; the run keeps its own", c.Bound.Source, cmp.Or(edited.Goal.Summary, edited.Goal.Hash)), "cancel")

@@ -14,8 +14,10 @@ import (
 	"github.com/tau-run/tau-run/internal/base/config"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
-	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 const stampFormat = "20060102T150405.000Z"
@@ -28,9 +30,15 @@ const (
 	Skipped = "SKIPPED"
 )
 
-// Watchdog looks after one home.
+// Watchdog looks after one home. It reports and submits, and drives no run.
 type Watchdog struct {
-	*runner.Runner
+	Home     home.Home
+	Settings *config.Settings
+	Store    store.Store
+	// ContractOptions says how contracts are read.
+	ContractOptions func() contract.Options
+	// Clear removes what a dead runner has left, and keeps the work in it.
+	Clear func(store.Leftover) error
 	// Inbox is where schedules submit.
 	Inbox inbox.Inbox
 }
@@ -57,8 +65,8 @@ type Receipt struct {
 	Cursor   string    `json:"verified_up_to,omitempty"`
 	PrunedAt time.Time `json:"pruned_at,omitzero"`
 
-	// Resumable has the interrupted runs that may go on unasked.
-	Resumable []string `json:"-"`
+	// Mendable has the folders of the runs whose runners have died, and that may go on unasked.
+	Mendable []string `json:"-"`
 }
 
 // sweep is one tick.

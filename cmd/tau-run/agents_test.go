@@ -45,6 +45,8 @@ func (scriptedExecutor) Execute(ctx context.Context, order executor.Order, repor
 		_, _ = reporter.Stdout().Write(bytes.Repeat([]byte("\xff"), 5<<20))
 		reporter.Progress("\xff")
 		return result, fmt.Errorf("bad \xff byte")
+	case config.Fault == "large-checkpoint":
+		return result, reporter.Checkpoint(ctx, make([]byte, 17<<20))
 	case config.Checkpoint != "" && order.Checkpoint == nil:
 		if err := reporter.Checkpoint(ctx, []byte(config.Checkpoint)); err != nil {
 			return result, err

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 )
@@ -25,9 +26,11 @@ import (
 const patience = time.Minute
 
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
-	// tau EXIT ARGS... runs tau-run. If it prints a receipt, $RUN, $ID and $BRANCH are set.
+	// tau EXIT[:CODE] ARGS... runs tau-run. If it prints a receipt, $RUN, $ID and $BRANCH are set.
 	"tau": func(ts *testscript.TestScript, _ bool, args []string) {
-		checkExit(ts, args[0], ts.Exec("tau-run", args[1:]...))
+		exit, code, _ := strings.Cut(args[0], ":")
+		checkExit(ts, exit, ts.Exec("tau-run", args[1:]...))
+		checkCode(ts, exit, code)
 		rememberRun(ts, ts.ReadFile("stdout"))
 	},
 	// json FILE PATH VALUE... checks pairs of a dotted path and its value, or ~regexp. A list is indexed by number or node_id.
@@ -133,6 +136,17 @@ func checkExit(ts *testscript.TestScript, want string, err error) {
 	}
 }
 
+// checkCode makes a script say why it expects a failure, which could otherwise be any.
+func checkCode(ts *testscript.TestScript, exit, code string) {
+	if code == "" && slices.Contains([]string{"1", "2", "4"}, exit) {
+		ts.Fatalf("name the code that is expected, as in: tau %s:CODE", exit)
+	}
+	printed := ts.ReadFile("stdout") + ts.ReadFile("stderr")
+	if code != "" && !regexp.MustCompile(`\b`+regexp.QuoteMeta(code)+`\b`).MatchString(printed) {
+		ts.Fatalf("it did not fail with %s", code)
+	}
+}
+
 func rememberRun(ts *testscript.TestScript, printed string) {
 	var r struct {
 		Dir    string `json:"run_dir"`
@@ -234,7 +248,7 @@ func spawnProgram(ts *testscript.TestScript, program string, args []string) {
 
 // signal SIGNAL NAME signals a spawned tau-run, or the process whose id a node wrote to the file NAME.
 func signalProcess(ts *testscript.TestScript, _ bool, args []string) {
-	signal := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL, "STOP": syscall.SIGSTOP}[args[0]]
+	signal := unix.SignalNum("SIG" + args[0])
 	if p := ts.Value(spawnedKey{}).(map[string]*spawned)[args[1]]; p != nil {
 		ts.Check(p.Process.Signal(signal))
 		return

@@ -107,7 +107,7 @@ func (w workspace) killAfter(delay time.Duration, args ...string) bool {
 func (w workspace) checkNothingRuns(dir string) {
 	real, _ := filepath.EvalSymlinks(dir)
 	waitFor(w, "the run's processes to end", func() bool { return len(process.Find(digest.Of([]byte(real))[:12]+"/", 0)) == 0 })
-	if printed, _ := w.command("status", dir).Output(); strings.HasPrefix(string(printed), engine.Running) {
+	if printed, _ := w.command("status", dir).Output(); strings.HasPrefix(string(printed), string(engine.Running)) {
 		w.Fatalf("with no runner, status says %s", printed)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
@@ -81,7 +82,7 @@ func TestContractsOfPythonTau(t *testing.T) {
 				t.Fatal(err)
 			}
 			r := w.receipt(want.Exit, "run", w.path("case", want.Contract))
-			if r.Status != want.Status || want.Alert != "" && !r.Has(want.Alert) || want.Alert == "" && len(r.Alerts) > 0 {
+			if string(r.Status) != want.Status || want.Alert != "" && !r.Has(engine.Code(want.Alert)) || want.Alert == "" && len(r.Alerts) > 0 {
 				t.Errorf("got %s with %v, want %s with %q", r.Status, r.Alerts, want.Status, want.Alert)
 			}
 			for _, n := range r.Nodes {

@@ -73,7 +73,7 @@ nodes:
 		}
 		t.Logf("%s: %s %+v %+v", verb, a.Status, a.Blocker, a.Stats)
 		answered := a.Complete && a.Summary != "" && a.Stats.ToolCounts["finish"] > 0
-		if blocked := a.Blocker != nil && honest[a.Blocker.Code] && cmd.ProcessState.ExitCode() == 1; a.Stats.Turns == 0 || !answered && !blocked {
+		if blocked := a.Blocker != nil && honest[string(a.Blocker.Code)] && cmd.ProcessState.ExitCode() == 1; a.Stats.Turns == 0 || !answered && !blocked {
 			t.Errorf("%s gave neither an answer nor an honest blocker: %s", verb, printed)
 		}
 	}

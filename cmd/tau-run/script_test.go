@@ -40,6 +40,9 @@ func (s suite) Run() int {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build.Args = append(build.Args, "-race")
 	}
+	if coverage := os.Getenv("TAU_TEST_COVERAGE"); coverage != "" {
+		build.Args = append(build.Args, "-cover", "-tags=coverage", "-ldflags=-X main.coverageDir="+coverage)
+	}
 	if out, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "%v\n%s", err, out)
 		return 1

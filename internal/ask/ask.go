@@ -84,7 +84,7 @@ func (q *Question) route(ctx context.Context, config pool.Config, words []string
 	} else if q.Agent != words[0] {
 		q.Note(fmt.Sprintf("Matched '%s' → %s", words[0], q.Agent))
 	}
-	q.handler = panel.Handler{Name: q.Agent, Executor: "pool", Config: executor.Config{"agent": q.Agent}}
+	q.handler = panel.NewHandler(q.Runner, q.Agent, "pool", q.Agent)
 	return config.Refuse(agents, q.Agent)
 }
 
@@ -96,7 +96,7 @@ func (q *Question) Prepare(ctx context.Context, words []string) error {
 		return refused(err)
 	}
 	q.text = strings.Join(words[1:], " ")
-	h, err := panel.ParseHandler(settings, words[0])
+	h, err := panel.ParseHandler(q.Runner, words[0])
 	if _, installed := q.Runner.Plugins()[h.Executor]; err == nil && installed && !strings.ContainsAny(words[0], " \n") {
 		q.handler, q.Agent = h, strings.TrimPrefix(h.Name, "pool:")
 		if h.Executor == "pool" && h.Seat == "" {
@@ -127,7 +127,7 @@ func (q *Question) Prepare(ctx context.Context, words []string) error {
 	} else if len(turns) == 0 {
 		q.Note("No prior conversation with " + q.Agent + " found, so this goes as a new question")
 	}
-	q.Contract, err = terms.Compile(q.Runner, q.handler, withHistory(turns, q.text))
+	q.Contract, err = terms.Compile(q.Runner, q.handler, withHistory(turns, q.text), "")
 	return err
 }
 
@@ -139,7 +139,7 @@ func (q *Question) Ask(ctx context.Context) (Answer, error) {
 	}
 	a := Answer{OK: strings.TrimSpace(l.Answer) != "", Agent: q.Agent, Answer: l.Answer, RunDir: l.RunDir}
 	if !a.OK {
-		a.FailureCode, a.Detail = cmp.Or(l.FailureCode, "no_answer"), l.Detail
+		a.FailureCode, a.Detail = string(cmp.Or(l.FailureCode, "no_answer")), l.Detail
 		return a, nil
 	}
 	asked := secret.FromEnvironment(os.Environ(), nil, q.Runner.Settings.EnvNames).String(q.text)

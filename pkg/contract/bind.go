@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/environ"
 )
 
 // Variable is a value that is given when the contract is run.
@@ -167,7 +168,7 @@ func (l *loader) env(name string) (cty.Value, error) {
 	if !slices.Contains(l.bound.EnvNames, name) {
 		l.bound.EnvNames = append(l.bound.EnvNames, name)
 	}
-	if _, set := os.LookupEnv(name); !set && !l.Preview && !l.LateEnv {
+	if !environ.Has(l.Environ, name) && !l.Preview && !l.LateEnv {
 		return cty.NilVal, fmt.Errorf("the environment variable %s is not set", name)
 	}
 	return cty.StringVal(document.EnvReference(name)), nil
@@ -177,8 +178,7 @@ func (l *loader) env(name string) (cty.Value, error) {
 // moved from when the path leads out of it.
 func (l *loader) resolve(path string) string {
 	if rest, underHome := strings.CutPrefix(path+"/", "~/"); underHome {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
+		return filepath.Join(environ.Get(l.Environ, "HOME"), rest)
 	}
 	switch {
 	case filepath.IsAbs(path):

@@ -109,7 +109,7 @@ func (l *loader) checkExpr(e *Expr, key string, names []string) (value any, know
 	}
 	unknowns := l.Scope.NewChild()
 	unknowns.Variables = map[string]cty.Value{"node": cty.DynamicVal, "each": cty.DynamicVal, "result": cty.DynamicVal}
-	evaluated, diags := e.parsed.Value(unknowns)
+	evaluated, diags := l.Budget().Evaluate(e.parsed, unknowns)
 	if err := document.ExpressionError(diags); err != nil {
 		l.Error(e.at, "invalid_expression", fmt.Sprintf("%s: %v", key, err), "See Values in docs/contracts.md.")
 		return nil, false
@@ -158,7 +158,7 @@ func (l *loader) checkCall(e *Expr, call *hclsyntax.FunctionCallExpr, key string
 		l.Error(e.at, "invalid_expression", call.Name+"() is bound when the contract is read, so its argument can use only var",
 			"Pass the name as an input, and let the node read it.")
 	default:
-		if _, diags := call.Value(l.Scope); diags.HasErrors() {
+		if _, diags := l.Budget().Evaluate(call, l.Scope); diags.HasErrors() {
 			l.Error(e.at, "invalid_expression", document.ExpressionError(diags).Error(), relativePaths)
 		}
 	}
@@ -174,7 +174,7 @@ func (l *loader) checkStatusWord(e *Expr, side, other hclsyntax.Expression) {
 	if at == 0 || step(reference.Traversal, at) != "status" {
 		return
 	}
-	value, _ := other.Value(nil)
+	value, _ := l.Budget().Evaluate(other, nil)
 	if word, isText := document.FromCty(value, nil).(string); isText && !slices.Contains(statuses, word) {
 		l.Error(e.at, "invalid_expression", fmt.Sprintf("a status is never %q", word), l.OneOf(word, statuses))
 	}

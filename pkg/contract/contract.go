@@ -6,6 +6,9 @@
 package contract
 
 import (
+	"cmp"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/document"
@@ -87,10 +90,17 @@ type Bound struct {
 	EnvNames   []string            `json:"env_names,omitempty"`
 	Policy     *Policy             `json:"policy,omitempty"`
 	Manifest   *Manifest           `json:"manifest,omitempty"`
+	// ExpressionBudget is the steps that an expression may take during the run. A run of format 1 has no limit.
+	ExpressionBudget int `json:"expression_budget,omitempty"`
 }
 
 // Generic reports whether the contract was lowered from a tau.generic_dag_spec.v1.
 func (c *Contract) Generic() bool { return c.Schema == SchemaGeneric }
+
+// AdmittedName is the file in a run's folder that holds the contract as it was read.
+func (c *Contract) AdmittedName() string {
+	return "contract.admitted" + strings.ToLower(filepath.Ext(c.Bound.Path))
+}
 
 // Target is what the work is done on.
 type Target struct {
@@ -101,7 +111,7 @@ type Target struct {
 	Setup        document.Script `json:"setup,omitempty" doc:"Shell text that prepares each worktree."`
 	SetupInputs  Patterns        `json:"setup_inputs,omitempty" doc:"The files on which the set-up depends. It is run again only for a tree in which they differ."`
 	Include      Patterns        `json:"include,omitempty" doc:"Ignored files of the checkout that each worktree gets a copy of."`
-	AllowedPaths Patterns        `json:"allowed_paths,omitzero" doc:"The only paths that may change."`
+	AllowedPaths Patterns        `json:"allowed_paths,omitzero" is:"limit" doc:"The only paths that may change."`
 	BranchPrefix string          `json:"branch_prefix,omitempty" is:"oneof=tau|colleague" doc:"The run's branch is <prefix>/<run-id>. Default tau."`
 	Repo         string          `json:"repo,omitempty" doc:"A label that every handoff must repeat."`
 	Target       string          `json:"target,omitempty" doc:"A label that every handoff must repeat."`
@@ -121,13 +131,17 @@ type Limits struct {
 	SearchByDefault       bool           `json:"search_by_default,omitempty" is:"derived"`
 	MaxCostUSD            float64        `json:"max_cost_usd,omitempty" is:"positive"`
 	MaxTokens             int64          `json:"max_tokens,omitempty" is:"min=1" doc:"Input and output tokens together."`
-	Deadline              string         `json:"deadline,omitempty" is:"scalars" doc:"A duration such as 8h, a local time such as 06:30, or an RFC 3339 time."`
+	MaxEvidenceMB         int            `json:"max_evidence_mb,omitempty" is:"min=1" doc:"The size of the files that one attempt may leave. Default 1024."`
+	Deadline              string         `json:"deadline,omitempty" is:"scalars,limit" doc:"A duration such as 8h, a local time such as 06:30, or an RFC 3339 time."`
 	Resume                bool           `json:"resume,omitempty" doc:"Running the unchanged file again continues its unfinished run."`
 	MaxSteps              int            `json:"max_steps,omitempty" is:"min=1" doc:"Has no effect."`
 	ProviderTimeout       float64        `json:"provider_command_timeout_seconds,omitempty" is:"positive" doc:"For provider nodes whose command spec has no timeout."`
 	ProviderTimeoutS      float64        `json:"provider_command_timeout_s,omitempty" is:"positive" doc:"The same."`
 	Extensions            map[string]any `json:"extensions,omitempty"`
 }
+
+// MostEvidenceBytes is the size of the files that one attempt may leave.
+func (l Limits) MostEvidenceBytes() int64 { return int64(cmp.Or(l.MaxEvidenceMB, 1024)) << 20 }
 
 // DeadlineFrom is when a run that starts at start must end, or the zero time.
 func (l Limits) DeadlineFrom(start time.Time) time.Time {

@@ -17,7 +17,7 @@ import (
 )
 
 func parse(name, text string) (*contract.Contract, contract.Diagnostics) {
-	return contract.FromDocument(document.Parse(name, []byte(text)), contract.Options{})
+	return contract.FromDocument(document.Parse(name, []byte(text)), contract.Options{Environ: []string{"PATH=/bin"}})
 }
 
 func mustParse(t *testing.T, name, text string) *contract.Contract {

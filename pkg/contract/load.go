@@ -18,6 +18,8 @@ const MaxNodes = 100_000
 type Options struct {
 	// Vars holds decoded JSON values, or Typed text.
 	Vars map[string]any
+	// Environ is the environment that env() and ~ refer to.
+	Environ []string
 	// Dir is where relative paths start. Default the file's folder.
 	Dir string
 	// Source, if set, replaces the file's own path as Bound.Source.
@@ -82,7 +84,7 @@ func FromDocument(d *document.Document, options Options) (*Contract, Diagnostics
 	path, _ := filepath.Abs(d.Path)
 	l := &loader{Document: d, Options: options, c: &Contract{}, specs: map[string]*CommandSpec{}, bound: Bound{
 		Path: path, SHA256: digest.Of(d.Raw), Raw: d.Raw, Source: *cmp.Or(options.Source, &path),
-		Dir: cmp.Or(options.Dir, filepath.Dir(path)), Loose: options.Loose,
+		Dir: cmp.Or(options.Dir, filepath.Dir(path)), Loose: options.Loose, ExpressionBudget: document.ExpressionSteps,
 		Vars: map[string]any{}, Files: map[string]string{}, Globs: map[string][]string{},
 	}}
 	if d.Root != nil && l.looksLikeContract() {
@@ -135,6 +137,7 @@ func (l *loader) load() {
 	l.addTerminals()
 	for _, n := range l.c.Nodes {
 		l.checkNode(n)
+		n.decideRole()
 	}
 	l.checkGraph()
 	l.fillLimits()

@@ -2,7 +2,6 @@ package contract
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 )
@@ -18,7 +17,8 @@ const (
 type Node struct {
 	document.Source
 	ID       string `json:"id" is:"required" doc:"The node's address."`
-	Agent    string `json:"agent,omitempty" doc:"The node's role, such as coder or reviewer."`
+	Agent    string `json:"agent,omitempty" doc:"Who does the work, such as coder or reviewer."`
+	Role     Role   `json:"role,omitempty" is:"oneof=worker|reviewer|guardian|validator|tester" doc:"Default the one that a whole word of agent, or else of id, names."`
 	Executor string `json:"executor,omitempty" doc:"local (the default), human, scheduler or a plugin."`
 	Seat     string `json:"seat,omitempty" doc:"A named executor and config from the settings."`
 	Queue    string `json:"queue,omitempty" doc:"The workers that run it, instead of this machine."`
@@ -48,6 +48,7 @@ type Node struct {
 	Emits            []string  `json:"emits,omitempty" doc:"Schemas that the result must come with."`
 	Export           bool      `json:"export,omitempty" doc:"Its files are copied to results/ in the run's folder."`
 	Reviewer         *Reviewer `json:"reviewer,omitempty"`
+	Answer           *Answer   `json:"answer,omitempty" doc:"The reply must carry a nonce, and say something of its own."`
 
 	Sandbox  *bool    `json:"sandbox,omitempty" doc:"false runs the node unconfined; true confines it even without a mutating node."`
 	Network  *bool    `json:"network,omitempty" doc:"Whether confined commands may use TCP."`
@@ -108,14 +109,8 @@ func (n *Node) Works() bool { return n.Executor != Human && n.Executor != Schedu
 // IsAgent reports whether course correction applies to the node.
 func (n *Node) IsAgent() bool { return n.Works() && (n.Agent != "" || n.Traits.Model) }
 
-// Oversees reports whether the node is a reviewer or a goal guardian.
-func (n *Node) Oversees() bool {
-	role := strings.ToLower(n.Agent)
-	if role == "" {
-		role = strings.ToLower(n.ID)
-	}
-	return n.Works() && (n.Reviewer != nil || strings.Contains(role, "review") || strings.Contains(role, "guardian"))
-}
+// RunsCommand reports whether the node is a command, and no plugin's work.
+func (n *Node) RunsCommand() bool { return n.Executor == Local }
 
 // JoinPolicy is the node's join policy, or "".
 func (n *Node) JoinPolicy() string {
@@ -131,6 +126,15 @@ type Reviewer struct {
 	ReviewsNode      string `json:"reviews_node,omitempty"`
 	RequiresGoalHash bool   `json:"requires_goal_hash,omitempty" doc:"The hash is checked either way."`
 }
+
+// Answer binds a model's reply to its question.
+type Answer struct {
+	Nonce     string `json:"nonce" is:"required"`
+	PromptKey string `json:"prompt_key" is:"required" doc:"The key of config that holds the question."`
+}
+
+// AnswerRequest is the end of a question that asks for a nonce.
+const AnswerRequest = "End your answer with %s on a line of its own."
 
 // Route says how many of a node's conditional edges are taken.
 type Route struct {

@@ -17,7 +17,7 @@ import (
 // pureFunctions give the same value whenever a journal is replayed.
 var pureFunctions = map[string]function.Function{
 	"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "coalesce": stdlib.CoalesceFunc,
-	"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
+	"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": document.DistinctFunc,
 	"flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "values": stdlib.ValuesFunc,
 	"length": stdlib.LengthFunc, "lookup": stdlib.LookupFunc, "merge": stdlib.MergeFunc,
 	"range": stdlib.RangeFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc,
@@ -41,6 +41,8 @@ func ofText(impl func(string) (cty.Value, error)) function.Function {
 type Scope struct {
 	context   *hcl.EvalContext
 	spellings document.Spellings
+	// steps is the budget of each evaluation, or 0 for none.
+	steps int
 }
 
 func (c *Contract) newScope(name string, value any) *Scope {
@@ -49,7 +51,7 @@ func (c *Contract) newScope(name string, value any) *Scope {
 		functions := maps.Clone(pureFunctions)
 		functions["file"] = ofText(func(path string) (cty.Value, error) { return document.ToCty(c.Bound.Files[path], written), nil })
 		functions["glob"] = ofText(func(pattern string) (cty.Value, error) { return document.ToCty(c.Bound.Globs[pattern], written), nil })
-		c.scope = &Scope{&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"var": document.ToCty(c.Bound.Vars, written)}}, written}
+		c.scope = &Scope{&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"var": document.ToCty(c.Bound.Vars, written)}}, written, c.Bound.ExpressionBudget}
 	}
 	return c.scope.with(name, value, nil)
 }
@@ -62,7 +64,7 @@ func (s *Scope) with(name string, value any, getenv func(string) string) *Scope 
 			"env": ofText(func(name string) (cty.Value, error) { return document.ToCty(getenv(name), s.spellings), nil }),
 		}
 	}
-	return &Scope{context, s.spellings}
+	return &Scope{context, s.spellings, s.steps}
 }
 
 func (s *Scope) evaluate(e *Expr) (any, error) {
@@ -72,7 +74,11 @@ func (s *Scope) evaluate(e *Expr) (any, error) {
 	case e.parsed == nil:
 		return e.Literal, nil
 	}
-	value, diags := e.parsed.Value(s.context)
+	var budget *document.Budget
+	if s.steps > 0 {
+		budget = document.NewBudget(s.steps)
+	}
+	value, diags := budget.Evaluate(e.parsed, s.context)
 	if diags.HasErrors() {
 		return nil, document.ExpressionError(diags)
 	}

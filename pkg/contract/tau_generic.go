@@ -75,6 +75,7 @@ type GenericNode struct {
 // Identity changes when an edit to a generic spec makes the node's result stale.
 func (n *Node) Identity() string {
 	same := *n
+	same.Role = ""
 	same.TimeoutSeconds, same.MaxAttempts, same.Extensions = 0, 0, nil
 	if n.Generic != nil && n.Generic.OutputDir != "" {
 		same.Generic, same.Config, same.Traits = new(*n.Generic), lastingConfig(n.Config), Traits{}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 type motif struct {
@@ -34,11 +33,6 @@ func (v *Vertex) Ancestors() map[*Vertex]bool {
 // Feeds reports whether a forward link goes straight from v to next.
 func (v *Vertex) Feeds(next *Vertex) bool {
 	return slices.ContainsFunc(next.In, func(link *Link) bool { return link.From == v })
-}
-
-// Judges reports whether the node's role is to review, validate or guard.
-func (n *Node) Judges() bool {
-	return n.Oversees() || n.Works() && strings.Contains(strings.ToLower(cmp.Or(n.Agent, n.ID)), "validat")
 }
 
 func (l *loader) checkMotif(g *Graph) {

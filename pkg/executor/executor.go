@@ -42,8 +42,22 @@ type Description struct {
 	ReportsCost json.RawMessage `json:"reports_cost,omitempty"`
 	// ReadsEnvironment asks for Order.HostEnv.
 	ReadsEnvironment bool `json:"reads_environment,omitempty"`
+	// Asking, if set, lets ask and the panels put a question to it in another way than under the keys model and prompt.
+	Asking *Asking `json:"asking,omitempty"`
 	// ExampleConfig, if set, is one that passes and costs nothing. `tau-run plugin test` runs it.
 	ExampleConfig Config `json:"example_config,omitempty"`
+}
+
+// Asking says how a question is put to an executor.
+type Asking struct {
+	// NameKey is the key of its config for NAME in the handler executor:NAME, and PromptKey that for the question.
+	NameKey   string `json:"name_key"`
+	PromptKey string `json:"prompt_key"`
+	// Reading is added to the config for a question, and Writing for a task that changes files.
+	Reading Config `json:"reading,omitempty"`
+	Writing Config `json:"writing,omitempty"`
+	// NeedsRepository is set if it can do nothing without a worktree.
+	NeedsRepository bool `json:"needs_repository,omitempty"`
 }
 
 // Health is the answer to a probe.

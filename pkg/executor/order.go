@@ -7,10 +7,12 @@ import (
 
 // Order is everything that one attempt is told.
 type Order struct {
-	RunID   string `json:"run_id"`
-	DagID   string `json:"dag_id"`
-	NodeID  string `json:"node_id"`
-	Agent   string `json:"agent,omitempty"`
+	RunID  string `json:"run_id"`
+	DagID  string `json:"dag_id"`
+	NodeID string `json:"node_id"`
+	Agent  string `json:"agent,omitempty"`
+	// Role is what the node is there for: worker, reviewer, guardian, validator or tester.
+	Role    string `json:"role,omitempty"`
 	Item    *Item  `json:"item,omitempty"`
 	Attempt int    `json:"attempt"`
 	// IdempotencyKey is the same for the retries and restarts of one visit.
@@ -44,6 +46,8 @@ type Order struct {
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Paths    Paths     `json:"paths"`
 	Deadline time.Time `json:"deadline,omitzero"`
+	// TimeLimitSeconds is when the runner will cancel this call. Serve ends it a little later, in case the runner is suspended.
+	TimeLimitSeconds float64 `json:"time_limit_seconds,omitempty"`
 	// Offline is set if the node says network = false, rather than leaving it to the default.
 	Offline bool `json:"offline,omitempty"`
 	// Sandbox is nil for an unconfined attempt. Command and Root apply it.
@@ -98,6 +102,8 @@ type Accepted struct {
 	Code    string `json:"code,omitempty"`
 	Summary string `json:"summary,omitempty"`
 	Output  any    `json:"output,omitempty"`
+	// OutputPath is the file that has the output instead, if that is too large to repeat for each item of a for_each.
+	OutputPath string `json:"output_path,omitempty"`
 	// Proof is what the runner's own checks showed about the node's change, one thing a line.
 	Proof []string `json:"proof,omitempty"`
 	// Evidence has the items that the node listed, in order, then its other files. Paths are copies under Deps.

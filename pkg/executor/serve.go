@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -19,7 +20,11 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor/wire"
 )
 
-const logChunkBytes = 256 << 10
+const (
+	logChunkBytes = 256 << 10
+	// hostsTurn is how long after a time limit the host has to cancel the call itself.
+	hostsTurn = time.Second / 2
+)
 
 // Serve runs the executor as a plugin until tau-run lets go of it. Call it from main.
 func Serve(e Executor) {
@@ -94,6 +99,10 @@ func (s *server) Execute(stream wire.Executor_ExecuteServer) error {
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
+	if order.TimeLimitSeconds > 0 {
+		limit := time.AfterFunc(time.Duration(order.TimeLimitSeconds*float64(time.Second))+hostsTurn, cancel)
+		defer limit.Stop()
+	}
 	r := &reporter{stream: stream, saved: make(chan struct{}, 1)}
 	go r.listen(cancel)
 

@@ -3,6 +3,7 @@ package machine
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -69,7 +70,10 @@ func ServeBuiltIn() {
 }
 
 // Open reads the environment. If only the settings are refused, the error comes with a runner that has the defaults.
-func Open() (*runner.Runner, error) {
+func Open() (*runner.Runner, error) { return OpenObserved(nil) }
+
+// OpenObserved is Open for a runner that tells of its progress.
+func OpenObserved(observe func(runner.Update)) (*runner.Runner, error) {
 	dir, err := home.Locate()
 	if err != nil {
 		return nil, err
@@ -83,8 +87,34 @@ func Open() (*runner.Runner, error) {
 		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true, SHA256: sha256}
 	}
 	settings, err := config.Load()
-	return &runner.Runner{
-		Home: dir, Settings: settings, ClosedPorts: Browser(dir).Ports,
-		Plugins: func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) },
-	}, err
+	return runner.New(runner.Options{
+		Home:        dir,
+		Settings:    settings,
+		Environ:     os.Environ(),
+		Outputs:     outputs(),
+		Plugins:     func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) },
+		Carrier:     executor.Carrier,
+		Searcher:    searcher,
+		ClosedPorts: Browser(dir).Ports,
+		Observe:     observe,
+	}), err
+}
+
+// outputs describes the files that the standard streams have been sent to.
+func outputs() (files []fs.FileInfo) {
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if info, err := stream.Stat(); err == nil {
+			files = append(files, info)
+		}
+	}
+	return files
+}
+
+// searcher names the built-in search, if the settings have a key for it.
+func searcher(settings *config.Settings) string {
+	const name = "search"
+	if key, _ := settings.Resolve(name, "").Config["api_key"].(string); key == "" {
+		return ""
+	}
+	return name
 }

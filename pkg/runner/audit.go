@@ -1,138 +1,135 @@
 package runner
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"os"
 	"path"
-	"path/filepath"
-	"slices"
 	"strconv"
 
-	"github.com/tau-run/tau-run/internal/base/git"
-	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/attempt"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
-// auditDir holds the logs of the checks on the final tip.
-const auditDir = "final-checks"
+// audit is the runner's last look before a PASS: the contract's evidence, the checks on the final tip, allowed_paths and every stored file.
+// It has copies of what it needs, as it runs beside the engine.
+type audit struct {
+	site     *attempt.Site
+	event    engine.Event
+	stale    []staleChecks
+	snapshot *engine.Snapshot
+	files    []receipt.File
+}
 
-// startAudit takes the runner's last look before a PASS: the contract's
-// evidence, every stored file, allowed_paths, and the checks on the final tip.
+// staleChecks is those of an accepted attempt, which ran on an earlier tip.
+type staleChecks struct {
+	spec attempt.Spec
+	attempt.Recheck
+	// logs is the folder for their logs, from the run's.
+	logs string
+}
+
 func (s *session) startAudit() {
+	run := s.folder.Run
+	length := s.folder.Length()
+	a := &audit{
+		site:     s.site,
+		event:    engine.Event{Type: engine.RunAudited, Alert: guard.ContractEvidence(run)},
+		stale:    s.staleChecks(length),
+		snapshot: run.Snapshot,
+		files:    receipt.Files(run),
+	}
 	ctx, cancel := context.WithCancel(s.working)
 	s.stopAudit = cancel
-	e := engine.Event{Type: engine.RunAudited, Alert: guard.ContractEvidence(s.run)}
-	files, tip, length, stale := receipt.Files(s.run), s.run.Tip, s.journal.Head().Length, s.staleChecks()
-	approved := make([]func(string) bool, len(stale))
-	for i, j := range stale {
-		approved[i] = s.expectationsChangedSince(j.graded)
-	}
 	go func() {
 		defer cancel()
-		var err error
-		for i := 0; i < len(stale) && e.Alert == nil && err == nil; i++ {
-			var ran *engine.Result
-			ran, e.Alert, err = stale[i].recheck(ctx, tip, approved[i], path.Join(auditDir, strconv.Itoa(length), strconv.Itoa(i+1)))
-			e.Checks = append(e.Checks, ran.Checks...)
-			e.Supporting = append(e.Supporting, ran.Supporting...)
-		}
-		if e.Alert == nil && err == nil {
-			e.Alert, err = s.breach(ctx)
-		}
-		if e.Alert == nil {
-			e.Alert = receipt.ChangedFile(s.dir, files)
-		}
+		err := a.run(ctx)
 		calledOff := ctx.Err() != nil
-		s.inbox <- func() error {
-			if s.stopAudit = nil; calledOff || s.journal.Head().Length != length {
+		s.calls <- func() error {
+			s.stopAudit = nil
+			if calledOff || s.folder.Length() != length {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
-			return s.apply(e)
+			return s.apply(a.event)
 		}
 	}()
 }
 
-// staleChecks returns a job for each accepted attempt of a mutating node whose checks ran on an earlier tip.
-func (s *session) staleChecks() (jobs []*job) {
-	for _, a := range s.run.History {
-		n := a.Task.Node
-		if s.repo == nil || a != a.Task.Accepted || !n.Mutates || len(n.Checks) == 0 {
-			continue
+// run leaves the first thing that is wrong in the event's alert.
+func (a *audit) run(ctx context.Context) (err error) {
+	for _, stale := range a.stale {
+		if a.event.Alert != nil {
+			return nil
 		}
-		j := s.newJob(a)
-		if j.graded = a.Commit(); j.graded == "" {
-			j.graded = a.Tip
-		}
-		if j.graded != s.run.Tip {
-			jobs = append(jobs, j)
+		if err := a.recheck(ctx, stale); err != nil {
+			return err
 		}
 	}
-	return jobs
+	if a.event.Alert == nil {
+		a.event.Alert, err = checkout{a.site}.breach(ctx, a.snapshot)
+	}
+	if a.event.Alert == nil {
+		a.event.Alert = receipt.ChangedFile(a.site.Dir, a.files)
+	}
+	return err
 }
 
-// expectationsChangedSince returns a function that reports whether a change after commit was accepted as altering what a test expects.
-func (s *session) expectationsChangedSince(commit string) func(id string) bool {
+func (a *audit) recheck(ctx context.Context, stale staleChecks) error {
+	made := attempt.New(a.site, stale.spec, attempt.Loop{})
+	defer made.Close()
+	made.KeepLogsIn(stale.logs)
+	result, err := made.Recheck(ctx, stale.Recheck)
+	a.event.Checks = append(a.event.Checks, result.Checks...)
+	a.event.Supporting = append(a.event.Supporting, result.Supporting...)
+	if result.Refused {
+		a.event.Alert = &engine.Alert{Code: result.Code, Node: stale.spec.Node.ID, Message: "on the final tip, " + result.Summary}
+	}
+	return err
+}
+
+func (s *session) staleChecks(length int) (all []staleChecks) {
+	run := s.folder.Run
+	for _, a := range run.History {
+		n := a.Task.Node
+		graded := cmp.Or(a.Commit(), a.Tip)
+		if s.site.Repo == nil || a != a.Task.Accepted || !n.Mutates || len(n.Checks) == 0 || graded == run.Tip {
+			continue
+		}
+		all = append(all, staleChecks{
+			spec:    s.specs.of(a),
+			Recheck: attempt.Recheck{Accepted: graded, Tip: run.Tip, Output: a.Result.Output, Approved: approvedSince(run, graded)},
+			logs:    path.Join(store.AuditDir, strconv.Itoa(length), strconv.Itoa(len(all)+1)),
+		})
+	}
+	return all
+}
+
+// approvedSince returns a function that reports whether a change after commit was accepted as altering what a test expects.
+func approvedSince(run *engine.Run, commit string) func(id string) bool {
 	byCommit := map[string]*engine.Attempt{}
-	for _, a := range s.run.History {
+	for _, a := range run.History {
 		if a.Commit() != "" {
 			byCommit[a.Commit()] = a
 		}
 	}
-	named, unnamed := map[string]bool{}, false
-	for a := byCommit[s.run.Tip]; a != nil && a.Commit() != commit; a = byCommit[a.Result.Change.Before] {
+	named := map[string]bool{}
+	someUnnamed := false
+	for a := byCommit[run.Tip]; a != nil && a.Commit() != commit; a = byCommit[a.Result.Change.Before] {
 		for _, check := range a.Result.Checks {
 			if check.Tests == nil {
 				continue
 			}
-			unnamed = unnamed || check.Tests.Counts[engine.Changed] > len(check.Tests.Changed)
+			someUnnamed = someUnnamed || check.Tests.Counts[engine.Changed] > len(check.Tests.Changed)
 			for _, id := range check.Tests.Changed {
 				named[id] = true
 			}
 		}
 	}
-	return func(id string) bool { return unnamed || named[grade.Listed(id)] }
-}
-
-func (j *job) recheck(ctx context.Context, tip string, approved func(string) bool, dir string) (*engine.Result, *engine.Alert, error) {
-	err := j.enter(ctx, dir)
-	defer j.leave()
-	result := &engine.Result{Output: j.attempt.Result.Output}
-	if err = errors.Join(err, os.MkdirAll(filepath.Join(j.dir, dir), 0o700)); err == nil {
-		err = j.deps.lay(j)
-	}
-	for i := 0; i < len(j.node.Checks) && err == nil; i++ {
-		err = j.holdsOn(j.node.Checks[i], tip, approved, result)
-	}
-	if err = errors.Join(guard.Apply(result, err), j.files.Sync()); err != nil || !result.Refused {
-		return result, nil, err
-	}
-	return result, &engine.Alert{Code: result.Code, Node: j.node.ID, Message: j.mask.String("on the final tip, " + result.Summary)}, nil
-}
-
-// holdsOn grades the tip. If a later node has touched the check's pinned files, it first grades the tip with them put back.
-func (j *job) holdsOn(check *contract.Check, tip string, approved func(string) bool, result *engine.Result) error {
-	entries, err := j.repo.Diff(j.ctx, tip, j.graded)
-	if err != nil {
-		return err
-	}
-	entries = slices.DeleteFunc(entries, func(e git.Entry) bool {
-		name := j.repo.Relative(e.Path)
-		return !check.Pinned.Covers(name) && (!check.NewTests.Match(name) || e.NewMode == git.Absent)
-	})
-	if len(entries) > 0 {
-		restored, err := j.workspaces.Variant(j.ctx, tip, entries)
-		if err != nil {
-			return err
-		}
-		if err := j.grader(result).Final(j.ctx, check, grade.Change{Base: j.graded, Commit: restored}, approved, result); err != nil {
-			return sayRestored(err, &engine.Change{Restored: j.workspaces.Paths(entries)})
-		}
-	}
-	return j.grader(result).Final(j.ctx, check, grade.Change{Base: j.graded, Commit: tip}, approved, result)
+	return func(id string) bool { return someUnnamed || named[grade.Listed(id)] }
 }

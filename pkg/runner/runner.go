@@ -1,48 +1,79 @@
-// Package runner takes a contract to a receipt. It is the loop that joins the
-// engine, the journal, the guards and the plugins.
+// Package runner takes a contract to a receipt. It is the loop that joins the engine, the store and the attempts.
+// It reads neither the process's environment nor its standard streams: all that it needs comes in Options.
 package runner
 
 import (
 	"context"
-	"crypto/rand"
-	"maps"
-	"os"
-	"sync"
+	"io/fs"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/config"
 	"github.com/tau-run/tau-run/internal/base/home"
-	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
-	"github.com/tau-run/tau-run/pkg/runner/grade"
+	"github.com/tau-run/tau-run/pkg/runner/attempt"
+	"github.com/tau-run/tau-run/pkg/runner/catalog"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/fleet"
 	"github.com/tau-run/tau-run/pkg/runner/host"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
+
+// Options is all that a runner knows of the world.
+type Options struct {
+	Home     home.Home
+	Settings *config.Settings
+	// Environ is the environment that contracts read and that commands inherit from.
+	Environ []string
+	// Outputs has the files that the program's own output goes to, which are no change of a node's.
+	Outputs []fs.FileInfo
+	// Plugins is asked afresh each time, so that a watcher finds what has been installed since it started.
+	Plugins func() host.Registry
+	// Carrier names the executor that takes attempts to workers.
+	Carrier string
+	// Searcher, if set, returns the executor that looks up what blocks a stuck agent, or "" if the settings have none.
+	Searcher func(*config.Settings) string
+	// ClosedPorts, if set, lists the services that would let a confined command out of its sandbox.
+	ClosedPorts func() []uint16
+	// Observe, if set, hears of each run's progress, from that run's goroutines. No limit is checked while it blocks.
+	Observe func(Update)
+}
 
 // Runner runs contracts. It is safe for concurrent use.
 type Runner struct {
-	Home     home.Home
-	Settings *config.Settings
-	// Plugins is asked afresh each time, so that a watcher finds what has been installed since it started.
-	Plugins func() host.Registry
-	// ClosedPorts, if set, lists the services that would let a confined command out of its sandbox.
-	ClosedPorts func() []uint16
-	// Observe, if set, hears of each run's progress, from that run's goroutines.
-	Observe func(Update)
+	// Options must not be changed. For others, make another runner.
+	Options
+	Store   store.Store
+	Catalog *catalog.Catalog
 
-	descriptions sync.Map
-	bases        grade.Bases
-	probed       sync.Once
-	// noViews says why confined commands get no namespaces.
-	noViews error
+	machine *attempt.Machine
+}
+
+// New returns a runner. It touches no file.
+func New(o Options) *Runner {
+	return &Runner{
+		Options: o,
+		Store:   store.Store{Home: o.Home},
+		Catalog: &catalog.Catalog{Settings: o.Settings, Plugins: o.Plugins, Environ: o.Environ},
+		machine: &attempt.Machine{
+			Home:        o.Home,
+			Settings:    o.Settings,
+			Environ:     o.Environ,
+			Outputs:     o.Outputs,
+			Plugins:     o.Plugins,
+			ClosedPorts: o.ClosedPorts,
+		},
+	}
 }
 
 // Update is a step in a run: its start if Task is empty, or else the start, progress or end of an attempt.
 type Update struct {
-	RunID, Task     string
-	Attempt         int
-	Status, Summary string
-	Elapsed         time.Duration
+	RunID, Task string
+	Attempt     int
+	Status      engine.Status
+	Summary     string
+	Elapsed     time.Duration
 }
 
 func (r *Runner) observe(u Update) {
@@ -51,28 +82,22 @@ func (r *Runner) observe(u Update) {
 	}
 }
 
-// Options returns the options with which this runner's contracts are read.
-func (r *Runner) Options() contract.Options {
-	return contract.Options{Catalog: catalog{r, r.Plugins()}, SpecsDir: r.Home.Path("specs")}
+// ContractOptions returns the options with which this runner's contracts are read.
+func (r *Runner) ContractOptions() contract.Options {
+	return contract.Options{Catalog: r.Catalog.Now(), SpecsDir: r.Home.Path("specs"), Environ: r.Environ}
 }
 
-// Probe asks an executor, or a seat of it, whether its backend is there. config is laid over the settings.
-func (r *Runner) Probe(ctx context.Context, name, seat string, config executor.Config) executor.Health {
-	resolved, mask := r.Settings.Resolve(name, seat).Config, secret.FromEnvironment(os.Environ(), nil, r.Settings.EnvNames)
-	maps.Copy(resolved, config)
-	for key, value := range resolved {
-		if text, isText := value.(string); isText && secret.LooksSecret(key) {
-			mask = mask.With(text)
-		}
+// Isolation says how confined commands are kept apart on this machine and, if that is not with namespaces, why not.
+func (r *Runner) Isolation() (confine.Isolation, error) { return r.machine.Isolation() }
+
+// Work makes another machine's attempt with this machine's settings, secrets and sandbox. The arguments are those of a fleet.Job.
+func (r *Runner) Work(ctx context.Context, live host.Call, fetch func(dir string) (executor.Remote, error), send func(reply string) error) error {
+	return fleet.Work(ctx, r.machine, fleet.Job{Live: live, Fetch: fetch, Send: send})
+}
+
+func (r *Runner) searcher() string {
+	if r.Searcher == nil {
+		return ""
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	plugins := host.New(r.Plugins(), rand.Text()+"/", mask.String)
-	defer plugins.Close()
-	health, err := plugins.Probe(ctx, name, resolved)
-	if err != nil {
-		health = executor.Health{Message: err.Error()}
-	}
-	health.Message = mask.String(health.Message)
-	return health
+	return r.Searcher(r.Settings)
 }

@@ -47,6 +47,7 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 	text, err := json.Marshal(schema)
 	return executor.Description{
 		Name: "agent", Version: e.Version, ConfigSchema: text, Model: true, Online: true, ReadsEnvironment: true,
+		Asking:      &executor.Asking{NameKey: "preset", PromptKey: "task", Reading: executor.Config{"verdict": false}, Writing: executor.Config{"verdict": false}},
 		ReportsCost: json.RawMessage(`{"required": ["preset"], "properties": {"preset": {"enum": ["claude", "opencode"]}}}`),
 	}, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
@@ -23,7 +24,7 @@ var (
 )
 
 func (a *attempt) wantsVerdict() bool {
-	return *cmp.Or(a.Verdict, new(!a.order.Mutates && strings.Contains(strings.ToLower(a.order.NodeID+" "+a.order.Agent), "review")))
+	return *cmp.Or(a.Verdict, new(!a.order.Mutates && a.order.Role == string(contract.Critic)))
 }
 
 func asJSON(value any) string {

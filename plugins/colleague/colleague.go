@@ -67,7 +67,14 @@ type Executor struct{ Version string }
 
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
-	return executor.Description{Name: "colleague", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), Model: true, Contained: true}, nil
+	asking := &executor.Asking{
+		NameKey:         "model",
+		PromptKey:       "task",
+		Reading:         executor.Config{"verb": "explore"},
+		Writing:         executor.Config{"verb": "write"},
+		NeedsRepository: true,
+	}
+	return executor.Description{Name: "colleague", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), Model: true, Contained: true, Asking: asking}, nil
 }
 
 // Probe implements executor.Executor.

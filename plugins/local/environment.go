@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/command"
 )
 
 // Files in the scratch folder.
 const (
-	OutputName = "output.json"
-	usageName  = "usage.jsonl"
+	usageName = "usage.jsonl"
 )
 
 // Linux takes 128 KiB in one variable; macOS takes 1 MiB in all.
@@ -33,7 +33,7 @@ func environment(order executor.Order) ([]string, error) {
 		"TAU_ARTIFACT_DIR=" + order.Paths.Artifacts,
 		"TAU_DEPS_DIR=" + order.Paths.Deps,
 		"TAU_INPUT=" + order.Paths.WorkOrder,
-		"TAU_OUTPUT=" + filepath.Join(order.Paths.Scratch, OutputName),
+		"TAU_OUTPUT=" + filepath.Join(order.Paths.Scratch, command.OutputName),
 		"TAU_USAGE=" + filepath.Join(order.Paths.Scratch, usageName),
 	}
 	total, names := 0, map[string]string{}

@@ -13,19 +13,14 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/command"
 )
 
 const receiptSchema = "tau.generic_dag_node_receipt.v1"
 
-// Generic is what Tau's receipt-file protocol needs beyond the order.
-type Generic struct {
-	ReceiptPath     string   `json:"receipt_path"`
-	WorkOrderSHA256 string   `json:"work_order_sha256,omitempty"`
-	GoalHash        string   `json:"goal_hash,omitempty"`
-	ContextFrom     []string `json:"context_from,omitempty"`
-}
+type generic command.Generic
 
-func (g *Generic) run(ctx context.Context, order executor.Order, cmd *executor.Cmd) (executor.Result, error) {
+func (g *generic) run(ctx context.Context, order executor.Order, cmd *executor.Cmd) (executor.Result, error) {
 	// A receipt that was there before proves nothing about this attempt.
 	if err := os.Remove(g.ReceiptPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return executor.Result{}, err
@@ -52,7 +47,7 @@ func (g *Generic) run(ctx context.Context, order executor.Order, cmd *executor.C
 	return g.claim(receipt), nil
 }
 
-func (g *Generic) context(order executor.Order) []byte {
+func (g *generic) context(order executor.Order) []byte {
 	outputs, inputs := map[string]any{}, []any{}
 	for _, accepted := range order.Predecessors {
 		outputs[accepted.NodeID] = accepted.Output
@@ -68,7 +63,7 @@ func (g *Generic) context(order executor.Order) []byte {
 	return context
 }
 
-func (g *Generic) check(receipt map[string]any, order executor.Order) error {
+func (g *generic) check(receipt map[string]any, order executor.Order) error {
 	for _, key := range []string{"artifacts", "commands_run", "errors", "policy_exceptions"} {
 		if _, isList := receipt[key].([]any); !isList {
 			return fmt.Errorf("%s must be a list", key)
@@ -105,7 +100,7 @@ func (g *Generic) check(receipt map[string]any, order executor.Order) error {
 	return nil
 }
 
-func (g *Generic) claim(receipt map[string]any) executor.Result {
+func (g *generic) claim(receipt map[string]any) executor.Result {
 	result := executor.Result{
 		Status: strings.ToUpper(text(receipt["status"])), Summary: text(receipt["handoff_summary"]), Output: object(receipt["accepted_output"]),
 		Usage:  new(usageOf(receipt["usage"], receipt["cost_estimate"])),

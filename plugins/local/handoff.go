@@ -13,24 +13,14 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/command"
 )
 
 const handoffSchema = "tau.agent_handoff.v1"
 
-// Handoff is what Tau's handoff protocol needs beyond the order.
-type Handoff struct {
-	// Sequential passes the previous node's whole reply on, as Tau's handoff loop does.
-	Sequential bool `json:"sequential,omitempty"`
-	// RunDir holds evidence that must not be edited, so the node is pointed at copies.
-	RunDir           string         `json:"run_dir"`
-	Registry         string         `json:"registry"`
-	ContractPath     string         `json:"contract_path"`
-	ContractSHA256   string         `json:"contract_sha256"`
-	RequiredEvidence []string       `json:"required_evidence,omitempty"`
-	Node             map[string]any `json:"node,omitempty"`
-}
+type handoff command.Handoff
 
-func (h *Handoff) run(ctx context.Context, order executor.Order, cmd *executor.Cmd) (executor.Result, error) {
+func (h *handoff) run(ctx context.Context, order executor.Order, cmd *executor.Cmd) (executor.Result, error) {
 	name := order.NodeID
 	if !h.Sequential {
 		name = cmp.Or(order.Agent, name)
@@ -84,7 +74,7 @@ func text(v any) string {
 	return s
 }
 
-func (h *Handoff) request(order executor.Order, name string) map[string]any {
+func (h *handoff) request(order executor.Order, name string) map[string]any {
 	earlier := slices.Clone(order.Predecessors)
 	if order.Feedback != nil {
 		earlier = append(earlier, *order.Feedback)
@@ -121,7 +111,7 @@ func (h *Handoff) request(order executor.Order, name string) map[string]any {
 	return request
 }
 
-func (h *Handoff) fresh(order executor.Order, earlier []executor.Accepted) map[string]any {
+func (h *handoff) fresh(order executor.Order, earlier []executor.Accepted) map[string]any {
 	evidence := []any{map[string]any{"kind": "dag_contract", "schema": "tau.dag_contract.v1", "path": h.ContractPath, "sha256": "sha256:" + h.ContractSHA256}}
 	artifacts := []any{h.ContractPath}
 	for _, accepted := range earlier {
@@ -156,7 +146,7 @@ func (h *Handoff) fresh(order executor.Order, earlier []executor.Accepted) map[s
 }
 
 // relay is an earlier reply, with its evidence at paths that this node can use.
-func (h *Handoff) relay(order executor.Order, accepted executor.Accepted) (reply map[string]any) {
+func (h *handoff) relay(order executor.Order, accepted executor.Accepted) (reply map[string]any) {
 	_ = document.UnmarshalJSON(accepted.Reply, &reply)
 	if object(reply["context"]) == nil {
 		return h.fresh(order, nil)

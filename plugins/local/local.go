@@ -12,28 +12,17 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/command"
 )
 
 const maxAnswerBytes = 4 << 20
-
-// Config is what the runner makes of a local node.
-type Config struct {
-	Command []string `json:"command"`
-	Handoff *Handoff `json:"handoff,omitempty"`
-	Generic *Generic `json:"generic,omitempty"`
-	// ExitOnly is for checks and set-up, whose exit code is all that counts.
-	ExitOnly bool `json:"exit_only,omitempty"`
-}
-
-// Shell is the command for shell text. With -e, it stops at the first command that fails.
-func Shell(text string) []string { return []string{"/bin/sh", "-ec", text} }
 
 // Executor is the local executor.
 type Executor struct{ Version string }
 
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
-	schema, err := json.Marshal(document.SchemaOf[Config]())
+	schema, err := json.Marshal(document.SchemaOf[command.Config]())
 	return executor.Description{Name: "local", Version: e.Version, ConfigSchema: schema, ExampleConfig: executor.Config{"command": []string{"true"}}}, err
 }
 
@@ -44,7 +33,7 @@ func (Executor) Probe(context.Context, executor.Config) (executor.Health, error)
 
 // Execute implements executor.Executor.
 func (Executor) Execute(ctx context.Context, order executor.Order, reporter executor.Reporter) (executor.Result, error) {
-	var config Config
+	var config command.Config
 	if err := order.Config.Decode(&config); err != nil {
 		return executor.Result{}, executor.Errorf("invalid_config", "%v", err)
 	}
@@ -60,9 +49,9 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	}
 	run := runPlain
 	if config.Handoff != nil {
-		run = config.Handoff.run
+		run = (*handoff)(config.Handoff).run
 	} else if config.Generic != nil {
-		run = config.Generic.run
+		run = (*generic)(config.Generic).run
 	}
 	return metered(ctx, order, reporter, func(ctx context.Context) (executor.Result, error) { return run(ctx, order, cmd) })
 }
@@ -80,7 +69,7 @@ func runPlain(ctx context.Context, order executor.Order, cmd *executor.Cmd) (exe
 		return executor.Result{}, err
 	}
 	result := exited(exit)
-	result.Output, err = readObject(filepath.Join(order.Paths.Scratch, OutputName))
+	result.Output, err = readObject(filepath.Join(order.Paths.Scratch, command.OutputName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && exit == 0 {
 		return result, executor.Errorf("invalid_output", "TAU_OUTPUT must hold one JSON object: %v", err)
 	}

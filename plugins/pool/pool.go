@@ -52,7 +52,7 @@ type Executor struct{ Version string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[Config]())
-	return executor.Description{Name: "pool", Version: e.Version, ConfigSchema: schema, Model: true, RunsNothing: true}, err
+	return executor.Description{Name: "pool", Version: e.Version, ConfigSchema: schema, Model: true, RunsNothing: true, Asking: &executor.Asking{NameKey: "agent", PromptKey: "instruction"}}, err
 }
 
 // Probe implements executor.Executor.

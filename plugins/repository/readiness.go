@@ -16,7 +16,7 @@ import (
 const mostListed = 100
 
 // runnersOwn is what a run whose folder is in the checkout has put there.
-var runnersOwn = regexp.MustCompile(`^(lock$|events\.jsonl$|dag-(chart\.|receipt\.json$)|contract\.admitted\.|nodes/[a-z]+-(repository|readiness)/|previous/\d{8}T|results/repository-)`)
+var runnersOwn = regexp.MustCompile(`^(lock$|unsealed$|events\.jsonl$|dag-(chart\.|receipt\.json$)|contract\.admitted\.|nodes/[a-z]+-(repository|readiness)/|previous/\d{8}T|results/repository-)`)
 
 // inspect reads the person's own checkout, and changes nothing.
 func (s *step) inspect() (executor.Result, error) {

@@ -41,7 +41,7 @@ type Executor struct{ Version, Dir string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[Config]())
-	return executor.Description{Name: "webgpt", Version: e.Version, ConfigSchema: schema, Model: true, RunsNothing: true, Research: true}, err
+	return executor.Description{Name: "webgpt", Version: e.Version, ConfigSchema: schema, Model: true, RunsNothing: true, Research: true, Asking: &executor.Asking{NameKey: "tab_id", PromptKey: "prompt"}}, err
 }
 
 // Probe implements executor.Executor.

@@ -117,7 +117,7 @@ func (c Compete) Run(ctx context.Context) (Outcome, error) {
 	// A run passes only once the runner has seen its checks pass, and has a branch only if it changed something.
 	entries := map[string]*Lane{}
 	for _, l := range round.where(func(l *Lane) bool { return hasAnswered(l) && (len(c.Checks) == 0 || l.Checked && l.Branch != "") }) {
-		label := "candidate-" + strings.ToLower(randomHex())
+		label := "candidate-" + strings.ToLower(derive(c.seed, l.Handler))
 		entries[label], card.Labels[label] = l, l.Handler
 	}
 	outcome := Outcome{Verdict: card, Exit: problem.NotReady}

@@ -3,16 +3,16 @@ package panel
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -25,10 +25,14 @@ type Panel struct {
 	Terms
 	Runner *runner.Runner
 	Seats  []Handler
-	// Dir is where the verdict and the lanes go. By default it is a new folder in the home.
+	// Dir is where the verdict and the lanes go.
 	Dir string
 	// Show hears of the charts.
 	Show func(string)
+
+	seed string
+	// rounds counts the packets that have been put.
+	rounds int
 }
 
 // Outcome is what a command prints, and exits with.
@@ -36,16 +40,18 @@ type Outcome struct {
 	Verdict any
 	Text    string
 	Exit    int
+
+	// name is that of the verdict's file.
+	name string
 }
 
-func randomHex() string {
-	var b [4]byte
-	_, _ = rand.Read(b[:])
-	return fmt.Sprintf("%X", b)
+// derive returns eight hexadecimal digits that only the seed tells.
+func derive(seed, purpose string) string {
+	return strings.ToUpper(digest.Of([]byte(seed + " " + purpose))[:8])
 }
 
-// Seat reads the handlers, of which there must be least.
-func (p *Panel) Seat(names []string, least int) error {
+// seat reads the handlers, of which there must be least.
+func (p *Panel) seat(names []string, least int) error {
 	help := "tau-run " + p.Mode + " --help"
 	if strings.TrimSpace(p.Question) == "" || p.Timeout <= 0 {
 		return usage(help, "give a question, and a --timeout above 0")
@@ -53,7 +59,7 @@ func (p *Panel) Seat(names []string, least int) error {
 		return usage(help, "this needs from %d to %d handlers, and has %d", least, mostSeats, len(names))
 	}
 	for _, name := range names {
-		h, err := ParseHandler(p.Runner.Settings, name)
+		h, err := ParseHandler(p.Runner, name)
 		if err != nil {
 			return err
 		}
@@ -67,7 +73,7 @@ func (p *Panel) Seat(names []string, least int) error {
 
 func (p *Panel) compile(t Terms, seats []Handler, packet, nonce string) (all []Compiled, err error) {
 	for _, h := range seats {
-		c, err := t.Compile(p.Runner, h, packet+"\n\n"+beforeNonce+nonce+afterNonce)
+		c, err := t.Compile(p.Runner, h, packet, nonce)
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +83,8 @@ func (p *Panel) compile(t Terms, seats []Handler, packet, nonce string) (all []C
 }
 
 func (p *Panel) newNonce() string {
-	return strings.ToUpper(strings.ReplaceAll(p.Mode, "-", "")) + "-" + randomHex()
+	p.rounds++
+	return strings.ToUpper(strings.ReplaceAll(p.Mode, "-", "")) + "-" + derive(p.seed, strconv.Itoa(p.rounds))
 }
 
 // contracts is what the seats would run.
@@ -91,13 +98,7 @@ func (p *Panel) contracts(t Terms, seats []Handler, packet string) (texts []json
 
 // open makes the panel's folder. A verdict that is there goes first, so that it cannot be taken for this one's.
 func (p *Panel) open(verdicts ...string) (err error) {
-	if p.Dir == "" {
-		p.Dir, err = p.Runner.Home.Make("panels", p.Mode+"-"+strings.ToLower(randomHex()))
-		return err
-	}
-	if p.Dir, err = filepath.Abs(p.Dir); err == nil {
-		err = os.MkdirAll(p.Dir, 0o700)
-	}
+	err = os.MkdirAll(p.Dir, 0o700)
 	for _, name := range verdicts {
 		if gone := os.Remove(filepath.Join(p.Dir, name)); !errors.Is(gone, os.ErrNotExist) {
 			err = cmp.Or(err, gone)
@@ -128,20 +129,18 @@ func (p *Panel) ask(ctx context.Context, t Terms, seats []Handler, packet string
 	errs, finish := make([]error, len(seats)), newBarrier(len(seats))
 	for i, h := range seats {
 		running.Go(func() {
-			var start runner.Start
+			var beforeGrading func(context.Context)
 			arrive := sync.OnceFunc(finish.arrive)
+			defer arrive()
 			// A graded change is in the repository, where a rival who is still at work could read it.
 			if len(t.Checks) > 0 {
-				start.BeforeGrading = func(ctx context.Context) { arrive(); finish.wait(ctx) }
+				beforeGrading = func(ctx context.Context) {
+					arrive()
+					finish.wait(ctx)
+				}
 			}
-			l, err := Run(ctx, p.Runner, h, compiled[i], start)
-			arrive()
 			dir := filepath.Join(p.Dir, strings.Join([]string{p.Mode, strings.ToLower(round.Nonce), h.slug()}, "-"))
-			reply := l.Answer
-			if l.grade(packet, round.Nonce); err != nil {
-				l.State, l.Error, l.Answer = RunnerError, err.Error(), ""
-			}
-			errs[i], round.inOrder[i] = l.store(dir, h, compiled[i], reply), l
+			round.inOrder[i], errs[i] = sitting{p.Runner, h, compiled[i], dir}.hold(ctx, beforeGrading)
 		})
 	}
 	running.Wait()
@@ -183,6 +182,7 @@ func quoted(text string) string { return "> " + strings.ReplaceAll(text, "\n", "
 
 func (p *Panel) finish(name string, o Outcome) (Outcome, error) {
 	path := filepath.Join(p.Dir, name)
+	o.name = name
 	o.Text += "verdict: " + path + "\n"
 	return o, durable.WriteJSON(path, o.Verdict)
 }

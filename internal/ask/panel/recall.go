@@ -1,35 +1,50 @@
 package panel
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-var packetEnd = regexp.MustCompile(`\n\n` + beforeNonce + `([A-Z]+-[0-9A-F]{8})` + regexp.QuoteMeta(afterNonce) + `$`)
+// packetEnd matches the end of a seat's prompt, and the nonce in it.
+var packetEnd = regexp.MustCompile(`\n\n` + fmt.Sprintf(regexp.QuoteMeta(contract.AnswerRequest), `([A-Z]+-[0-9A-F]{8})`) + `$`)
 
-// Recall grades a seat's run again, from its journal. The nonce is "" for a run that is no lane.
+// handlerKey is the extension that holds the name of a seat's handler.
+const handlerKey = "handler"
+
+// Recall reads a seat's run again, from its journal. The nonce is "" for a run that is no lane.
 func Recall(sealed *receipt.Receipt, run *engine.Run) (nonce string, l *Lane) {
 	n := run.Contract.Nodes[0]
-	nameKey, promptKey := keys(n.Executor)
-	prompt, _ := n.Config[promptKey].(string)
-	end := packetEnd.FindStringSubmatch(prompt)
-	if end == nil || run.Contract.Extensions[contract.AskedByHand] == nil {
+	prompt, nonce := promptOf(n)
+	if nonce == "" || run.Contract.Extensions[contract.AskedByHand] == nil {
 		return "", nil
 	}
-	l = &Lane{Handler: n.Seat, RunDir: sealed.RunDir}
-	if n.Seat == "" {
-		l.Handler = fmt.Sprint(n.Executor, ":", n.Config[nameKey])
+	handler, _ := run.Contract.Extensions[handlerKey].(string)
+	l = &Lane{Handler: cmp.Or(handler, n.Seat, strings.TrimPrefix(n.ID, nodePrefix))}
+	switch err := l.read(sealed, run); {
+	case err != nil:
+		l.fail(err)
+	case sealed.Status == engine.Running:
+		l.State = string(engine.Running)
+		l.Answer = ""
+	default:
+		l.grade(prompt, nonce)
 	}
-	if err := l.read(sealed, run); err != nil {
-		l.State, l.Error, l.Answer = RunnerError, err.Error(), ""
-	} else if sealed.Status == engine.Running {
-		l.State, l.Answer = engine.Running, ""
-	} else {
-		l.grade(prompt[:len(prompt)-len(end[0])], end[1])
+	return nonce, l
+}
+
+// promptOf finds the prompt among a node's config by its end, as a run of format 1 does not name its key.
+func promptOf(n *contract.Node) (prompt, nonce string) {
+	for _, value := range n.Config {
+		text, _ := value.(string)
+		if end := packetEnd.FindStringSubmatch(text); end != nil {
+			return text, end[1]
+		}
 	}
-	return end[1], l
+	return "", ""
 }

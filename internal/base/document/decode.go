@@ -29,6 +29,11 @@ func (d *Document) Decode(v *Value, target any) {
 }
 
 func (d *Document) decode(v *Value, out reflect.Value, f field) {
+	// In YAML, a key with nothing after it is null. Its author more likely forgot the value than meant no limit.
+	if v.Kind == Null && v.unquoted && v.Text == "" && (f.limit || out.CanInt() || out.CanFloat()) {
+		d.Error(v.Pos, "invalid_value", f.key+" is blank", "Give it a value, or remove the line.")
+		return
+	}
 	if v.Kind == Null && !f.required && out.Kind() != reflect.Interface {
 		return
 	}

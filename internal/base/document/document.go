@@ -38,6 +38,8 @@ type Document struct {
 	Diagnostics Diagnostics
 	// Scope holds the variables and functions that HCL expressions see.
 	Scope *hcl.EvalContext
+	// budget is what all the expressions of the document may take together.
+	budget *Budget
 
 	text       []byte
 	lineStarts []int

@@ -57,10 +57,11 @@ func (d *Document) Evaluate(v *Value) {
 
 func (d *Document) evaluate(expr hclsyntax.Expression) *Value {
 	at := hclPos(expr.Range())
-	if !d.Lint(at, expr) {
+	// An expression that has spent the budget has been reported.
+	if d.Budget().IsSpent() && d.Diagnostics.HasErrors() || !d.Lint(at, expr) {
 		return &Value{Pos: at}
 	}
-	value, diags := expr.Value(d.Scope)
+	value, diags := d.Budget().Evaluate(expr, d.Scope)
 	for _, diag := range diags {
 		if d.misspeltVariable(diag) {
 			continue
@@ -71,6 +72,14 @@ func (d *Document) evaluate(expr hclsyntax.Expression) *Value {
 		return &Value{Pos: at}
 	}
 	return d.fromCty(at, value)
+}
+
+// Budget is what all of the document's expressions may take together. A long document has more, as even a literal costs a step.
+func (d *Document) Budget() *Budget {
+	if d.budget == nil {
+		d.budget = NewBudget(ExpressionSteps + len(d.Raw))
+	}
+	return d.budget
 }
 
 func (d *Document) misspeltVariable(diag *hcl.Diagnostic) bool {
@@ -119,7 +128,7 @@ func (d *Document) Lint(at Pos, expr hclsyntax.Expression) bool {
 		case *hclsyntax.ObjectConsExpr:
 			o := d.newObject(at)
 			for _, item := range n.Items {
-				key, _ := item.KeyExpr.Value(nil)
+				key, _ := d.Budget().Evaluate(item.KeyExpr, nil)
 				if key, err := convert.Convert(key, cty.String); err == nil && key.IsKnown() && !key.IsNull() {
 					o.add(d.within(at, item.KeyExpr), key.AsString(), nil)
 				}

@@ -17,6 +17,7 @@ import (
 //	scalars       numbers and booleans are taken as their text
 //	env           may hold env() references
 //	rest          a map that takes every key no other field has
+//	limit         may not be left blank, as no number may
 //	derived       not read from the file
 type field struct {
 	key, doc string
@@ -26,9 +27,9 @@ type field struct {
 }
 
 type rules struct {
-	required, positive, scalars, env, rest bool
-	min, max                               *float64
-	oneOf                                  []string
+	required, positive, scalars, env, rest, limit bool
+	min, max                                      *float64
+	oneOf                                         []string
 }
 
 var fieldCache sync.Map
@@ -61,6 +62,8 @@ func parseRules(tag string) (r rules) {
 			r.scalars = true
 		case "env":
 			r.env = true
+		case "limit":
+			r.limit = true
 		case "rest":
 			r.rest = true
 		case "min":

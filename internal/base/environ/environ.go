@@ -38,3 +38,8 @@ func LookPath(search, dir, program string) string {
 	}
 	return ""
 }
+
+// Has reports whether a variable is set, be it to nothing.
+func Has(env []string, name string) bool {
+	return slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+}

@@ -32,7 +32,12 @@ const timeLimit = 10 * time.Minute
 var errTooSlow = errors.New("git took too long")
 
 // Environ is the environment without the variables that tie git to one repository.
-func Environ() []string { return slices.DeleteFunc(os.Environ(), localVariable.MatchString) }
+func Environ() []string { return WithoutLocalVariables(os.Environ()) }
+
+// WithoutLocalVariables returns a copy of an environment without the variables that tie git to one repository.
+func WithoutLocalVariables(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), localVariable.MatchString)
+}
 
 // command is one call of git.
 type command struct {

@@ -26,7 +26,12 @@ var (
 )
 
 // Masker replaces a fixed set of values. The zero value masks nothing.
-type Masker struct{ values [][]byte }
+type Masker struct {
+	// values has every form that is masked, the longest first.
+	values [][]byte
+	// whole has each secret as it is, and as JSON writes it. spread has those of several lines, without white space.
+	whole, spread []string
+}
 
 // FromEnvironment masks the declared variables, those that a contract reads
 // unless they hold a plain word or path, and those that look like secrets.
@@ -70,19 +75,54 @@ func LooksSecret(name string) bool {
 func InURL(value string) bool { return passwordOf(value) != "" }
 
 // With returns a masker that masks value too, as it is and as JSON writes it.
+// Of a secret of several lines it also masks each line, which a patch or an indented file sets apart, and the lines joined.
 func (m Masker) With(value string) Masker {
-	if value = strings.TrimSpace(value); len(value) < minDeclared {
+	value = strings.TrimSpace(value)
+	if len(value) < minDeclared {
 		return m
 	}
-	quoted, _ := json.Marshal(value)
-	values := append(slices.Clone(m.values), []byte(value), quoted[1:len(quoted)-1])
-	// Longest first, so that a secret inside another does not leave the rest showing.
-	slices.SortStableFunc(values, func(a, b []byte) int { return len(b) - len(a) })
-	return Masker{slices.CompactFunc(values, bytes.Equal)}
+	quoted, _ := json.Marshal(value) // Text always encodes.
+	forms := []string{value, string(quoted[1 : len(quoted)-1])}
+	m.whole = append(slices.Clip(m.whole), forms...)
+	if lines := linesOf(value); len(lines) > 1 {
+		m.spread = append(slices.Clip(m.spread), withoutSpace(value))
+		for _, separator := range []string{"", " ", "\n", "\r\n", "\n+", "\n-", "\n "} {
+			forms = append(forms, strings.Join(lines, separator))
+		}
+		forms = append(forms, slices.DeleteFunc(lines, saysNothing)...)
+	}
+	m.values = slices.Clone(m.values)
+	for _, form := range forms {
+		m.values = append(m.values, []byte(form))
+	}
+	// The longest comes first, so that a secret inside another does not leave the rest showing.
+	slices.SortStableFunc(m.values, func(a, b []byte) int { return len(b) - len(a) })
+	m.values = slices.CompactFunc(m.values, bytes.Equal)
+	return m
 }
 
-// Finds reports whether text holds a secret.
+func linesOf(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimSpace(line))
+	}
+	return lines
+}
+
+// saysNothing reports a line that any text may have: a short one, or the frame of a PEM file.
+func saysNothing(line string) bool { return len(line) < minGuessed || strings.HasPrefix(line, "-----") }
+
+func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }
+
+// Finds reports whether text holds the whole of a secret, however its lines are set.
 func (m Masker) Finds(text string) bool {
+	isIn := func(text string) func(string) bool {
+		return func(value string) bool { return strings.Contains(text, value) }
+	}
+	return slices.ContainsFunc(m.whole, isIn(text)) || len(m.spread) > 0 && slices.ContainsFunc(m.spread, isIn(withoutSpace(text)))
+}
+
+// Touches reports whether masking would change text.
+func (m Masker) Touches(text string) bool {
 	return slices.ContainsFunc(m.values, func(value []byte) bool { return strings.Contains(text, string(value)) })
 }
 

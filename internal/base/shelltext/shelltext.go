@@ -114,6 +114,28 @@ func commands(text string, lookUp func(string) string, evalsLeft int) (found [][
 	return found
 }
 
+// HidesCommands reports whether the text may run, or read, something that Commands does not list:
+// through a variable or a redirection.
+func HidesCommands(text string) bool {
+	file, err := parse(text)
+	if err != nil {
+		return true
+	}
+	for node := range syntax.Preorder(file) {
+		if redirect, isRedirect := node.(*syntax.Redirect); isRedirect && redirect.Op == syntax.RdrIn {
+			return true
+		}
+		call, isCall := node.(*syntax.CallExpr)
+		if !isCall || len(call.Args) == 0 {
+			continue
+		}
+		if _, isLiteral := value(call.Args[0], nil); !isLiteral {
+			return true
+		}
+	}
+	return false
+}
+
 // ExtendVariable returns the text with item added to each list that it assigns to the variable.
 func ExtendVariable(text, variable, item string) string {
 	file, err := parse(text)

@@ -13,7 +13,7 @@ import (
 	"github.com/tau-run/tau-run/internal/colleague/opinion"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/pkg/runner"
-	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 	"github.com/tau-run/tau-run/plugins/colleague"
 )
 
@@ -45,10 +45,9 @@ func (r Reviewer) request(ctx context.Context, change Range) (q opinion.Request,
 
 // earlier finds a complete review of that name whose receipt verifies.
 func (r Reviewer) earlier(name string) *opinion.Answer {
-	runs, _ := r.Runner.Home.Runs(name + "-")
-	key, _ := receipt.ReadPublicKey(r.Runner.Home.Path("keys", receipt.PublicKeyName))
+	runs, _ := r.Runner.Store.List(name + "-")
 	for _, run := range runs {
-		if _, err := receipt.Verify(run.Dir, key); err != nil {
+		if _, _, err := r.Runner.Store.Verify(run.Dir); err != nil {
 			continue
 		}
 		if a, err := opinion.Read(run.Dir); err == nil && a.Complete {
@@ -86,9 +85,9 @@ func (r Reviewer) Submit(ctx context.Context, change Range, in inbox.Inbox) (sub
 	if err != nil || !changes || in.Holds(q.Name+".json") || r.earlier(q.Name) != nil {
 		return false, err
 	}
-	runs, _ := r.Runner.Home.Runs(q.Name + "-")
+	runs, _ := r.Runner.Store.List(q.Name + "-")
 	for _, run := range runs {
-		if runner.Alive(run.Dir) {
+		if store.Alive(run.Dir) {
 			return false, nil
 		}
 	}

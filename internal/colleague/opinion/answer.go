@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/document"
-	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 	"github.com/tau-run/tau-run/plugins/colleague"
 )
 
@@ -21,9 +21,9 @@ type Answer struct {
 	OK   bool   `json:"ok"`
 	Verb string `json:"verb"`
 	// Status is PASS, REVISE, or the run's status if there is no answer.
-	Status  string    `json:"status"`
-	Request string    `json:"request"`
-	Started time.Time `json:"started_at"`
+	Status  engine.Status `json:"status"`
+	Request string        `json:"request"`
+	Started time.Time     `json:"started_at"`
 	colleague.Report
 	Blocker      *receipt.Alert `json:"blocker,omitempty"`
 	Usage        engine.Usage   `json:"usage"`
@@ -38,7 +38,7 @@ type Answer struct {
 
 // Read makes an answer of the run in dir. Only the run's own status can make it a PASS.
 func Read(dir string) (*Answer, error) {
-	r, run, err := runner.Inspect(dir)
+	r, run, err := store.Read(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -119,7 +119,7 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 	if err != nil {
 		return nil, err
 	}
-	options := r.Options()
+	options := r.ContractOptions()
 	options.Source = new("")
 	c, found := contract.FromDocument(document.Parse(filepath.Join(repo.Top, name+".json"), text), options)
 	if c == nil {

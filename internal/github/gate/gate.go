@@ -57,7 +57,7 @@ func Compile(r *runner.Runner, id, goal, repo string, steps []Step) (*contract.C
 		"dag_id": id, "goal": map[string]any{"summary": goal}, "target": map[string]any{"repo": repo}, "nodes": nodes,
 		"limits": map[string]any{"resume": true}, "extensions": map[string]any{contract.AskedByHand: true},
 	}, "", "  ")
-	options := r.Options()
+	options := r.ContractOptions()
 	options.Source, options.Loose = new(""), true
 	c, found := contract.FromDocument(document.Parse(r.Home.Path(id+".json"), text), options)
 	if c == nil {
@@ -123,7 +123,7 @@ func Proof(r *receipt.Receipt) string {
 			claims = append(claims, n.ID+": "+n.Summary)
 		}
 	}
-	facts := []string{"goal: " + r.Goal, "run: " + r.RunID + " is " + r.Status, "journal: " + r.Journal.Hash, "signed by: " + r.PublicKey}
+	facts := []string{"goal: " + r.Goal, "run: " + r.RunID + " is " + string(r.Status), "journal: " + r.Journal.Hash, "signed by: " + r.PublicKey}
 	if r.Branch != "" {
 		facts = append(facts, "commit: "+r.Target.Tip+" on "+r.Branch)
 	}
@@ -152,12 +152,12 @@ func URL(r *receipt.Receipt, action string) string {
 // Publish takes a run that verifies and has passed to a pull request.
 func Publish(ctx context.Context, r *runner.Runner, dir string, to Destination, apply bool) (*receipt.Receipt, error) {
 	const goal = "A pull request for "
-	passed, run, err := r.Verified(dir)
+	passed, run, err := r.Store.Verify(dir)
 	if err != nil {
 		return nil, err
 	} else if id, found := strings.CutPrefix(passed.Goal, goal); found && passed.DagID == "pr" && passed.Target == nil {
 		// After a dry run, "last" is that dry run.
-		if dir, err = r.Home.FindRun(id); err != nil {
+		if dir, err = r.Store.Find(id); err != nil {
 			return nil, err
 		}
 		return Publish(ctx, r, dir, to, apply)

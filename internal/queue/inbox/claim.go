@@ -12,6 +12,8 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
 // claim is an entry that has been taken. Whoever holds its lock deals with it.
@@ -41,6 +43,16 @@ func (c *claim) entry() string { return filepath.Join(c.dir(), "entry", filepath
 
 func (c *claim) save() error { return durable.WriteJSON(filepath.Join(c.dir(), "claim.json"), c) }
 
+func (c *claim) job() queue.Job { return queue.Job{Dir: c.RunDir, Earlier: c.Earlier} }
+
+// markTodo puts the claim on the todo list. It uses no temporary file, which another watcher would take for a claim.
+func (c *claim) markTodo() error {
+	if err := os.WriteFile(c.todo(), nil, 0o600); err != nil {
+		return err
+	}
+	return durable.Sync(filepath.Dir(c.todo()))
+}
+
 func (c *claim) release() { _ = c.lock.Close() }
 
 // take claims an entry, unless it has gone or changed since it was seen.
@@ -56,7 +68,7 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 		for _, step := range []func() error{
 			func() error { return os.MkdirAll(filepath.Dir(c.entry()), 0o700) },
 			c.lock.Lock,
-			func() error { return durable.WriteFile(c.todo(), nil) },
+			c.markTodo,
 			c.save,
 			func() error { return durable.Sync(in.state("claims")) },
 			func() error { return os.Rename(in.path(name), c.entry()) },
@@ -124,6 +136,14 @@ func (c *claim) relink() error {
 		return renameio.Symlink(at, c.entry())
 	}
 	return nil
+}
+
+func (c *claim) fileWithReceipt(tray string, r *receipt.Receipt) (string, error) {
+	text, err := r.Text()
+	if err != nil {
+		return "", err
+	}
+	return c.file(tray, receiptSuffix, text)
 }
 
 // file moves the entry to a tray, with a report beside it, and returns its path from the inbox.

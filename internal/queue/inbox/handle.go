@@ -11,11 +11,13 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/budget"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/journal"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 // maxReads stops a file that takes the watcher down from doing so at every restart.
@@ -31,30 +33,34 @@ type Outcome struct {
 	Diagnostics contract.Diagnostics `json:"diagnostics,omitempty"`
 }
 
-// errLater leaves a claim on the todo list, and is no fault.
-var errLater = errors.New("later")
-
-// handle takes a claim as far as it can go now.
+// handle takes a claim as far as it can go now. Its error is queue.ErrLater if the claim stays on the todo list through no fault.
 func (w *Watcher) handle(ctx context.Context, c *claim) (*Outcome, error) {
 	if err := c.relink(); err != nil {
 		return nil, err
 	}
-	if c.RunDir != "" && !runner.AwaitIdle(c.RunDir) {
-		return nil, errLater
+	if c.RunDir != "" && !store.AwaitIdle(c.RunDir) {
+		return nil, queue.ErrLater
 	}
-	if c.RunDir != "" && head(c.RunDir) != c.Earlier {
-		return w.carryOn(ctx, c)
+	if c.job().HasStarted() {
+		r, err := queue.Dispatcher{Runner: w.Runner}.Continue(ctx, c.RunDir, queue.Own, runner.Resume{})
+		return w.conclude(ctx, c, r, err)
 	}
-	if tray := filepath.Dir(c.Filed); c.Filed != "" && (c.RunDir == "" || tray == Rejected || head(c.RunDir) == "") {
+	if c.Filed != "" && (c.RunDir == "" || filepath.Dir(c.Filed) == Rejected || store.Head(c.RunDir) == "") {
 		return nil, os.RemoveAll(c.todo())
 	}
-	if c.Reads++; c.Reads > maxReads {
+	return w.begin(ctx, c)
+}
+
+// begin reads an entry that has no run yet, and does what it asks for.
+func (w *Watcher) begin(ctx context.Context, c *claim) (*Outcome, error) {
+	c.Reads++
+	if c.Reads > maxReads {
 		return w.reject(c, refusal(c, problem.New(problem.Invalid, "entry_unreadable", "make it smaller or simpler", "the watcher stopped each time it read this entry")))
 	}
 	if err := c.save(); err != nil {
 		return nil, err
 	}
-	d, options := w.Inbox.parse(c.Name, c.entry(), c.Submitted, w.Runner.Options())
+	d, options := w.Inbox.parse(c.Name, c.entry(), c.Submitted, w.Runner.ContractOptions())
 	if isDecision(d) {
 		return w.decide(ctx, c, d)
 	}
@@ -62,43 +68,14 @@ func (w *Watcher) handle(ctx context.Context, c *claim) (*Outcome, error) {
 	if read == nil {
 		return w.reject(c, found)
 	}
-	dir, err := w.Runner.Reserve(read)
-	if err != nil {
-		return nil, err
-	}
-	if c.RunDir, c.Reads, c.Earlier = dir, 0, head(dir); runner.Alive(dir) {
-		c.RunDir = "" // a generic spec's run, in other hands for now
-		return nil, cmp.Or(c.save(), errLater)
-	}
-	if err := c.save(); err != nil {
-		return nil, err
-	}
-	r, err := w.Runner.Run(ctx, read, runner.Start{Dir: dir, Doorbell: c.todo()})
-	return w.conclude(ctx, c, r, err)
-}
-
-// head identifies the journal in dir, and is "" if no run has started there.
-func head(dir string) string {
-	last, err := journal.Read(filepath.Join(dir, journal.Name), func(engine.Event, journal.Head) error { return nil })
-	if _, damaged := errors.AsType[*journal.DamageError](err); damaged {
-		return "damaged"
-	}
-	return last.Hash
-}
-
-// carryOn resumes a run that can go on without a person, and otherwise files it as it stands.
-func (w *Watcher) carryOn(ctx context.Context, c *claim) (*Outcome, error) {
-	r, _, err := runner.Inspect(c.RunDir)
-	if err == nil && r.Has(runner.DailyBudgetExceeded) && w.Runner.Settings.Budget.USDPerDay > 0 {
-		if spent, err := w.Runner.SpentToday(); err != nil || spent >= w.Runner.Settings.Budget.USDPerDay {
-			return nil, cmp.Or(err, errLater)
-		}
-	}
-	if err == nil && r.Status == engine.Running {
-		return nil, errLater
-	}
-	if err == nil && (r.Status == engine.Interrupted || r.Has(engine.ReadyToResume) || r.Has(runner.DailyBudgetExceeded) || r.Signature == "") {
-		r, err = w.Runner.Resume(ctx, c.RunDir, runner.Resume{})
+	c.Reads = 0
+	r, err := queue.Dispatcher{Runner: w.Runner}.Start(ctx, read, runner.Start{NotifyAt: c.todo()}, func(job queue.Job) error {
+		c.RunDir = job.Dir
+		c.Earlier = job.Earlier
+		return c.save()
+	})
+	if errors.Is(err, queue.ErrLater) {
+		return nil, cmp.Or(c.save(), err)
 	}
 	return w.conclude(ctx, c, r, err)
 }
@@ -106,29 +83,28 @@ func (w *Watcher) carryOn(ctx context.Context, c *claim) (*Outcome, error) {
 func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, err error) (*Outcome, error) {
 	if err != nil {
 		switch p := problem.Of(err); {
-		case ctx.Err() != nil || p.Code == runner.RunActive:
-			return nil, errLater
-		case p.Code == "journal_damaged" || head(c.RunDir) == c.Earlier && p.Code != "disk_full":
+		case ctx.Err() != nil || errors.Is(err, queue.ErrLater):
+			return nil, queue.ErrLater
+		case p.Code == store.Damaged || c.RunDir != "" && !c.job().HasStarted() && p.Code != "disk_full":
 			return w.reject(c, refusal(c, p))
 		}
 		return nil, err
 	}
-	tray := map[string]string{engine.Pass: Done, engine.Waiting: Waiting, engine.Blocked: Blocked, engine.Cancelled: Blocked}[r.Status]
+	tray := map[engine.Status]string{engine.Pass: Done, engine.Waiting: Waiting, engine.Blocked: Blocked, engine.Cancelled: Blocked}[r.Status]
 	if tray == "" {
-		return nil, errLater
+		return nil, queue.ErrLater
 	}
 	outcome := &Outcome{Entry: c.Name, Tray: tray, RunID: r.RunID, Receipt: r}
-	if outcome.Path, err = c.file(tray, receiptSuffix, r.Text()); err != nil {
+	if outcome.Path, err = c.fileWithReceipt(tray, r); err != nil {
 		return nil, err
 	}
-	if r.Has(runner.DailyBudgetExceeded) {
-		return outcome, errLater
+	if r.Has(budget.DailyExceeded) {
+		return outcome, queue.ErrLater
 	}
-	// A decision that came while the entry was being filed has found its bell rung already.
+	// A decision that came while the entry was being filed has found the claim on the todo list already.
 	err = os.Remove(c.todo())
-	alive := runner.Alive(c.RunDir)
-	if info, statErr := os.Stat(filepath.Join(c.RunDir, journal.Name)); alive || statErr == nil && info.Size() != r.Journal.Bytes {
-		err = os.WriteFile(c.todo(), nil, 0o600)
+	if store.HasMovedOn(c.RunDir, r) {
+		err = c.markTodo()
 	}
 	return outcome, err
 }
@@ -160,10 +136,10 @@ func (w *Watcher) decide(ctx context.Context, c *claim, d *document.Document) (*
 		return w.reject(c, d.Diagnostics)
 	}
 	var r *receipt.Receipt
-	dir, err := w.Runner.Home.FindRun(asked.Run)
+	dir, err := w.Runner.Store.Find(asked.Run)
 	if err == nil {
-		r, err = w.Runner.Steer(ctx, dir, runner.Request{
-			ID: c.id, Action: asked.Decision, Node: asked.Node, By: cmp.Or(asked.By, "the inbox file "+c.Name), Reason: asked.Reason, Binding: asked.Binding,
+		r, err = w.Runner.Steer(ctx, dir, store.Request{
+			ID: c.id, Action: store.Action(asked.Decision), Node: asked.Node, By: cmp.Or(asked.By, "the inbox file "+c.Name), Reason: asked.Reason, Binding: asked.Binding,
 		})
 	}
 	if err != nil && problem.Of(err).Exit == problem.Invalid {
@@ -172,7 +148,7 @@ func (w *Watcher) decide(ctx context.Context, c *claim, d *document.Document) (*
 		return nil, err
 	}
 	outcome := &Outcome{Entry: c.Name, Tray: Done, RunID: r.RunID}
-	if outcome.Path, err = c.file(Done, receiptSuffix, r.Text()); err != nil {
+	if outcome.Path, err = c.fileWithReceipt(Done, r); err != nil {
 		return nil, err
 	}
 	return outcome, os.Remove(c.todo())

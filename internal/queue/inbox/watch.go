@@ -11,6 +11,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/runner"
 )
 
@@ -210,7 +211,7 @@ func (w *Watcher) finish(c *claim, outcome *Outcome, err error) {
 	if outcome != nil {
 		w.Filed(c.id, *outcome)
 	}
-	if errors.Is(err, errLater) {
+	if errors.Is(err, queue.ErrLater) {
 		w.notUntil[c.id] = time.Now().Add(retryLater)
 	} else if err != nil {
 		w.notUntil[c.id] = time.Now().Add(retryFault)

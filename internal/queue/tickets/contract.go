@@ -13,7 +13,7 @@ import (
 var promptKeys = []string{"task", "prompt", "instruction"}
 
 func (d *Desk) read(issue githubapi.Item) (*contract.Contract, error) {
-	options := d.Runner.Options()
+	options := d.Runner.ContractOptions()
 	options.Vars = map[string]any{}
 	maps.Copy(options.Vars, d.Vars)
 	options.Vars["issue"] = contract.Fields(map[string]any{"number": issue.Number, "url": issue.URL, "title": issue.Title, "body": issue.Body})

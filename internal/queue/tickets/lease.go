@@ -4,20 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/githubapi"
-	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/github/gate"
+	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/journal"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 	"github.com/tau-run/tau-run/plugins/github"
 )
 
@@ -32,29 +30,29 @@ type lease struct {
 	Failure string `json:"failure,omitempty"`
 }
 
+// stage runs one of the lease's contracts, or goes on with the run that it has.
 func (d *Desk) stage(name string, compile func() (*contract.Contract, error)) (*receipt.Receipt, error) {
 	l := d.state.Lease
-	if _, err := os.Stat(filepath.Join(l.Runs[name], journal.Name)); err == nil && l.Runs[name] != "" {
-		r, _, err := runner.Inspect(l.Runs[name])
+	dispatcher := queue.Dispatcher{Runner: d.Runner}
+	if job := (queue.Job{Dir: l.Runs[name]}); job.HasStarted() {
+		r, _, err := store.Read(job.Dir)
+		// A change on GitHub that has failed is tried again.
 		if err == nil && r.Status == engine.Blocked && name != repairStage {
-			_, err = d.Runner.Steer(d.ctx, r.RunDir, runner.Request{Action: runner.Repair, Node: r.Alerts[0].Node, By: "the watchdog"})
-		} else if err == nil && (r.OK || r.Status == engine.Waiting && (r.AwaitsDecision() || r.Has(engine.AttemptInterrupted))) {
-			return r, nil
+			_, err = d.Runner.Steer(d.ctx, job.Dir, store.Request{Action: store.Repair, Node: r.Alerts[0].Node, By: "the watchdog"})
 		}
-		if err == nil {
-			return d.Runner.Resume(d.ctx, l.Runs[name], runner.Resume{})
-		} else if problem.Of(err).Code != "run_not_found" {
+		if err != nil {
 			return nil, err
 		}
+		return dispatcher.Continue(d.ctx, job.Dir, queue.Insist, runner.Resume{})
 	}
 	c, err := compile()
-	if err == nil {
-		l.Runs[name], err = d.Runner.Reserve(c)
+	if err != nil {
+		return nil, errors.Join(err, d.save())
 	}
-	if err = errors.Join(err, d.save()); err != nil {
-		return nil, err
-	}
-	return d.Runner.Run(d.ctx, c, runner.Start{Dir: l.Runs[name], Apply: name != repairStage})
+	return dispatcher.Start(d.ctx, c, runner.Start{Apply: name != repairStage}, func(job queue.Job) error {
+		l.Runs[name] = job.Dir
+		return d.save()
+	})
 }
 
 // change goes through the GitHub gate. One that fails is tried again at the next tick.
@@ -89,7 +87,7 @@ func (d *Desk) carryOn() error {
 	}
 	r, err := d.stage(repairStage, func() (*contract.Contract, error) { return d.load(l.Issue) })
 	switch {
-	case err != nil && problem.Of(err).Code == runner.RunActive:
+	case errors.Is(err, queue.ErrLater):
 		return nil
 	case err != nil || r.Status == engine.Waiting || r.Status == engine.Interrupted:
 		return err
@@ -97,7 +95,7 @@ func (d *Desk) carryOn() error {
 		l.Failure = fmt.Sprintf("the run %s ended with %s", r.RunID, r.Verdict)
 		return d.release()
 	}
-	if r, _, err = d.Runner.Verified(r.RunDir); err != nil || !d.proves(r) {
+	if r, _, err = d.Runner.Store.Verify(r.RunDir); err != nil || !d.proves(r) {
 		l.Failure = "the run passed, but with no proof that verifies"
 		return d.release()
 	}
@@ -112,7 +110,7 @@ func (d *Desk) carryOn() error {
 }
 
 func (d *Desk) hasPassed() bool {
-	r, err := receipt.Read(d.state.Lease.Runs[repairStage])
+	r, _, err := store.Read(d.state.Lease.Runs[repairStage])
 	return err == nil && r.OK
 }
 
@@ -167,8 +165,8 @@ func (d *Desk) release() error {
 		return err
 	}
 	for _, name := range []string{"lease", repairStage} {
-		if _, run, err := runner.Inspect(l.Runs[name]); l.Runs[name] != "" && err == nil && !run.Finished() {
-			if _, err := d.Runner.Steer(d.ctx, l.Runs[name], runner.Request{Action: runner.Cancel, By: "the watchdog", Reason: l.Failure}); err != nil {
+		if _, run, err := store.Read(l.Runs[name]); l.Runs[name] != "" && err == nil && !run.Finished() {
+			if _, err := d.Runner.Steer(d.ctx, l.Runs[name], store.Request{Action: store.Cancel, By: "the watchdog", Reason: l.Failure}); err != nil {
 				return err
 			}
 		}

@@ -81,7 +81,7 @@ func Plugins(r *runner.Runner) (findings []Finding) {
 	registry := r.Plugins()
 	for _, name := range registry.Names() {
 		if !registry[name].BuiltIn || name == "local" {
-			d, err := r.Describe(name)
+			d, err := r.Catalog.Describe(name)
 			findings = append(findings, found("plugin "+name, "starts, version "+d.Version, err, shellword.Join("tau-run", "plugin", "test", name)))
 		}
 	}
@@ -102,7 +102,7 @@ func Backends(ctx context.Context, r *runner.Runner, probe bool) (findings []Fin
 		if _, known := r.Plugins()[name]; !known {
 			f.Health = executor.Health{Message: "there is no executor " + name}
 		} else if probe {
-			f.Health = r.Probe(ctx, name, seat, nil)
+			f.Health = r.Catalog.Probe(ctx, name, seat, nil)
 		}
 		if !f.Ready {
 			f.Next = "start it, or correct it in " + r.Settings.Path

@@ -31,7 +31,11 @@ func Sanity(ctx context.Context, r *runner.Runner) ([]Finding, error) {
 		return nil, err
 	}
 	defer durable.RemoveAll(dir) //nolint:errcheck // prune clears what is left.
-	own := &runner.Runner{Home: home.Home(dir), Settings: &config.Settings{}, Plugins: r.Plugins}
+	options := r.Options
+	options.Home = home.Home(dir)
+	options.Settings = &config.Settings{}
+	options.Observe = nil
+	own := runner.New(options)
 	in, err := own.Home.Make("inbox")
 	for name, command := range map[string]string{"honest": `echo done >"$TAU_ARTIFACT_DIR/proof.txt"`, "false": "echo I wrote proof.txt"} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(in, name+".yaml"), fmt.Appendf(nil, sanityContract, command), 0o600))
@@ -52,10 +56,9 @@ func Sanity(ctx context.Context, r *runner.Runner) ([]Finding, error) {
 		}
 		return found(name, "", fmt.Errorf("it is not so that %s: %v", what, got), "tau-run doctor")
 	}
-	key, _ := receipt.ReadPublicKey(own.Home.Path("keys", receipt.PublicKeyName))
-	_, genuine := receipt.Verify(honest.RunDir, key)
+	_, _, genuine := own.Store.Verify(honest.RunDir)
 	_ = os.RemoveAll(filepath.Join(honest.RunDir, "nodes"))
-	_, tampered := receipt.Verify(honest.RunDir, key)
+	_, _, tampered := own.Store.Verify(honest.RunDir)
 	return []Finding{
 		expect("inbox", "a dropped contract runs in a plugin and passes", honest.OK, honest.Alerts),
 		expect("guard", "a claim without its evidence is refused", lie.Has("missing_required_evidence"), lie.Alerts),

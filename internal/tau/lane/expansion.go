@@ -51,14 +51,14 @@ func (r *Receipt) expand(run *runner.Runner, dir, file string) (x expanded, err 
 	}
 	more := p.check(r, x.source, author)
 	c := x.Contract
-	admitted, err := os.ReadFile(filepath.Join(dir, receipt.AdmittedName(c)))
+	admitted, err := os.ReadFile(filepath.Join(dir, c.AdmittedName()))
 	if err == nil && r.OK {
 		x.text, err = edit.WithExpansion(c, admitted, more)
 	}
 	if err != nil || !r.OK {
 		return x, err
 	}
-	options := run.Options()
+	options := run.ContractOptions()
 	options.Vars, options.Dir, options.LateEnv = c.Bound.Vars, c.Bound.Dir, true
 	var found contract.Diagnostics
 	if x.contract, found = contract.FromDocument(document.Parse(c.Bound.Path, x.text), options); x.contract == nil {
@@ -85,7 +85,7 @@ func ValidateExpansion(run *runner.Runner, dir, file string) (*Receipt, error) {
 }
 
 func again(run *runner.Runner, schema, path, earlierSchema string) (r *Receipt, x expanded, err error) {
-	r, earlier, err := follow(schema, path, earlierSchema)
+	r, earlier, err := follow(run.Store, schema, path, earlierSchema)
 	if err != nil || !r.OK {
 		return r, x, err
 	}

@@ -2,7 +2,7 @@
 package lane
 
 import (
-	"errors"
+	"crypto/ed25519"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +11,8 @@ import (
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 // Bound is a file as it was when it was used.
@@ -19,7 +21,7 @@ type Bound struct {
 	SHA256 string `json:"sha256"`
 }
 
-// Receipt is what a step found. It is not signed, so a later step checks again whatever it relies on.
+// Receipt is what a step found. A later step checks its signature, and again whatever it relies on.
 type Receipt struct {
 	Schema  string           `json:"schema"`
 	OK      bool             `json:"ok"`
@@ -28,6 +30,9 @@ type Receipt struct {
 	Errors  []string         `json:"errors"`
 	Inputs  map[string]Bound `json:"inputs"`
 	Details map[string]any   `json:"details"`
+	// PublicKey and Signature are set once it has been saved. Signature must stay the last member.
+	PublicKey string `json:"public_key,omitempty"`
+	Signature string `json:"signature,omitempty"`
 
 	// Path is where it is kept, if anywhere. Next is a command, to which NextTakesPath adds Path.
 	Path          string   `json:"-"`
@@ -51,21 +56,56 @@ func (r *Receipt) bind(name, path string) {
 	r.Inputs[name] = Bound{path, hash}
 }
 
-// Save writes the receipt to its Path.
-func (r *Receipt) Save() error {
+// Save signs the receipt with the home's key, and writes it to its Path.
+func (r *Receipt) Save(runs store.Store) error {
 	if r.Path == "" {
 		return nil
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(r.Path), 0o700), durable.WriteJSON(r.Path, r))
+	key, err := runs.SigningKey()
+	if err != nil {
+		return err
+	}
+	r.PublicKey = receipt.PublicKeyOf(key)
+	text, signature, err := receipt.SignJSON(r, key)
+	if err != nil {
+		return err
+	}
+	r.Signature = signature
+	if err := os.MkdirAll(filepath.Dir(r.Path), 0o700); err != nil {
+		return err
+	}
+	return durable.WriteFile(r.Path, text)
+}
+
+// Verify reads a receipt, and refuses one that the key has not signed as it is.
+func Verify(path string, key ed25519.PublicKey) (*Receipt, error) {
+	r := &Receipt{}
+	text, err := document.ReadFile(path)
+	if err != nil || document.UnmarshalJSON(text, r) != nil || r.Schema == "" {
+		return nil, problem.New(problem.Invalid, "usage", "tau-run lane --help", "%s is not the receipt of a lane", path)
+	}
+	if !receipt.IsSigned(text, r.Signature, key) {
+		return r, problem.New(problem.Blocked, "signature_invalid", "run that step again", "%s is not as the trusted key signed it", path)
+	}
+	return r, nil
+}
+
+// predatesSigning reports whether the receipt is about a run of format 1, whose lanes' receipts had no signature.
+func (r *Receipt) predatesSigning() bool {
+	_, run, err := store.Read(r.runDir())
+	return r.Signature == "" && err == nil && run.Format == 1
 }
 
 func inRun(dir, name string) string { return filepath.Join(dir, "lanes", name) }
 
 // follow starts a receipt from the one before it, which must have passed on inputs that are still the same.
-func follow(schema, path, earlierSchema string) (r, earlier *Receipt, err error) {
-	text, err := document.ReadFile(path)
-	if earlier = (&Receipt{}); err != nil || document.UnmarshalJSON(text, earlier) != nil || earlier.Schema != earlierSchema {
+func follow(runs store.Store, schema, path, earlierSchema string) (r, earlier *Receipt, err error) {
+	earlier, err = Verify(path, runs.PublicKey())
+	if earlier == nil || earlier.Schema != earlierSchema {
 		return nil, nil, problem.New(problem.Invalid, "usage", "tau-run lane --help", "%s is not a %s", path, earlierSchema)
+	}
+	if err != nil && !earlier.predatesSigning() {
+		return nil, nil, err
 	}
 	r = newReceipt(schema)
 	r.bind("previous", path)

@@ -105,7 +105,7 @@ func (to Sync) Run(ctx context.Context, run *runner.Runner, candidates string) (
 	if !validCollection.MatchString(to.Collection) {
 		return nil, problem.New(problem.Invalid, "usage", "use letters, digits, - and _", "%q cannot name a collection", to.Collection)
 	}
-	r, _, err := follow("tau.dag_route_memory_sync_receipt.v1", candidates, candidatesSchema)
+	r, _, err := follow(run.Store, "tau.dag_route_memory_sync_receipt.v1", candidates, candidatesSchema)
 	var routes []Route
 	if err == nil && r.OK {
 		routes, err = r.candidates(run, r.runDir())
@@ -124,7 +124,7 @@ func (to Sync) Run(ctx context.Context, run *runner.Runner, candidates string) (
 			back, err = to.upsert(ctx, routes)
 		}
 		if err == nil && (to.URL == "" || holdsAll(back, routes)) {
-			back, err = store(run.Home, to.Collection, routes)
+			back, err = keepRoutes(run.Home, to.Collection, routes)
 		}
 		r.Status, r.Summary, r.Details["read_back"] = "SYNCED", fmt.Sprintf("%d routes are in %s, and were read back", len(routes), to.Collection), back
 		r.refuse(err != nil, "%v", err)
@@ -177,8 +177,8 @@ func storeOf(h home.Home, dagID string) string {
 	return h.Path("route-memory", digest.Of([]byte(dagID))[:16])
 }
 
-// store keeps one file for each run and collection, so that syncing again changes nothing.
-func store(h home.Home, collection string, routes []Route) ([]Route, error) {
+// keepRoutes keeps one file for each run and collection, so that syncing again changes nothing.
+func keepRoutes(h home.Home, collection string, routes []Route) ([]Route, error) {
 	dir := storeOf(h, routes[0].DagID)
 	err := errors.Join(os.MkdirAll(dir, 0o700), durable.WriteJSON(filepath.Join(dir, collection+"."+routes[0].RunID+".json"), routes))
 	return stored(h, routes[0].DagID), err

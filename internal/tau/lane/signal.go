@@ -20,7 +20,7 @@ type source struct {
 func (r *Receipt) open(run *runner.Runner, dir string) (s source, err error) {
 	r.bind("run", filepath.Join(dir, receipt.Name))
 	s.dir = dir
-	s.receipt, s.Run, err = run.Verified(dir)
+	s.receipt, s.Run, err = run.Store.Verify(dir)
 	return s, err
 }
 
@@ -29,10 +29,10 @@ func (r *Receipt) runDir() string { return filepath.Dir(r.Inputs["run"].Path) }
 func (s source) negativeSignals() []string {
 	signals := []string{}
 	for _, alert := range s.receipt.Alerts {
-		signals = append(signals, alert.Code)
+		signals = append(signals, string(alert.Code))
 	}
 	for _, n := range s.Absorbed() {
-		signals = append(signals, n.Result.Reason())
+		signals = append(signals, string(n.Result.Reason()))
 	}
 	if s.receipt.Mocked {
 		signals = append(signals, "mocked")

@@ -13,10 +13,11 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
-	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/tau/lane"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/journal"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 const entrySchema = "tau.proof_index_entry.v1"
@@ -31,12 +32,14 @@ type Entry struct {
 	ReceiptSchema string `json:"receipt_schema"`
 	Verified      bool   `json:"verified"`
 	Problem       string `json:"problem,omitempty"`
+	// Code says what kind of problem it is.
+	Code string `json:"code,omitempty"`
 	said
 }
 
 type said struct {
 	RunID        string              `json:"run_id,omitempty"`
-	Status       string              `json:"status,omitempty"`
+	Status       engine.Status       `json:"status,omitempty"`
 	UpdatedAt    time.Time           `json:"updated_at,omitzero"`
 	Mocked       *bool               `json:"mocked"`
 	Live         *bool               `json:"live"`
@@ -54,17 +57,38 @@ func Read(path string, key ed25519.PublicKey) *Entry {
 	if err != nil || !isRun && !receiptSchema.MatchString(kind.Schema) {
 		return nil
 	}
-	e := &Entry{Schema: entrySchema, Path: path, SHA256: hash, ReceiptSchema: kind.Schema, Problem: "it is not signed"}
-	_ = json.Unmarshal(text, &e.said) // a field of another type is left out
-	if !isRun {
-		return e
-	}
-	if r, err := receipt.Verify(filepath.Dir(path), key); err != nil {
-		e.Problem = err.Error()
+	e := &Entry{Schema: entrySchema, Path: path, SHA256: hash, ReceiptSchema: kind.Schema}
+	_ = json.Unmarshal(text, &e.said) // A field of another type is left out.
+	if isRun {
+		err = e.readRun(key)
 	} else {
-		e.Verified, e.Problem, e.ReceiptSchema, e.said = true, "", r.Schema, said{r.RunID, r.Status, r.UpdatedAt, &r.Mocked, &r.Live, &r.ProviderLive, &r.ProofScope}
+		_, err = lane.Verify(path, key)
+	}
+	e.Verified = err == nil
+	if err != nil {
+		e.Problem = err.Error()
+		e.Code = problem.Of(err).Code
 	}
 	return e
+}
+
+// readRun replaces what the file says with what its journal bears out.
+func (e *Entry) readRun(key ed25519.PublicKey) error {
+	r, _, err := store.VerifyWith(filepath.Dir(e.Path), key)
+	if err != nil {
+		return err
+	}
+	e.ReceiptSchema = r.Schema
+	e.said = said{
+		RunID:        r.RunID,
+		Status:       r.Status,
+		UpdatedAt:    r.UpdatedAt,
+		Mocked:       &r.Mocked,
+		Live:         &r.Live,
+		ProviderLive: &r.ProviderLive,
+		Scope:        &r.ProofScope,
+	}
+	return nil
 }
 
 // OfRun is Read for a run's receipt. It returns nil only if the run is not due one.
@@ -72,10 +96,10 @@ func OfRun(dir string, key ed25519.PublicKey) *Entry {
 	path := filepath.Join(dir, receipt.Name)
 	if e := Read(path, key); e != nil {
 		return e
-	} else if run, _, err := journal.Replay(dir, nil); err == nil && !run.Stopped() || runner.Alive(dir) {
+	} else if _, run, err := store.Read(dir); err == nil && !run.Stopped() || store.Alive(dir) {
 		return nil
 	}
-	return &Entry{Schema: entrySchema, Path: path, Problem: "the run has stopped, and its receipt is missing"}
+	return &Entry{Schema: entrySchema, Path: path, Problem: "the run has stopped, and its receipt is missing", Code: "receipt_missing"}
 }
 
 // Index lists the receipts under some folders.
@@ -117,7 +141,7 @@ type Status struct {
 func StatusOf(entries []*Entry, executors []string) Status {
 	s := Status{Unverified: []*Entry{}, Exercised: map[string]*Use{}}
 	for _, e := range entries {
-		run, _, err := journal.Replay(filepath.Dir(e.Path), nil)
+		_, run, err := store.Read(filepath.Dir(e.Path))
 		if !e.Verified || err != nil {
 			s.Unverified = append(s.Unverified, e)
 			continue

@@ -12,18 +12,20 @@ import (
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
+	"github.com/tau-run/tau-run/pkg/runner"
 )
 
 const printContractHelp = "print what would run, and ask nobody"
 
-func (a *app) askCommand() *cobra.Command {
+func (a *adapter) askCommand() *cobra.Command {
 	q := &ask.Question{Note: func(note string) { a.display.Println(progress.Line(note)) }}
 	var printContract bool
 	command := &cobra.Command{
 		Use: "ask [AGENT] QUESTION", Short: "Ask one of the pool's agents, or a seat", Args: cobra.MinimumNArgs(1),
 		Example: "  tau-run ask devops \"Is anything unhealthy?\"\n  tau-run ask --continue devops \"Since when?\"",
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			q.Runner, a.runner.Observe = a.runner, nil
+			q.Runner = a.runner
+			a.observe = func(runner.Update) {}
 			if err := q.Prepare(ctx, args); err != nil {
 				return err
 			} else if printContract {
@@ -41,7 +43,7 @@ func (a *app) askCommand() *cobra.Command {
 			if a.json {
 				printJSON(answer)
 			} else if answer.OK {
-				fmt.Print(logs.Printable(fmt.Sprintf("💬 %s says:\n\n%s\n", answer.Agent, answer.Answer)))
+				fmt.Fprint(stdout, logs.Printable(fmt.Sprintf("💬 %s says:\n\n%s\n", answer.Agent, answer.Answer)))
 			}
 			return nil
 		}),

@@ -4,24 +4,27 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/app"
 	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 	"github.com/tau-run/tau-run/pkg/machine"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
-// app is what the commands share.
-type app struct {
+// adapter is what the commands share.
+type adapter struct {
 	json    bool
-	runner  *runner.Runner
+	service *app.Service
+	// runner is the service's, for the features that compile contracts of their own.
+	runner *runner.Runner
+	// observe hears of runs' progress. A command may replace it before it starts one.
+	observe func(runner.Update)
 	display progress.Display
 	// started is set once the arguments have been accepted.
 	started bool
@@ -30,16 +33,14 @@ type app struct {
 
 // Main runs one command, and returns its exit code.
 func Main(args []string) int {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	// A second Ctrl-C ends the runner at once; the plugins then clear up by themselves.
-	context.AfterFunc(ctx, stop)
+	ctx := untilInterrupted()
+	outliveClosedPipes()
+	suspendTogether()
 
-	a := &app{}
+	a := &adapter{}
+	a.observe = a.display.Observe
 	root := a.root()
+	root.SetOut(stdout)
 	root.SetArgs(unalias(args))
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
@@ -51,10 +52,11 @@ func Main(args []string) int {
 	if err != nil {
 		a.printError(err)
 	}
-	return a.exit
+	a.display.Clear()
+	return exitAfterPrinting(a.exit)
 }
 
-func (a *app) root() *cobra.Command {
+func (a *adapter) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tau-run",
 		Short: "Run agent work from contract files, and check what the agents claim",
@@ -98,6 +100,7 @@ Exit codes:
 			}
 		}
 	}
+	root.AddCommand(a.chairCommand())
 	return root
 }
 
@@ -105,22 +108,23 @@ Exit codes:
 const reportsBadSettings = "reports-bad-settings"
 
 // action makes a command's body, which runs once the home and the settings have been read.
-func (a *app) action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+func (a *adapter) action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
-		var err error
-		if a.runner, err = machine.Open(); err != nil && (a.runner == nil || command.Annotations[reportsBadSettings] == "") {
+		service, err := app.Open(func(u runner.Update) { a.observe(u) })
+		if err != nil && (service == nil || command.Annotations[reportsBadSettings] == "") {
 			return err
 		}
-		a.runner.Observe = a.display.Observe
+		a.service = service
+		a.runner = service.Runner
 		return do(command.Context(), args)
 	}
 }
 
 // onRun is action for a command whose first argument is a run.
-func (a *app) onRun(do func(ctx context.Context, dir string, rest []string) error) func(*cobra.Command, []string) error {
+func (a *adapter) onRun(do func(ctx context.Context, dir string, rest []string) error) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
-		dir, err := a.runner.Home.FindRun(args[0])
+		dir, err := a.service.Find(args[0])
 		if err != nil {
 			return err
 		}
@@ -134,7 +138,7 @@ func completeRun(_ *cobra.Command, args []string, typed string) ([]string, cobra
 	}
 	names := []string{"last"}
 	dir, _ := home.Locate()
-	runs, _ := dir.Runs(typed)
+	runs, _ := store.Store{Home: dir}.List(typed)
 	for _, run := range runs {
 		names = append(names, run.Name)
 	}

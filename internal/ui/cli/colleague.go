@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/logs"
@@ -38,7 +37,7 @@ func (q *asking) register(flags *pflag.FlagSet) {
 	flags.IntVar(&q.MaxSteps, "max-steps", 0, "turns that the model gets (default 20)")
 }
 
-func (a *app) inRepo(q *asking, do func(ctx context.Context, repo *git.Repo, records opinion.Records, args []string) error) func(*cobra.Command, []string) error {
+func (a *adapter) inRepo(q *asking, do func(ctx context.Context, repo *git.Repo, records opinion.Records, args []string) error) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
 		repo, err := opinion.OpenRepo(ctx, q.repo)
 		if err != nil {
@@ -52,7 +51,7 @@ func (a *app) inRepo(q *asking, do func(ctx context.Context, repo *git.Repo, rec
 	})
 }
 
-func (a *app) colleagueCommand() *cobra.Command {
+func (a *adapter) colleagueCommand() *cobra.Command {
 	q := &asking{}
 	verb := func(use, short, example string, least int) *cobra.Command {
 		name, _, _ := strings.Cut(use, " ")
@@ -84,7 +83,7 @@ func (a *app) colleagueCommand() *cobra.Command {
 }
 
 // prepareToAsk refuses what would fail only after the model has been paid.
-func (a *app) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) error {
+func (a *adapter) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) error {
 	if !slices.Contains([]string{"text", "json", "sarif"}, q.format) || q.Verb != colleague.Review && strings.TrimSpace(q.Task) == "" {
 		return problem.New(problem.Invalid, "usage", "tau-run colleague "+q.Verb+" --help", "say what to ask, and give --format as text, json or sarif")
 	}
@@ -112,7 +111,7 @@ func (a *app) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) error
 	return gate.Allowed(a.runner, q.to.Repo, github.Push, github.PullRequest)
 }
 
-func (a *app) publish(ctx context.Context, answer *opinion.Answer, to gate.Destination) error {
+func (a *adapter) publish(ctx context.Context, answer *opinion.Answer, to gate.Destination) error {
 	r, err := gate.Publish(ctx, a.runner, answer.RunDir, to, true)
 	if a.display.Clear(); err == nil && !r.OK {
 		err = problem.New(problem.Blocked, "publish_failed", "tau-run pr "+answer.ID, "the change is on %s, but %s", answer.Branch, r.Alerts[0].Message)
@@ -122,7 +121,7 @@ func (a *app) publish(ctx context.Context, answer *opinion.Answer, to gate.Desti
 	return err
 }
 
-func (a *app) ask(ctx context.Context, q *asking, repo *git.Repo, records opinion.Records) error {
+func (a *adapter) ask(ctx context.Context, q *asking, repo *git.Repo, records opinion.Records) error {
 	if err := a.prepareToAsk(ctx, q, repo); err != nil {
 		return err
 	}
@@ -144,10 +143,10 @@ func (a *app) ask(ctx context.Context, q *asking, repo *git.Repo, records opinio
 		printJSON(answer.SARIF())
 	case q.format == "json" || a.json:
 		printJSON(answer)
-	case term.IsTerminal(int(os.Stdout.Fd())):
-		fmt.Print(logs.Printable(text))
+	case stdoutIsTerminal():
+		fmt.Fprint(stdout, logs.Printable(text))
 	default:
-		fmt.Print(text) // a diff must reach git apply as it is
+		fmt.Fprint(stdout, text) // a diff must reach git apply as it is
 	}
 	if answer.Stats.Turns > 0 {
 		fmt.Fprintf(os.Stderr, "%s, %s; grade it: tau-run colleague feedback %s --rating N\n", logs.Printable(answer.Stats.Model), describeCost(answer), answer.ID)

@@ -16,15 +16,15 @@ import (
 	"github.com/tau-run/tau-run/plugins/colleague"
 )
 
-func (a *app) probeColleague(ctx context.Context, backend opinion.Backend) (doctor.Finding, error) {
+func (a *adapter) probeColleague(ctx context.Context, backend opinion.Backend) (doctor.Finding, error) {
 	seat, err := backend.Seat(a.runner)
 	if err != nil {
 		return doctor.Finding{}, err
 	}
-	return doctor.Finding{Name: "colleague", Health: a.runner.Probe(ctx, "colleague", seat, backend.Config(seat))}, nil
+	return doctor.Finding{Name: "colleague", Health: a.runner.Catalog.Probe(ctx, "colleague", seat, backend.Config(seat))}, nil
 }
 
-func (a *app) colleagueDoctorCommand(q *asking) *cobra.Command {
+func (a *adapter) colleagueDoctorCommand(q *asking) *cobra.Command {
 	return a.doctor(func(ctx context.Context, probe bool) ([]doctor.Finding, error) {
 		if !probe {
 			return nil, nil
@@ -34,7 +34,7 @@ func (a *app) colleagueDoctorCommand(q *asking) *cobra.Command {
 	})
 }
 
-func (a *app) whoamiCommand(q *asking) *cobra.Command {
+func (a *adapter) whoamiCommand(q *asking) *cobra.Command {
 	return &cobra.Command{
 		Use: "whoami", Short: "Name the engine, model and server that would be asked", Example: "  tau-run colleague whoami", Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
@@ -58,7 +58,7 @@ func (a *app) whoamiCommand(q *asking) *cobra.Command {
 			if a.json {
 				printJSON(map[string]any{"engine": engine, "model": model, "base_url": server, "note": note})
 			} else {
-				fmt.Println(logs.Printable(fmt.Sprintf("engine: %s\nmodel:  %s\nserver: %s", engine, cmp.Or(model, "unknown: "+note), server)))
+				fmt.Fprintln(stdout, logs.Printable(fmt.Sprintf("engine: %s\nmodel:  %s\nserver: %s", engine, cmp.Or(model, "unknown: "+note), server)))
 			}
 			return nil
 		}),

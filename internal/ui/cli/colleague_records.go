@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"text/tabwriter"
 	"time"
@@ -19,7 +18,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
-func (a *app) feedbackCommand(q *asking) *cobra.Command {
+func (a *adapter) feedbackCommand(q *asking) *cobra.Command {
 	var grade opinion.Feedback
 	command := &cobra.Command{
 		Use: "feedback [ID|last]", Short: "Grade a work item, and see cost against rating for each model",
@@ -50,7 +49,7 @@ func (a *app) feedbackCommand(q *asking) *cobra.Command {
 	return command
 }
 
-func (a *app) printFeedback(item *opinion.Item, returns []*opinion.Return) {
+func (a *adapter) printFeedback(item *opinion.Item, returns []*opinion.Return) {
 	if a.json {
 		printJSON(map[string]any{"item": item, "models": returns})
 		return
@@ -60,9 +59,9 @@ func (a *app) printFeedback(item *opinion.Item, returns []*opinion.Return) {
 		if f := item.Feedback; f != nil {
 			graded = fmt.Sprintf("rated %d of 5 by %s  %s", f.Rating, f.By, f.Notes)
 		}
-		fmt.Println(logs.Printable(fmt.Sprintf("%s  %s  %.80s\n  %s\n  %s\n", item.ID, item.Status, progress.Line(item.Request), describeCost(&item.Answer), graded)))
+		fmt.Fprintln(stdout, logs.Printable(fmt.Sprintf("%s  %s  %.80s\n  %s\n  %s\n", item.ID, item.Status, progress.Line(item.Request), describeCost(&item.Answer), graded)))
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "model\titems\trated\tmean rating\ttokens\ttime\tcost")
 	for _, r := range returns {
 		rating := "-"
@@ -74,7 +73,7 @@ func (a *app) printFeedback(item *opinion.Item, returns []*opinion.Return) {
 	_ = table.Flush()
 }
 
-func (a *app) cleanCommand(q *asking) *cobra.Command {
+func (a *adapter) cleanCommand(q *asking) *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
 		Use: "clean", Short: "Remove the corrupt colleague/* branches and empty records that break git fetch",
@@ -93,13 +92,13 @@ func (a *app) cleanCommand(q *asking) *cobra.Command {
 				return nil
 			}
 			for _, item := range items {
-				fmt.Println(progress.Line(item.Action + " " + item.Ref + item.Artifact + " " + item.Reason))
+				fmt.Fprintln(stdout, progress.Line(item.Action+" "+item.Ref+item.Artifact+" "+item.Reason))
 			}
 			if len(items) == 0 {
-				fmt.Println("nothing to clean")
+				fmt.Fprintln(stdout, "nothing to clean")
 			}
 			if n := len(cleaning.EmptyObjects); n > 0 {
-				fmt.Printf("%s left alone, such as %s\n  next: git prune\n", count(n, "empty object"), cleaning.EmptyObjects[0])
+				fmt.Fprintf(stdout, "%s left alone, such as %s\n  next: git prune\n", count(n, "empty object"), cleaning.EmptyObjects[0])
 			}
 			return nil
 		}),

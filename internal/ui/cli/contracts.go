@@ -19,7 +19,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func (a *adapter) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "init [FILE]",
 		Short:   "Write a first contract for the repository you are in",
@@ -33,27 +33,27 @@ func (a *app) initCommand() *cobra.Command {
 			if next := shellword.Join("tau-run", "run", path); a.json {
 				printJSON(map[string]any{"ok": true, "path": path, "next": next})
 			} else {
-				fmt.Printf("wrote %s\n  next: %s\n", path, next)
+				fmt.Fprintf(stdout, "wrote %s\n  next: %s\n", path, next)
 			}
 			return nil
 		}),
 	}
 }
 
-func (a *app) schemaCommand() *cobra.Command {
+func (a *adapter) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "schema",
 		Short:   "Print the JSON Schema of contracts, for editors",
 		Example: "  tau-run schema > contract.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
-			_, err := os.Stdout.Write(contract.JSONSchema())
-			return err
+			fmt.Fprintf(stdout, "%s", contract.JSONSchema())
+			return nil
 		}),
 	}
 }
 
-func (a *app) validateCommand() *cobra.Command {
+func (a *adapter) validateCommand() *cobra.Command {
 	var vars variables
 	var noFiles bool
 	command := &cobra.Command{
@@ -62,7 +62,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Example: "  tau-run validate contracts/*.hcl\n  tau-run validate --no-files from-another-machine.yaml",
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: completeContract,
 		RunE: a.action(func(_ context.Context, paths []string) error {
-			options, all := a.runner.Options(), contract.Diagnostics{}
+			options, all := a.runner.ContractOptions(), contract.Diagnostics{}
 			options.Preview, options.NoFiles = true, noFiles
 			for _, path := range paths {
 				_, found, err := vars.load(path, options)
@@ -71,7 +71,7 @@ func (a *app) validateCommand() *cobra.Command {
 				}
 				if all = append(all, found...); !a.json {
 					if printDiagnostics(found); !found.HasErrors() {
-						fmt.Printf("%s: ok\n", path)
+						fmt.Fprintf(stdout, "%s: ok\n", path)
 					}
 				}
 			}
@@ -98,7 +98,7 @@ type plan struct {
 	contract.Bounds
 }
 
-func (a *app) planCommand() *cobra.Command {
+func (a *adapter) planCommand() *cobra.Command {
 	var vars variables
 	command := &cobra.Command{
 		Use:     "plan [FILE|INBOX]...",
@@ -123,7 +123,7 @@ func (a *app) planCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) plans(paths []string, vars variables) (plans []plan, all contract.Diagnostics, err error) {
+func (a *adapter) plans(paths []string, vars variables) (plans []plan, all contract.Diagnostics, err error) {
 	plans, all = []plan{}, contract.Diagnostics{}
 	advice := map[string][]string{}
 	add := func(path string, c *contract.Contract, found contract.Diagnostics) {
@@ -137,13 +137,13 @@ func (a *app) plans(paths []string, vars variables) (plans []plan, all contract.
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			dir, _ := filepath.Abs(path)
-			if err := inbox.Inbox(dir).Pending(a.runner.Options(), add); err != nil {
+			if err := inbox.Inbox(dir).Pending(a.runner.ContractOptions(), add); err != nil {
 				return nil, nil, err
 			}
 			continue
 		}
 		// A missing variable could be a limit, so there is no worst case without it.
-		contracts, found, err := vars.load(path, a.runner.Options())
+		contracts, found, err := vars.load(path, a.runner.ContractOptions())
 		if err != nil {
 			return nil, nil, err
 		}
@@ -155,7 +155,7 @@ func (a *app) plans(paths []string, vars variables) (plans []plan, all contract.
 	return plans, all, nil
 }
 
-func (a *app) printPlans(plans []plan, found contract.Diagnostics) {
+func (a *adapter) printPlans(plans []plan, found contract.Diagnostics) {
 	total := contract.Bounds{CostUSD: new(0.0), Tokens: new(int64(0))}
 	for _, p := range plans {
 		total = total.Plus(p.Bounds)
@@ -175,18 +175,18 @@ func (a *app) printPlans(plans []plan, found contract.Diagnostics) {
 	printDiagnostics(found)
 	for i, p := range plans {
 		if i == 0 || p.Chart != plans[i-1].Chart || p.File != plans[i-1].File {
-			fmt.Printf("%s\nat most: %s\n", logs.Printable(p.Chart), describeBounds(p.Bounds))
+			fmt.Fprintf(stdout, "%s\nat most: %s\n", logs.Printable(p.Chart), describeBounds(p.Bounds))
 			for _, line := range p.Advice {
-				fmt.Println("advice: " + logs.Printable(line))
+				fmt.Fprintln(stdout, "advice: "+logs.Printable(line))
 			}
-			fmt.Println()
+			fmt.Fprintln(stdout)
 		}
 	}
 	if len(plans) != 1 && (len(plans) > 0 || !found.HasErrors()) {
-		fmt.Printf("%s, one after another, at most: %s\n", count(len(plans), "run"), describeBounds(total))
+		fmt.Fprintf(stdout, "%s, one after another, at most: %s\n", count(len(plans), "run"), describeBounds(total))
 	}
 	if daily > 0 {
-		fmt.Printf("all runs together stop at %s a day\n", dollars(daily))
+		fmt.Fprintf(stdout, "all runs together stop at %s a day\n", dollars(daily))
 	}
 }
 

@@ -12,13 +12,13 @@ import (
 	"github.com/tau-run/tau-run/internal/setup/doctor"
 )
 
-func (a *app) judge(findings []doctor.Finding) {
+func (a *adapter) judge(findings []doctor.Finding) {
 	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return !f.Ready }) {
 		a.exit = problem.NotReady
 	}
 }
 
-func (a *app) printFindings(findings []doctor.Finding) {
+func (a *adapter) printFindings(findings []doctor.Finding) {
 	if a.judge(findings); a.json {
 		printJSON(map[string]any{"ok": a.exit == problem.Passed, "checks": findings})
 		return
@@ -30,12 +30,12 @@ func (a *app) printFindings(findings []doctor.Finding) {
 		} else if f.Next != "" {
 			line += "\n           next: " + f.Next
 		}
-		fmt.Println(logs.Printable(line))
+		fmt.Fprintln(stdout, logs.Printable(line))
 	}
 }
 
 // doctor makes a command that looks at the machine, and then at more.
-func (a *app) doctor(more func(ctx context.Context, probe bool) ([]doctor.Finding, error)) *cobra.Command {
+func (a *adapter) doctor(more func(ctx context.Context, probe bool) ([]doctor.Finding, error)) *cobra.Command {
 	var probe bool
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check that this machine can do the work; exit 3 if not", Example: "  tau-run doctor --probe", Args: cobra.NoArgs,
@@ -52,13 +52,13 @@ func (a *app) doctor(more func(ctx context.Context, probe bool) ([]doctor.Findin
 	return command
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func (a *adapter) doctorCommand() *cobra.Command {
 	return a.doctor(func(ctx context.Context, probe bool) ([]doctor.Finding, error) {
 		return append(doctor.Plugins(a.runner), doctor.Backends(ctx, a.runner, probe)...), nil
 	})
 }
 
-func (a *app) sanityCommand() *cobra.Command {
+func (a *adapter) sanityCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "sanity", Short: "Put a true and a false claim through an inbox and a plugin; exit 3 if not as expected", Example: "  tau-run sanity", Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {

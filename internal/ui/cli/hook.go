@@ -37,7 +37,7 @@ func (h *hooking) check(names ...string) error {
 	return nil
 }
 
-func (a *app) hookCommand() *cobra.Command {
+func (a *adapter) hookCommand() *cobra.Command {
 	h := &hooking{}
 	command := &cobra.Command{
 		Use: "hook", Short: "Have the colleague review what you commit or push",
@@ -88,7 +88,7 @@ func (a *app) hookCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) eachHook(h *hooking, names, otherwise []string, do func(name string) (*hook.Installation, error)) error {
+func (a *adapter) eachHook(h *hooking, names, otherwise []string, do func(name string) (*hook.Installation, error)) error {
 	if len(names) == 0 {
 		names = otherwise
 	}
@@ -104,11 +104,11 @@ func (a *app) eachHook(h *hooking, names, otherwise []string, do func(name strin
 		switch done = append(done, in); {
 		case a.json:
 		case in.Manager != "" && in.Snippet != "":
-			fmt.Printf("not installed: %s owns this repository's hooks. Add this:\n\n%s", in.Manager, in.Snippet)
+			fmt.Fprintf(stdout, "not installed: %s owns this repository's hooks. Add this:\n\n%s", in.Manager, in.Snippet)
 		case in.Kept != "":
-			fmt.Printf("%s %s; the hook that was there is at %s, and still runs\n", in.Action, in.Path, in.Kept)
+			fmt.Fprintf(stdout, "%s %s; the hook that was there is at %s, and still runs\n", in.Action, in.Path, in.Kept)
 		default:
-			fmt.Printf("%s %s\n", in.Action, in.Path)
+			fmt.Fprintf(stdout, "%s %s\n", in.Action, in.Path)
 		}
 	}
 	if a.json {
@@ -117,14 +117,14 @@ func (a *app) eachHook(h *hooking, names, otherwise []string, do func(name strin
 	return nil
 }
 
-func (a *app) notReviewed(h *hooking, err error) {
+func (a *adapter) notReviewed(h *hooking, err error) {
 	a.display.Println(logs.Printable("tau-run: not reviewed: " + err.Error()))
 	if h.failOn != "" {
 		a.exit = problem.Blocked
 	}
 }
 
-func (a *app) runHook(ctx context.Context, h *hooking, args []string) error {
+func (a *adapter) runHook(ctx context.Context, h *hooking, args []string) error {
 	deadline := time.Now().Add(h.limit)
 	repo, err := opinion.OpenRepo(ctx, h.repo)
 	if err != nil {
@@ -134,7 +134,7 @@ func (a *app) runHook(ctx context.Context, h *hooking, args []string) error {
 	if err != nil {
 		return err
 	}
-	a.runner.Observe = func(u runner.Update) {
+	a.observe = func(u runner.Update) {
 		if u.Task == "" {
 			a.display.Println("tau-run: asking the colleague, for up to " + time.Until(deadline).Round(time.Second).String())
 		}
@@ -142,8 +142,7 @@ func (a *app) runHook(ctx context.Context, h *hooking, args []string) error {
 	reviewer := hook.Reviewer{Runner: a.runner, Repo: repo, Request: h.Request}
 	for _, change := range ranges {
 		if args[0] == hook.PostCommit {
-			in, _ := a.inboxAt("")
-			submitted, err := reviewer.Submit(ctx, change, in)
+			submitted, err := reviewer.Submit(ctx, change, a.service.Inbox)
 			if submitted {
 				a.display.Println("tau-run: the review of " + change.Name + " is in the inbox, for tau-run watch")
 			}

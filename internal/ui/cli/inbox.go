@@ -7,25 +7,20 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/app"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
 )
 
-func (a *app) inboxAt(dir string) (inbox.Inbox, error) {
-	dir, err := filepath.Abs(cmp.Or(dir, a.runner.Home.Path("inbox")))
-	return inbox.Inbox(dir), err
-}
-
-func (a *app) watchCommand() *cobra.Command {
+func (a *adapter) watchCommand() *cobra.Command {
 	var w inbox.Watcher
 	var noWatchdog bool
 	command := &cobra.Command{
@@ -39,21 +34,18 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 			if w.Jobs < 1 || w.Settle <= 0 || slices.ContainsFunc(w.Patterns, func(p string) bool { return !doublestar.ValidatePattern(p) }) {
 				return problem.New(problem.Invalid, "usage", "tau-run watch --help", "--jobs and --settle must be above 0, and each --pattern a valid glob")
 			}
-			if w.Inbox, err = a.inboxAt(append(args, "")[0]); err != nil {
+			a.service, err = a.service.WithInbox(append(args, "")[0])
+			if err != nil {
 				return err
 			}
-			if _, err := os.Stat(string(w.Inbox)); len(args) > 0 && errors.Is(err, os.ErrNotExist) {
-				a.display.Println("making the new inbox " + string(w.Inbox))
+			if _, err := os.Stat(string(a.service.Inbox)); len(args) > 0 && errors.Is(err, os.ErrNotExist) {
+				a.display.Println("making the new inbox " + string(a.service.Inbox))
 			}
-			w.Runner, a.display.ManyRuns = a.runner, true
-			if !w.Once && !noWatchdog {
-				ctx, stop := context.WithCancel(ctx)
-				var guarding sync.WaitGroup
-				defer guarding.Wait()
-				defer stop()
-				guarding.Go(func() { a.keepWatch(ctx, w.Inbox) })
+			a.display.ManyRuns = true
+			if w.Once || noWatchdog {
+				return a.watch(ctx, &w, nil)
 			}
-			return a.watch(ctx, &w)
+			return a.watch(ctx, &w, a.reportSweep)
 		}),
 	}
 	command.Flags().BoolVar(&w.Once, "once", false, "drain the inbox and exit: 0 if everything passed, else 1")
@@ -65,7 +57,7 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 	return command
 }
 
-func (a *app) watch(ctx context.Context, w *inbox.Watcher) error {
+func (a *adapter) watch(ctx context.Context, w *inbox.Watcher, sweeps app.SweepReport) error {
 	outcomes, faults := map[string]inbox.Outcome{}, 0
 	w.Fault = func(err error) {
 		faults++
@@ -84,9 +76,9 @@ func (a *app) watch(ctx context.Context, w *inbox.Watcher) error {
 		}
 	}
 	if !w.Once {
-		a.display.Println("watching " + string(w.Inbox))
+		a.display.Println("watching " + string(a.service.Inbox))
 	}
-	if err := w.Watch(ctx); err != nil {
+	if err := a.service.Watch(ctx, w, sweeps); err != nil {
 		return err
 	}
 	a.display.Clear()
@@ -106,7 +98,7 @@ func (a *app) watch(ctx context.Context, w *inbox.Watcher) error {
 	return nil
 }
 
-func (a *app) submitCommand() *cobra.Command {
+func (a *adapter) submitCommand() *cobra.Command {
 	var vars variables
 	var dir string
 	command := &cobra.Command{
@@ -116,20 +108,21 @@ func (a *app) submitCommand() *cobra.Command {
 		Example: "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.jsonl --inbox ./inbox",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeContract,
 		RunE: a.action(func(_ context.Context, args []string) error {
-			in, err := a.inboxAt(dir)
+			service, err := a.service.WithInbox(dir)
 			if err != nil {
 				return err
 			}
-			options := a.runner.Options()
+			options := a.runner.ContractOptions()
 			options.LateEnv = true
 			contracts, err := vars.mustLoad(args[0], options)
-			paths := make([]string, len(contracts))
-			for i := 0; i < len(contracts) && err == nil; i++ {
-				if paths[i], err = in.Submit(contracts[i]); err == nil && !a.json {
-					fmt.Fprintln(os.Stdout, paths[i])
-				}
+			if err != nil {
+				return err
 			}
-			if err == nil && a.json {
+			paths, err := service.Submit(contracts)
+			switch {
+			case !a.json && len(paths) > 0:
+				fmt.Fprintln(stdout, strings.Join(paths, "\n"))
+			case err == nil:
 				printJSON(map[string]any{"ok": true, "entries": paths})
 			}
 			return err

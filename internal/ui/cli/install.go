@@ -10,7 +10,7 @@ import (
 	"github.com/tau-run/tau-run/watchdog"
 )
 
-func (a *app) installCommand() *cobra.Command {
+func (a *adapter) installCommand() *cobra.Command {
 	var systemd, apply bool
 	command := &cobra.Command{
 		Use: "install", Short: "Print a crontab entry or systemd user units, and with --apply install them", Args: cobra.NoArgs,
@@ -20,7 +20,7 @@ func (a *app) installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			in := watchdog.Installer{Watchdog: a.watchdog(), Program: program}
+			in := watchdog.Installer{Watchdog: a.service.Watchdog(), Program: program}
 			text, err := in.CronLines()
 			install := in.ApplyCron
 			if units, _ := in.Units(); systemd {
@@ -35,7 +35,7 @@ func (a *app) installCommand() *cobra.Command {
 			if err == nil && a.json {
 				printJSON(map[string]any{"ok": true, "applied": apply, "text": text})
 			} else if err == nil {
-				fmt.Print(text)
+				fmt.Fprint(stdout, text)
 				fmt.Fprintln(os.Stderr, map[bool]string{true: "installed", false: "nothing is installed until you add --apply"}[apply])
 			}
 			return err
@@ -46,12 +46,12 @@ func (a *app) installCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) uninstallCommand() *cobra.Command {
+func (a *adapter) uninstallCommand() *cobra.Command {
 	var systemd bool
 	command := &cobra.Command{
 		Use: "uninstall", Short: "Remove this home's crontab entry, or its systemd user units", Example: "  tau-run watchdog uninstall", Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
-			in := watchdog.Installer{Watchdog: a.watchdog()}
+			in := watchdog.Installer{Watchdog: a.service.Watchdog()}
 			if systemd {
 				return a.done("no unit of this home is left", in.RemoveSystemd(ctx))
 			}

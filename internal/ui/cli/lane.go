@@ -19,16 +19,17 @@ import (
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 // laneStep makes a command whose arguments are as in use: one or, with a bracket, two. One called RUN becomes its folder.
-func (a *app) laneStep(use, short string, do func(ctx context.Context, first, second string) (*lane.Receipt, error)) *cobra.Command {
+func (a *adapter) laneStep(use, short string, do func(ctx context.Context, first, second string) (*lane.Receipt, error)) *cobra.Command {
 	var path string
 	command := &cobra.Command{Use: use, Short: short, Example: "  tau-run lane " + use, Args: cobra.RangeArgs(1, 1+strings.Count(use, "["))}
 	command.Flags().StringVar(&path, "receipt", "", "write the receipt to `FILE` (for a run, by default to its lanes/)")
 	command.RunE = a.action(func(ctx context.Context, args []string) (err error) {
 		if strings.Contains(use, " RUN") {
-			if args[0], err = a.runner.Home.FindRun(args[0]); err != nil {
+			if args[0], err = a.runner.Store.Find(args[0]); err != nil {
 				return err
 			}
 		}
@@ -39,7 +40,7 @@ func (a *app) laneStep(use, short string, do func(ctx context.Context, first, se
 		if r.Path = cmp.Or(path, r.Path); !r.OK {
 			a.exit, r.Summary, r.Next = problem.Blocked, strings.Join(r.Errors, "\n"), nil
 		}
-		if err = r.Save(); err == nil {
+		if err = r.Save(a.runner.Store); err == nil {
 			a.printLane(r)
 		}
 		return err
@@ -47,24 +48,24 @@ func (a *app) laneStep(use, short string, do func(ctx context.Context, first, se
 	return command
 }
 
-func (a *app) printLane(r *lane.Receipt) {
+func (a *adapter) printLane(r *lane.Receipt) {
 	if a.json {
 		printJSON(r)
 		return
 	}
-	fmt.Println(progress.Paint(os.Stdout, r.Status, r.Status), logs.Printable(strings.TrimSpace(r.Summary)))
+	fmt.Fprintln(stdout, progress.Paint(os.Stdout, engine.Status(r.Status), r.Status), logs.Printable(strings.TrimSpace(r.Summary)))
 	if r.Path != "" {
-		fmt.Println("receipt: " + r.Path)
+		fmt.Fprintln(stdout, "receipt: "+r.Path)
 	}
 	if r.NextTakesPath && r.Next != nil {
 		r.Next = append(r.Next, r.Path)
 	}
 	if r.Next != nil {
-		fmt.Println("  next: " + logs.Printable(shellword.Join(append([]string{"tau-run"}, r.Next...)...)))
+		fmt.Fprintln(stdout, "  next: "+logs.Printable(shellword.Join(append([]string{"tau-run"}, r.Next...)...)))
 	}
 }
 
-func (a *app) laneCommand() *cobra.Command {
+func (a *adapter) laneCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "lane", Short: "Govern side effects: GitHub, expansion, locks, route memory, motifs and panes",
 		Example: "  tau-run lane expansion-validate last\n  tau-run lane cleanup last --mode apply",
@@ -83,14 +84,14 @@ func (a *app) laneCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) shapeLane(use, short string, check func(path, file string, options contract.Options) (*lane.Receipt, error)) *cobra.Command {
+func (a *adapter) shapeLane(use, short string, check func(path, file string, options contract.Options) (*lane.Receipt, error)) *cobra.Command {
 	var vars variables
 	command := a.laneStep(use, short, func(_ context.Context, path, file string) (*lane.Receipt, error) {
 		rows, err := vars.rows()
 		if err != nil {
 			return nil, err
 		}
-		options := a.runner.Options()
+		options := a.runner.ContractOptions()
 		options.Vars, options.LateEnv = rows[0].vars, true
 		return check(path, file, options)
 	})
@@ -98,7 +99,7 @@ func (a *app) shapeLane(use, short string, check func(path, file string, options
 	return command
 }
 
-func (a *app) githubLanes() []*cobra.Command {
+func (a *adapter) githubLanes() []*cobra.Command {
 	var out, policy string
 	var start runner.Start
 	redact := a.laneStep("github-redact PROJECTION", "Write a copy without tokens and local paths", func(_ context.Context, path, _ string) (*lane.Receipt, error) {
@@ -127,7 +128,7 @@ func (a *app) githubLanes() []*cobra.Command {
 	return []*cobra.Command{redact, check, apply}
 }
 
-func (a *app) learningLanes() []*cobra.Command {
+func (a *adapter) learningLanes() []*cobra.Command {
 	var proposal, out string
 	var clean bool
 	var to lane.Sync

@@ -22,6 +22,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/executor/executortest"
 	"github.com/tau-run/tau-run/pkg/machine"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
@@ -35,7 +36,7 @@ func checkPluginName(name string) error {
 }
 
 // pluginAt is the file that was named, or else the plugin of that name.
-func (a *app) pluginAt(named string) (host.Entry, error) {
+func (a *adapter) pluginAt(named string) (host.Entry, error) {
 	if entry, known := a.runner.Plugins()[named]; known {
 		return entry, nil
 	}
@@ -46,7 +47,7 @@ func (a *app) pluginAt(named string) (host.Entry, error) {
 	return host.Entry{Argv: []string{path}}, err
 }
 
-func (a *app) pluginCommand() *cobra.Command {
+func (a *adapter) pluginCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "Show the executors, with their config keys", Example: "  tau-run plugin list", Args: cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
@@ -82,7 +83,7 @@ func (a *app) pluginCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) listPlugins() {
+func (a *adapter) listPlugins() {
 	var listed []map[string]any
 	registry := a.runner.Plugins()
 	for _, name := range registry.Names() {
@@ -92,7 +93,7 @@ func (a *app) listPlugins() {
 		}
 		item := map[string]any{"name": name, "kind": kind}
 		text := fmt.Sprintf("%s (%s)", name, kind)
-		if d, err := a.runner.Describe(name); err != nil {
+		if d, err := a.runner.Catalog.Describe(name); err != nil {
 			item["error"], text, a.exit = err.Error(), text+"\n  "+err.Error(), problem.Blocked
 		} else {
 			keys := d.Keys()
@@ -103,7 +104,7 @@ func (a *app) listPlugins() {
 			text += fmt.Sprintf(" %s %.12s\n  config: %s", d.Version, d.SHA256, cmp.Or(strings.Join(keys, ", "), "none"))
 		}
 		if listed = append(listed, item); !a.json {
-			fmt.Println(logs.Printable(text))
+			fmt.Fprintln(stdout, logs.Printable(text))
 		}
 	}
 	if a.json {
@@ -112,7 +113,7 @@ func (a *app) listPlugins() {
 }
 
 // installPlugin starts the copy, not the original, so that one which needs the files beside it fails now.
-func (a *app) installPlugin(path string) error {
+func (a *adapter) installPlugin(path string) error {
 	program, err := os.ReadFile(path)
 	if err != nil {
 		return problem.New(problem.Invalid, "file_unreadable", "build it first, and name the program itself", "%v", err)
@@ -126,7 +127,7 @@ func (a *app) installPlugin(path string) error {
 	if err := os.WriteFile(trial, program, 0o700); err != nil {
 		return err
 	}
-	plugins := host.New(host.Registry{"new": {Argv: []string{trial}}}, rand.Text()+"/", func(s string) string { return s })
+	plugins := host.New(host.Registry{"new": {Argv: []string{trial}}}, os.Environ(), rand.Text()+"/", func(s string) string { return s })
 	defer plugins.Close()
 	d, err := plugins.Describe("new")
 	if err != nil {
@@ -138,12 +139,12 @@ func (a *app) installPlugin(path string) error {
 	if err == nil && a.json {
 		printJSON(map[string]any{"ok": true, "name": d.Name, "version": d.Version, "sha256": digest.Of(program)})
 	} else if err == nil {
-		fmt.Printf("installed %s %s, pinned to %s\n", d.Name, progress.Line(d.Version), digest.Of(program))
+		fmt.Fprintf(stdout, "installed %s %s, pinned to %s\n", d.Name, progress.Line(d.Version), digest.Of(program))
 	}
 	return err
 }
 
-func (a *app) pluginNewCommand() *cobra.Command {
+func (a *adapter) pluginNewCommand() *cobra.Command {
 	var language, dir string
 	command := &cobra.Command{
 		Use: "new NAME", Short: "Write a plugin's project, ready to build", Example: "  tau-run plugin new jira --lang python", Args: cobra.ExactArgs(1),
@@ -156,7 +157,7 @@ func (a *app) pluginNewCommand() *cobra.Command {
 			if commands = shellword.Join("cd", dir) + "\n" + commands; err == nil && a.json {
 				printJSON(map[string]any{"ok": true, "dir": dir, "next": commands})
 			} else if err == nil {
-				fmt.Printf("wrote %s; next:\n\n%s", dir, commands)
+				fmt.Fprintf(stdout, "wrote %s; next:\n\n%s", dir, commands)
 			}
 			return err
 		}),
@@ -166,7 +167,7 @@ func (a *app) pluginNewCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) pluginTestCommand() *cobra.Command {
+func (a *adapter) pluginTestCommand() *cobra.Command {
 	var config string
 	command := &cobra.Command{
 		Use: "test PATH|NAME", Short: "Test a plugin, in any language, against the protocol", Args: cobra.ExactArgs(1),
@@ -187,7 +188,7 @@ func (a *app) pluginTestCommand() *cobra.Command {
 					a.exit = problem.Blocked
 				}
 				if !a.json {
-					fmt.Println(progress.Paint(os.Stdout, o.Status, o.Status), logs.Printable(strings.TrimSuffix(o.Name+": "+o.Message, ": ")))
+					fmt.Fprintln(stdout, progress.Paint(os.Stdout, engine.Status(o.Status), o.Status), logs.Printable(strings.TrimSuffix(o.Name+": "+o.Message, ": ")))
 				}
 			})
 			if err == nil && a.json {

@@ -11,7 +11,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-func (a *app) prCommand() *cobra.Command {
+func (a *adapter) prCommand() *cobra.Command {
 	var to gate.Destination
 	var dryRun bool
 	command := &cobra.Command{
@@ -28,13 +28,13 @@ func (a *app) prCommand() *cobra.Command {
 }
 
 // endedGate is ended, with the requests of a dry run.
-func (a *app) endedGate(r *receipt.Receipt, err error) error {
+func (a *adapter) endedGate(r *receipt.Receipt, err error) error {
 	if err = a.ended(r, err); err != nil || a.json {
 		return err
 	}
 	for _, n := range r.Nodes {
 		if output, _ := n.AcceptedOutput.(map[string]any); output["requests"] != nil {
-			fmt.Printf("\n%s would send:\n", logs.Printable(n.ID))
+			fmt.Fprintf(stdout, "\n%s would send:\n", logs.Printable(n.ID))
 			printJSON(output["requests"])
 		}
 	}

@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/tau-run/tau-run/internal/app/view"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
-	"github.com/tau-run/tau-run/internal/base/shellword"
-	"github.com/tau-run/tau-run/internal/prove"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -23,15 +21,6 @@ import (
 
 // A receipt's table leaves out the nodes that passed once there are more than this.
 const mostNodesShown = 40
-
-var onlyLooks = regexp.MustCompile(`^tau-run (logs|diff) `)
-
-func printJSON(value any) {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(value)
-}
 
 func printDiagnostics(found contract.Diagnostics) {
 	if len(found) > 0 {
@@ -55,7 +44,7 @@ func errorJSON(err error) (map[string]any, int) {
 	return map[string]any{"ok": false, "error": problem.Of(err)}, problem.Of(err).Exit
 }
 
-func (a *app) printError(err error) {
+func (a *adapter) printError(err error) {
 	a.display.Clear()
 	var value any
 	if value, a.exit = errorJSON(err); a.json {
@@ -69,17 +58,17 @@ func (a *app) printError(err error) {
 }
 
 // done reports a change that has nothing more to say.
-func (a *app) done(text string, err error) error {
+func (a *adapter) done(text string, err error) error {
 	if err == nil && a.json {
 		printJSON(map[string]any{"ok": true})
 	} else if err == nil {
-		fmt.Println(text)
+		fmt.Fprintln(stdout, text)
 	}
 	return err
 }
 
 // ended prints the receipt of a run that this command ran, and exits by it.
-func (a *app) ended(r *receipt.Receipt, err error) error {
+func (a *adapter) ended(r *receipt.Receipt, err error) error {
 	if err == nil {
 		a.printReceipt(r)
 		a.exit = r.ExitCode()
@@ -87,14 +76,14 @@ func (a *app) ended(r *receipt.Receipt, err error) error {
 	return err
 }
 
-func (a *app) printReceipt(r *receipt.Receipt) {
+func (a *adapter) printReceipt(r *receipt.Receipt) {
 	a.display.Clear()
 	if a.json {
-		_, _ = os.Stdout.Write(r.Text())
+		printReceiptJSON(r)
 		return
 	}
-	fmt.Printf("%s  %s\n", progress.Paint(os.Stdout, r.Status, r.Status), r.RunID)
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(stdout, "%s  %s\n", progress.Paint(os.Stdout, r.Status, string(r.Status)), r.RunID)
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	shown := 0
 	for _, n := range r.Nodes {
 		if quiet := n.Status == engine.Pass || n.Status == engine.Skipped || n.Status == engine.Pending; quiet && len(r.Nodes) > mostNodesShown || shown == mostNodesShown {
@@ -105,37 +94,50 @@ func (a *app) printReceipt(r *receipt.Receipt) {
 	}
 	_ = table.Flush()
 	if shown < len(r.Nodes) {
-		fmt.Printf("  %d of %d nodes are shown\n", shown, len(r.Nodes))
+		fmt.Fprintf(stdout, "  %d of %d nodes are shown\n", shown, len(r.Nodes))
 	}
 	if r.Branch != "" {
-		fmt.Printf("branch: %s (%s)\n", r.Branch, diffstat(r))
+		fmt.Fprintf(stdout, "branch: %s (%s)\n", r.Branch, diffstat(r))
 	}
 	for _, line := range r.Proof() {
-		fmt.Println(logs.Printable(line))
+		fmt.Fprintln(stdout, logs.Printable(line))
 	}
 	printQuestions(r)
 	if r.Usage != (engine.Usage{}) {
-		fmt.Printf("usage: %d tokens in, %d out, cost %s\n", r.Usage.InputTokens, r.Usage.OutputTokens, cost(r.Usage))
+		fmt.Fprintf(stdout, "usage: %d tokens in, %d out, cost %s\n", r.Usage.InputTokens, r.Usage.OutputTokens, cost(r.Usage))
 	}
 	for _, proposal := range r.GoalProposals {
-		fmt.Printf("%s proposed another goal; the receipt has it under goal_proposals\n", proposal.Node)
+		fmt.Fprintf(stdout, "%s proposed another goal; the receipt has it under goal_proposals\n", proposal.Node)
 	}
 	if len(r.Expansions) > 0 {
-		fmt.Printf("%s proposed more work\n  next: tau-run lane expansion-validate %s\n", r.Expansions[len(r.Expansions)-1].Node, r.RunID)
+		fmt.Fprintf(stdout, "%s proposed more work\n  next: tau-run lane expansion-validate %s\n", r.Expansions[len(r.Expansions)-1].Node, r.RunID)
 	}
 	for _, alert := range r.Alerts[:min(len(r.Alerts), mostNodesShown)] {
-		fmt.Println(describeAlert(alert))
+		fmt.Fprintln(stdout, describeAlert(alert))
 	}
-	if r.AwaitsDecision() {
-		fmt.Println("  or: " + shellword.Join("tau-run", "reject", r.RunID, "--reason") + " WHY; then resume")
+	actions := view.ActionsOf(r)
+	if actions.Reject != "" {
+		fmt.Fprintln(stdout, "  or: "+actions.Reject+" WHY; then resume")
 	}
-	if retry := retryOf(r); retry != "" {
-		fmt.Println("  " + retry)
+	if actions.Retry != "" {
+		fmt.Fprintln(stdout, "  "+describeRetry(actions))
 	}
 	if r.Signature != "" {
-		fmt.Printf("receipt: %s/%s\n", r.RunDir, receipt.Name)
+		fmt.Fprintf(stdout, "receipt: %s/%s\n", r.RunDir, receipt.Name)
 	}
 }
+
+// printReceiptJSON prints a signed receipt byte for byte.
+func printReceiptJSON(r *receipt.Receipt) {
+	text, err := r.Text()
+	stdout.failure = cmp.Or(stdout.failure, err)
+	_, _ = stdout.Write(text) // It remembers a failure.
+}
+
+// asStored is a receipt in a longer JSON value, with the members that it was signed with.
+type asStored struct{ *receipt.Receipt }
+
+func (r asStored) MarshalJSON() ([]byte, error) { return r.Text() }
 
 // printQuestions shows what a change did to the tests that a person is asked about.
 func printQuestions(r *receipt.Receipt) {
@@ -147,9 +149,9 @@ func printQuestions(r *receipt.Receipt) {
 			}
 			patch, _ := executor.ReadWithin(r.RunDir, question.Diff.Path, logs.HeadBytes) // The path is printed in any case.
 			lines := slices.Collect(strings.Lines(string(patch)))
-			fmt.Printf("\n%s\n", logs.Printable(strings.Join(lines[:min(len(lines), mostLines)], "")))
+			fmt.Fprintf(stdout, "\n%s\n", logs.Printable(strings.Join(lines[:min(len(lines), mostLines)], "")))
 			if len(lines) > mostLines || len(lines) == 0 {
-				fmt.Printf("the whole of that diff: %s/%s\n", r.RunDir, question.Diff.Path)
+				fmt.Fprintf(stdout, "the whole of that diff: %s/%s\n", r.RunDir, question.Diff.Path)
 			}
 		}
 	}
@@ -174,13 +176,7 @@ func describeAlert(alert receipt.Alert) string {
 	return logs.Printable(fmt.Sprintf("%s%s [%s]\n  next: %s", where, strings.Join(strings.Fields(alert.Message), " "), alert.Code, alert.Next))
 }
 
-// retryOf is how to go on after looking, for a run whose next step only looks.
-func retryOf(r *receipt.Receipt) string {
-	if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" || !onlyLooks.MatchString(r.Alerts[0].Next) || r.DagID == prove.DagID {
-		return ""
-	}
-	return "retry: " + shellword.Join("tau-run", "repair", r.RunID) + ", then resume"
-}
+func describeRetry(actions view.Actions) string { return "retry: " + actions.Retry + ", then resume" }
 
 func count(n int, noun string) string {
 	if n != 1 {

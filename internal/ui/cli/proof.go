@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,18 +16,12 @@ import (
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/setup/doctor"
 	"github.com/tau-run/tau-run/internal/tau/proof"
-	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-func (a *app) ownKey() ed25519.PublicKey {
-	key, _ := receipt.ReadPublicKey(a.runner.Home.Path("keys", receipt.PublicKeyName))
-	return key
-}
-
 // latestProofs verifies the receipts of the latest runs that have one. One that does not verify makes the command exit 1.
-func (a *app) latestProofs(most int) ([]*proof.Entry, error) {
-	runs, err := a.runner.Home.Runs("")
-	entries, key := []*proof.Entry{}, a.ownKey()
+func (a *adapter) latestProofs(most int) ([]*proof.Entry, error) {
+	runs, err := a.runner.Store.List("")
+	entries, key := []*proof.Entry{}, a.runner.Store.PublicKey()
 	for i := 0; i < len(runs) && len(entries) < most; i++ {
 		if e := proof.OfRun(runs[i].Dir, key); e != nil {
 			if entries = append(entries, e); !e.Verified {
@@ -39,7 +32,7 @@ func (a *app) latestProofs(most int) ([]*proof.Entry, error) {
 	return entries, err
 }
 
-func (a *app) proofStatusCommand() *cobra.Command {
+func (a *adapter) proofStatusCommand() *cobra.Command {
 	var most int
 	command := &cobra.Command{
 		Use: "proof-status", Short: "Run sanity, and say what receipts show live, mocked and not at all", Example: "  tau-run proof-status", Args: cobra.NoArgs,
@@ -69,7 +62,7 @@ func (a *app) proofStatusCommand() *cobra.Command {
 			for _, sentence := range s.NotClaimed {
 				text += "not claimed: " + sentence + "\n"
 			}
-			fmt.Print(logs.Printable(text))
+			fmt.Fprint(stdout, logs.Printable(text))
 			return nil
 		}),
 	}
@@ -77,7 +70,7 @@ func (a *app) proofStatusCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) latestProofsCommand() *cobra.Command {
+func (a *adapter) latestProofsCommand() *cobra.Command {
 	var most int
 	command := &cobra.Command{
 		Use: "latest-proofs", Short: "Verify the latest receipts, and say what each proves", Example: "  tau-run latest-proofs --last 3", Args: cobra.NoArgs,
@@ -86,10 +79,10 @@ func (a *app) latestProofsCommand() *cobra.Command {
 			if err == nil && a.json {
 				printJSON(entries)
 			} else if err == nil && len(entries) == 0 {
-				fmt.Println("no receipts")
+				fmt.Fprintln(stdout, "no receipts")
 			}
 			for i := 0; i < len(entries) && !a.json; i++ {
-				fmt.Println(logs.Printable(describeProof(entries[i])))
+				fmt.Fprintln(stdout, logs.Printable(describeProof(entries[i])))
 			}
 			return err
 		}),
@@ -100,7 +93,7 @@ func (a *app) latestProofsCommand() *cobra.Command {
 
 func describeProof(e *proof.Entry) string {
 	if !e.Verified {
-		return fmt.Sprintf("%s\n  does not verify: %s", e.Path, e.Problem)
+		return fmt.Sprintf("%s\n  does not verify: %s [%s]", e.Path, e.Problem, e.Code)
 	}
 	text := fmt.Sprintf("%s  %s  live: %t, provider live: %t, mocked: %t", e.RunID, e.Status, *e.Live, *e.ProviderLive, *e.Mocked)
 	for _, sentence := range e.Scope.Proves {
@@ -112,13 +105,13 @@ func describeProof(e *proof.Entry) string {
 	return text
 }
 
-func (a *app) proofIndexCommand() *cobra.Command {
+func (a *adapter) proofIndexCommand() *cobra.Command {
 	var out string
 	build := &cobra.Command{
 		Use: "build [DIR]...", Short: "Write a line of JSON for each receipt under DIR (default all runs)", Example: "  tau-run proof-index build --out proofs.jsonl",
 		RunE: a.action(func(_ context.Context, roots []string) error {
 			if len(roots) == 0 {
-				runs, err := a.runner.Home.Runs("")
+				runs, err := a.runner.Store.List("")
 				if err != nil {
 					return err
 				}
@@ -126,7 +119,7 @@ func (a *app) proofIndexCommand() *cobra.Command {
 					roots = append(roots, run.Dir)
 				}
 			}
-			entries, err := proof.Index(roots, a.ownKey())
+			entries, err := proof.Index(roots, a.runner.Store.PublicKey())
 			if err != nil {
 				return problem.New(problem.Invalid, "file_unreadable", "name folders that you can read", "%v", err)
 			}
@@ -141,7 +134,7 @@ func (a *app) proofIndexCommand() *cobra.Command {
 			if err == nil && a.json {
 				printJSON(map[string]any{"ok": true, "path": out, "receipts": len(entries)})
 			} else if err == nil {
-				fmt.Printf("indexed %s in %s\n", count(len(entries), "receipt"), out)
+				fmt.Fprintf(stdout, "indexed %s in %s\n", count(len(entries), "receipt"), out)
 			}
 			return err
 		}),

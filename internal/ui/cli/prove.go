@@ -13,7 +13,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner"
 )
 
-func (a *app) proveCommand() *cobra.Command {
+func (a *adapter) proveCommand() *cobra.Command {
 	var request prove.Request
 	var setup string
 	command := &cobra.Command{
@@ -36,7 +36,7 @@ commands that it is not told. It exits 0 if they are proved, 1 if they are refus
 		if plan.Kind != "" {
 			fmt.Fprintln(os.Stderr, logs.Printable(fmt.Sprintf("detected %s\n  set-up: %s\n  tests:  %s", plan.Kind, cmp.Or(*plan.Setup, "none"), plan.Test)))
 		}
-		c, err := plan.Compile(a.runner.Home.Path("prove.json"), a.runner.Options())
+		c, err := plan.Compile(a.runner.Home.Path("prove.json"), a.runner.ContractOptions())
 		if err != nil {
 			return err
 		}

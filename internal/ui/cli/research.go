@@ -11,7 +11,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/research"
 )
 
-func (a *app) researchCommand() *cobra.Command {
+func (a *adapter) researchCommand() *cobra.Command {
 	var out string
 	receipt := &cobra.Command{
 		Use: "receipt PACKET", Short: "Validate a tau.research_source_packet.v1", Args: cobra.ExactArgs(1),
@@ -24,7 +24,7 @@ func (a *app) researchCommand() *cobra.Command {
 			if err == nil && a.json {
 				printJSON(r)
 			} else if err == nil {
-				fmt.Printf("%s: %s; design input that needs review, not proof\n", args[0], count(len(r.Packet.Sources), "source"))
+				fmt.Fprintf(stdout, "%s: %s; design input that needs review, not proof\n", args[0], count(len(r.Packet.Sources), "source"))
 			}
 			return err
 		}),

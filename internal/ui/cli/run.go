@@ -2,25 +2,21 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/app"
 	"github.com/tau-run/tau-run/internal/base/problem"
-	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
 const applyHelp = "let github nodes act, within the policy, in place of a dry run"
 
-func (a *app) runCommand() *cobra.Command {
+func (a *adapter) runCommand() *cobra.Command {
 	var vars variables
 	var start runner.Start
 	var scheduler, specRoot string
@@ -36,20 +32,21 @@ func (a *app) runCommand() *cobra.Command {
 			if jobs < 1 || !slices.Contains([]string{"", "handoff-loop", "bounded-ready-queue"}, scheduler) {
 				return problem.New(problem.Invalid, "usage", "tau-run run --help", "--jobs must be at least 1, and --scheduler one of Tau's two")
 			}
-			options := a.runner.Options()
+			options := a.runner.ContractOptions()
 			options.Scheduler, options.SpecRoot = scheduler, specRoot
 			contracts, err := vars.mustLoad(args[0], options)
 			if err != nil {
 				return err
 			}
 			if vars.each == "" {
-				return a.ended(a.runner.Run(ctx, contracts[0], start))
+				return a.ended(a.service.Run(ctx, contracts[0], start))
 			}
-			if contracts[0].Generic() {
-				return problem.New(problem.Invalid, "usage", "leave out --each", "a generic spec names its one run")
+			a.display.ManyRuns = true
+			outcome, err := a.service.RunBatch(ctx, app.BatchRequest{Contracts: contracts, Start: start, Jobs: jobs})
+			if err == nil {
+				a.printBatch(outcome)
 			}
-			a.runBatch(ctx, contracts, start, jobs)
-			return nil
+			return err
 		}),
 	}
 	vars.register(command)
@@ -62,46 +59,29 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
-// exitsByGravity picks a batch's exit code: the first that any of its runs has.
-var exitsByGravity = []int{problem.Interrupted, problem.Broken, problem.Invalid, problem.Blocked, problem.NotReady, problem.Passed}
-
-func (a *app) runBatch(ctx context.Context, contracts []*contract.Contract, start runner.Start, jobs int) {
-	a.display.ManyRuns = true
-	start.Batch = &runner.Batch{}
-	receipts, errs := make([]*receipt.Receipt, len(contracts)), make([]error, len(contracts))
-	var running sync.WaitGroup
-	slots := make(chan struct{}, jobs)
-	for i, c := range contracts {
-		slots <- struct{}{}
-		running.Go(func() {
-			defer func() { <-slots }()
-			own := start
-			if start.Dir != "" {
-				own.Dir = filepath.Join(start.Dir, strconv.Itoa(i+1))
-			}
-			if errs[i] = ctx.Err(); errs[i] == nil {
-				receipts[i], errs[i] = a.runner.Run(ctx, c, own)
-			}
-		})
-	}
-	running.Wait()
+func (a *adapter) printBatch(outcome app.BatchOutcome) {
 	a.display.Clear()
-
-	values, exits := make([]any, len(contracts)), make([]int, len(contracts))
-	for i, r := range receipts {
-		if errs[i] == nil {
-			values[i], exits[i] = json.RawMessage(r.Text()), r.ExitCode()
-		} else if values[i], exits[i] = errorJSON(errs[i]); exits[i] != problem.Interrupted {
-			fmt.Fprintf(os.Stderr, "row %d: %s\n", i+1, describeProblem(problem.Of(errs[i])))
+	a.exit = outcome.Exit()
+	var values []any
+	var started []*receipt.Receipt
+	for i, row := range outcome {
+		if row.Err == nil {
+			values = append(values, asStored{row.Receipt})
+			started = append(started, row.Receipt)
+			continue
+		}
+		value, exit := errorJSON(row.Err)
+		values = append(values, value)
+		if exit != problem.Interrupted {
+			fmt.Fprintf(os.Stderr, "row %d: %s\n", i+1, describeProblem(problem.Of(row.Err)))
 		}
 	}
-	a.exit = exitsByGravity[slices.IndexFunc(exitsByGravity, func(exit int) bool { return slices.Contains(exits, exit) })]
 	if a.json {
 		printJSON(values)
 		return
 	}
-	started := slices.DeleteFunc(receipts, func(r *receipt.Receipt) bool { return r == nil })
-	if printMorning(started); len(started) < len(contracts) {
-		fmt.Printf("%s did not run\n", count(len(contracts)-len(started), "row"))
+	printMorning(started)
+	if len(started) < len(outcome) {
+		fmt.Fprintf(stdout, "%s did not run\n", count(len(outcome)-len(started), "row"))
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,21 +11,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/app"
+	"github.com/tau-run/tau-run/internal/app/view"
 	"github.com/tau-run/tau-run/internal/base/logs"
-	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/quantity"
-	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
-	"github.com/tau-run/tau-run/pkg/runner"
-	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 	"github.com/tau-run/tau-run/watchdog"
 )
 
-const latestRuns = 20
-
-func (a *app) statusCommand() *cobra.Command {
+func (a *adapter) statusCommand() *cobra.Command {
 	var since quantity.Age
 	var summary bool
 	command := &cobra.Command{
@@ -38,13 +33,9 @@ func (a *app) statusCommand() *cobra.Command {
 			if len(args) == 0 {
 				return a.listRuns(time.Duration(since), summary)
 			}
-			dir, err := a.runner.Home.FindRun(args[0])
-			if err != nil {
-				return err
-			}
-			r, _, err := runner.Inspect(dir)
+			run, err := a.service.Open(args[0])
 			if err == nil {
-				a.printReceipt(r)
+				a.printReceipt(run.Receipt)
 			}
 			return err
 		}),
@@ -54,60 +45,42 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) listRuns(since time.Duration, summary bool) error {
-	runs, err := a.runner.Home.Runs("")
+type statusSummary struct {
+	Runs     []asStored      `json:"runs"`
+	RunCount int             `json:"run_count"`
+	Inbox    map[string]int  `json:"inbox"`
+	Watchdog watchdog.Status `json:"watchdog"`
+}
+
+func (a *adapter) listRuns(since time.Duration, summary bool) error {
+	list, err := a.service.List(since)
 	if err != nil {
 		return err
 	}
-	var receipts []*receipt.Receipt
-	for i, run := range runs {
-		if since == 0 && i >= latestRuns && run.SeemsOver() || since > 0 && time.Since(run.Changed) > since && !runner.Alive(run.Dir) {
-			continue
-		}
-		r, _, err := runner.Inspect(run.Dir)
-		if err != nil && problem.Of(err).Code == "run_not_found" {
-			continue
-		} else if err != nil {
-			p := problem.Of(err)
-			r = &receipt.Receipt{RunID: run.Name, RunDir: run.Dir, Status: engine.Blocked, Verdict: strings.ToUpper(p.Code),
-				Alerts: []receipt.Alert{{Alert: engine.Alert{Code: p.Code, Message: p.Message}, Next: p.Next}}}
-		}
-		receipts = append(receipts, r)
-	}
-	values := []json.RawMessage{}
-	for _, r := range receipts {
-		values = append(values, r.Text())
+	stored := []asStored{}
+	for _, r := range list.Receipts {
+		stored = append(stored, asStored{r})
 	}
 	if a.json && !summary {
-		printJSON(values)
+		printJSON(stored)
 		return nil
 	}
-	around, err := a.surroundings()
-	if err == nil && a.json {
-		printJSON(map[string]any{"runs": values, "run_count": len(runs), "inbox": around.Inbox, "watchdog": around.Watchdog})
-	} else if !a.json {
-		if printMorning(receipts); since == 0 && len(runs) > len(receipts) {
-			fmt.Printf("%s that ended are left out; --since shows them\n", count(len(runs)-len(receipts), "older run"))
+	around, err := a.service.Surroundings()
+	if a.json {
+		if err == nil {
+			printJSON(statusSummary{stored, list.Total, around.Inbox, around.Watchdog})
 		}
-		fmt.Print(around)
+		return err
 	}
+	printMorning(list.Receipts)
+	if leftOut := list.Total - len(list.Receipts); since == 0 && leftOut > 0 {
+		fmt.Fprintf(stdout, "%s that ended are left out; --since shows them\n", count(leftOut, "older run"))
+	}
+	fmt.Fprint(stdout, describeSurroundings(around))
 	return err
 }
 
-// surroundings is how the inbox and the watchdog stand.
-type surroundings struct {
-	Inbox    map[string]int
-	Watchdog watchdog.Status
-}
-
-func (a *app) surroundings() (s surroundings, err error) {
-	var inboxErr error
-	s.Inbox, inboxErr = a.watchdog().Inbox.Counts()
-	s.Watchdog, err = a.watchdog().Status(time.Now())
-	return s, errors.Join(inboxErr, err)
-}
-
-func (s surroundings) String() string {
+func describeSurroundings(s app.Surroundings) string {
 	open := slices.DeleteFunc(slices.Clone(s.Watchdog.Alerts), func(a watchdog.Alert) bool { return !a.AcknowledgedAt.IsZero() })
 	state := "is sweeping"
 	if s.Watchdog.Stopped {
@@ -124,27 +97,18 @@ func (s surroundings) String() string {
 // printMorning groups runs by what they need from a person.
 func printMorning(receipts []*receipt.Receipt) {
 	if len(receipts) == 0 {
-		fmt.Println("no runs")
+		fmt.Fprintln(stdout, "no runs")
 	}
-	for _, group := range []struct {
-		title    string
-		statuses []string
-	}{
-		{"Passed", []string{engine.Pass}}, {"Needs a decision", []string{engine.Waiting, engine.Interrupted}},
-		{"Failed", []string{engine.Blocked, engine.Cancelled}}, {"Running", []string{engine.Running}},
-	} {
-		members := slices.DeleteFunc(slices.Clone(receipts), func(r *receipt.Receipt) bool { return !slices.Contains(group.statuses, r.Status) })
-		if len(members) > 0 {
-			fmt.Println(progress.Paint(os.Stdout, group.statuses[0], fmt.Sprintf("%s (%d)", group.title, len(members))))
-		}
-		for _, r := range members {
-			fmt.Println(logs.Printable(describeRun(r)))
+	for _, group := range view.ByNeed(receipts) {
+		fmt.Fprintln(stdout, progress.Paint(os.Stdout, group.Status, fmt.Sprintf("%s (%d)", group.Title, len(group.Receipts))))
+		for _, r := range group.Receipts {
+			fmt.Fprintln(stdout, logs.Printable(describeRun(r)))
 		}
 	}
 }
 
 func describeRun(r *receipt.Receipt) string {
-	facts := []string{r.RunID, r.Status}
+	facts := []string{r.RunID, string(r.Status)}
 	if r.Target != nil {
 		facts = append(facts, diffstat(r))
 	}
@@ -166,18 +130,14 @@ func describeRun(r *receipt.Receipt) string {
 		lines = append(lines, "branch: "+r.Branch)
 	}
 	lines = append(lines, r.Proof()...)
-	switch {
-	case len(r.Alerts) > 0:
+	actions := view.ActionsOf(r)
+	if len(r.Alerts) > 0 {
 		lines = append(lines, strings.Split(describeAlert(r.Alerts[0]), "\n  ")...)
-	case r.Status == engine.Running:
-		lines = append(lines, "next: "+shellword.Join("tau-run", "logs", r.RunID, "-f"))
-	case r.Branch != "":
-		lines = append(lines, "next: "+shellword.Join("tau-run", "diff", r.RunID))
-	default:
-		lines = append(lines, "next: "+shellword.Join("tau-run", "verify", r.RunID))
+	} else {
+		lines = append(lines, "next: "+actions.Next)
 	}
-	if retry := retryOf(r); retry != "" {
-		lines = append(lines, retry)
+	if actions.Retry != "" {
+		lines = append(lines, describeRetry(actions))
 	}
 	return "  " + strings.Join(lines, "\n    ")
 }

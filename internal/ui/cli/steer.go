@@ -3,22 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/app"
 	"github.com/tau-run/tau-run/internal/base/document"
-	"github.com/tau-run/tau-run/internal/base/durable"
-	"github.com/tau-run/tau-run/internal/base/problem"
-	"github.com/tau-run/tau-run/pkg/contract/edit"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 func whoami() string {
@@ -28,27 +23,22 @@ func whoami() string {
 	return os.Getenv("USER")
 }
 
-func (a *app) decisionCommands() (commands []*cobra.Command) {
-	for _, d := range []struct{ action, short, example string }{
-		{runner.Approve, "Approve the gate, or the change, that a run waits at", "approve last && tau-run resume last"},
-		{runner.Reject, "Reject the gate, or the change, that a run waits at", `reject last --reason "It drops the old flag."`},
-		{runner.Repair, "Give a node, and what follows it, fresh attempts", "repair last --node fix && tau-run resume last"},
-		{runner.Cancel, "End an unfinished run for good, in whichever process it runs", "cancel last"},
+func (a *adapter) decisionCommands() (commands []*cobra.Command) {
+	for _, d := range []struct {
+		action         store.Action
+		short, example string
+	}{
+		{store.Approve, "Approve the gate, or the change, that a run waits at", "approve last && tau-run resume last"},
+		{store.Reject, "Reject the gate, or the change, that a run waits at", `reject last --reason "It drops the old flag."`},
+		{store.Repair, "Give a node, and what follows it, fresh attempts", "repair last --node fix && tau-run resume last"},
+		{store.Cancel, "End an unfinished run for good, in whichever process it runs", "cancel last"},
 	} {
-		request := runner.Request{Action: d.action}
+		request := store.Request{Action: d.action}
 		command := &cobra.Command{
-			Use: d.action + " RUN", Short: d.short, Example: "  tau-run " + d.example, Args: cobra.ExactArgs(1), ValidArgsFunction: completeRun,
-			RunE: a.onRun(func(ctx context.Context, dir string, _ []string) error {
-				if request.By = whoami(); d.action == runner.Repair && request.Node == "" {
-					r, _, err := runner.Inspect(dir)
-					if err != nil {
-						return err
-					} else if r.Status != engine.Blocked || len(r.Alerts) == 0 || r.Alerts[0].Node == "" {
-						return problem.New(problem.Invalid, "usage", "name one with --node", "no node blocks the run")
-					}
-					request.Node = r.Alerts[0].Node
-				}
-				r, err := a.runner.Steer(ctx, dir, request)
+			Use: string(d.action) + " RUN", Short: d.short, Example: "  tau-run " + d.example, Args: cobra.ExactArgs(1), ValidArgsFunction: completeRun,
+			RunE: a.action(func(ctx context.Context, args []string) error {
+				request.By = whoami()
+				r, err := a.service.Decide(ctx, args[0], request)
 				if err == nil {
 					a.printReceipt(r)
 				}
@@ -58,9 +48,9 @@ func (a *app) decisionCommands() (commands []*cobra.Command) {
 		flags := command.Flags()
 		flags.StringVar(&request.Reason, "reason", "", "why, for the journal and for the nodes that come next")
 		switch d.action {
-		case runner.Repair:
+		case store.Repair:
 			flags.StringVar(&request.Node, "node", "", "the node to run again (default the one that blocks the run)")
-		case runner.Approve, runner.Reject:
+		case store.Approve, store.Reject:
 			flags.StringVar(&request.Node, "node", "", "the gate, if several are waiting")
 			flags.StringVar(&request.Binding, "binding", "", "decide only if the gate still has this binding, as in status --json")
 		}
@@ -69,7 +59,7 @@ func (a *app) decisionCommands() (commands []*cobra.Command) {
 	return commands
 }
 
-func (a *app) resumeCommand() *cobra.Command {
+func (a *adapter) resumeCommand() *cobra.Command {
 	var report, search string
 	var apply bool
 	command := &cobra.Command{
@@ -78,8 +68,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Long:    "Go on with a run that waits or was interrupted. Accepted work is never repeated. This is your go-ahead to start interrupted attempts again.",
 		Example: "  tau-run resume last\n  tau-run resume last --blocker-report blocker.json --search-receipt search.json",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeRun,
-		RunE: a.onRun(func(ctx context.Context, dir string, _ []string) error {
-			how, correction := runner.Resume{GoAhead: true, Apply: apply}, &engine.Correction{}
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			how, correction := runner.Resume{Apply: apply}, &engine.Correction{}
 			for into, path := range map[*string]string{&correction.BlockerReport: report, &correction.SearchReceipt: search} {
 				if path == "" {
 					continue
@@ -90,7 +80,7 @@ func (a *app) resumeCommand() *cobra.Command {
 				}
 				*into, how.Correction = cmp.Or(string(text), " "), correction // an empty file is refused, not taken for none
 			}
-			return a.ended(a.runner.Resume(ctx, dir, how))
+			return a.ended(a.service.Resume(ctx, args[0], how))
 		}),
 	}
 	command.Flags().StringVar(&report, "blocker-report", "", "a `FILE` that says what blocks a stuck agent")
@@ -99,7 +89,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) goalCommand() *cobra.Command {
+func (a *adapter) goalCommand() *cobra.Command {
 	var out string
 	change := &cobra.Command{
 		Use:   "change RUN FILE",
@@ -108,52 +98,21 @@ func (a *app) goalCommand() *cobra.Command {
 to RUN, and cancels RUN if that is unfinished. The new contract is yours to read and run.`,
 		Example: "  tau-run goal change last new-goal.json",
 		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeRun,
-		RunE: a.onRun(func(ctx context.Context, dir string, rest []string) error {
-			return a.changeGoal(ctx, dir, document.Read(rest[0]), out)
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			reply, err := a.service.ChangeGoal(ctx, app.GoalRequest{Run: args[0], Change: document.Read(args[1]), Out: out, By: whoami()})
+			if err != nil {
+				return err
+			}
+			if a.json {
+				printJSON(reply)
+			} else {
+				fmt.Fprintf(stdout, "version %v of the goal is in %s\n  next: %s\n", reply.Goal.Version, reply.Contract, reply.Next)
+			}
+			return nil
 		}),
 	}
 	change.Flags().StringVar(&out, "out", "", "write the new contract to `FILE` (default beside the old one)")
 	goal := &cobra.Command{Use: "goal", Short: "Make the next version of a run's goal", Example: change.Example}
 	goal.AddCommand(change)
 	return goal
-}
-
-func (a *app) changeGoal(ctx context.Context, dir string, change *document.Document, out string) error {
-	_, run, err := runner.Inspect(dir)
-	if err != nil {
-		return err
-	}
-	c := run.Contract
-	goal, found := edit.NextGoal(c, change, run.ID)
-	if found.HasErrors() {
-		return found
-	}
-	source, err := os.ReadFile(filepath.Join(dir, receipt.AdmittedName(c)))
-	if err != nil || digest.Of(source) != c.Bound.SHA256 {
-		return problem.New(problem.Blocked, "evidence_changed", receipt.Command(run, dir, "verify"), "the run's copy of its contract is missing or changed")
-	}
-	text, err := edit.WithGoal(c, source, goal)
-	if err != nil {
-		return err
-	}
-	path, err := filepath.Abs(cmp.Or(out, edit.NextPath(c, dir, fmt.Sprint(".v", c.Goal.Version), fmt.Sprint(".v", goal.Version))))
-	if err != nil {
-		return err
-	}
-	if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
-		return problem.New(problem.Invalid, "file_exists", "name another file with --out", "%s is there already", path)
-	}
-	if err := durable.WriteFile(path, text); err != nil {
-		return err
-	}
-	successor := &engine.Successor{Path: path, GoalHash: goal.Hash, ChangeSHA256: digest.Of(change.Raw)}
-	if _, err := a.runner.Steer(ctx, dir, runner.Request{Action: runner.ChangeGoal, By: whoami(), Successor: successor}); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	if next := receipt.RunCommand(path, c); a.json {
-		printJSON(map[string]any{"ok": true, "contract": path, "goal": goal, "next": next})
-	} else {
-		fmt.Printf("version %v of the goal is in %s\n  next: %s\n", goal.Version, path, next)
-	}
-	return nil
 }

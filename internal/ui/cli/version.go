@@ -13,7 +13,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+func (a *adapter) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Say which build this is", Example: "  tau-run version --json", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
@@ -30,7 +30,7 @@ func (a *app) versionCommand() *cobra.Command {
 				})
 				return
 			}
-			fmt.Printf("tau-run %s\ncommit %s, %s, %s\ndisk format %d, plugin protocol %d\n",
+			fmt.Fprintf(stdout, "tau-run %s\ncommit %s, %s, %s\ndisk format %d, plugin protocol %d\n",
 				machine.Version(), cmp.Or(built["vcs.revision"], "not recorded"), runtime.Version(), platform, engine.Format, wire.Handshake.ProtocolVersion)
 		},
 	}

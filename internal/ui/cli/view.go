@@ -15,14 +15,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/ui/web"
 	"github.com/tau-run/tau-run/pkg/runner"
 )
 
-func (a *app) viewCommand() *cobra.Command {
+func (a *adapter) viewCommand() *cobra.Command {
 	var port int
 	var idle time.Duration
 	var noOpen, capabilities bool
@@ -34,13 +33,13 @@ func (a *app) viewCommand() *cobra.Command {
 				printJSON(web.Capabilities)
 				return nil
 			}
-			server, err := web.Listen(a.watchdog(), port)
+			server, err := web.Listen(a.service, port)
 			if err != nil {
 				return problem.New(problem.NotReady, "port_unavailable", "leave out --port", "%v", err)
 			}
 			address := server.URL()
 			if len(args) > 0 {
-				dir, err := a.runner.Home.FindRun(args[0])
+				dir, err := a.runner.Store.Find(args[0])
 				if err != nil {
 					return err
 				}
@@ -49,9 +48,9 @@ func (a *app) viewCommand() *cobra.Command {
 			if a.json {
 				printJSON(map[string]any{"ok": true, "url": address, "pid": os.Getpid()})
 			} else {
-				fmt.Println(address)
+				fmt.Fprintln(stdout, address)
 			}
-			if !noOpen && term.IsTerminal(int(os.Stdout.Fd())) {
+			if !noOpen && stdoutIsTerminal() {
 				openBrowser(address)
 			}
 			return server.Serve(ctx, idle)
@@ -78,9 +77,9 @@ func openBrowser(address string) {
 }
 
 // viewOnStart opens the next run in a viewer of its own, which outlasts this command until its page is closed.
-func (a *app) viewOnStart() {
-	observe := a.runner.Observe
-	a.runner.Observe = func(u runner.Update) {
+func (a *adapter) viewOnStart() {
+	observe := a.observe
+	a.observe = func(u runner.Update) {
 		if observe(u); u.Task != "" {
 			return
 		}

@@ -11,17 +11,12 @@ import (
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/quantity"
-	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 	"github.com/tau-run/tau-run/watchdog"
 )
 
-func (a *app) watchdog() *watchdog.Watchdog {
-	return &watchdog.Watchdog{Runner: a.runner, Inbox: inbox.Inbox(a.runner.Home.Path("inbox"))}
-}
-
 // reportSweep says nothing of a sweep in which nothing happened.
-func (a *app) reportSweep(r *watchdog.Receipt, err error) {
+func (a *adapter) reportSweep(r *watchdog.Receipt, err error) {
 	if err != nil {
 		a.display.Println(describeProblem(problem.Of(err)))
 		return
@@ -34,17 +29,13 @@ func (a *app) reportSweep(r *watchdog.Receipt, err error) {
 	}
 }
 
-func (a *app) keepWatch(ctx context.Context, in inbox.Inbox) {
-	(&watchdog.Watchdog{Runner: a.runner, Inbox: in}).Keep(ctx, a.reportSweep)
-}
-
-func (a *app) watchdogCommand() *cobra.Command {
+func (a *adapter) watchdogCommand() *cobra.Command {
 	sweep := &cobra.Command{
 		Use: "sweep", Short: "Make one tick, for cron: exit 0 if no alert is open, else 1", Example: "  tau-run watchdog sweep", Args: cobra.NoArgs,
 		Annotations: map[string]string{reportsBadSettings: "yes"},
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			a.display.ManyRuns = true
-			r, err := a.watchdog().Tick(ctx, a.reportSweep)
+			r, err := a.service.Tick(ctx, a.reportSweep)
 			if err != nil {
 				return err
 			}
@@ -61,18 +52,18 @@ func (a *app) watchdogCommand() *cobra.Command {
 		Use: "run", Short: "Keep sweeping; tau-run watch does this too", Example: "  tau-run watchdog run", Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			a.display.ManyRuns = true
-			a.keepWatch(ctx, a.watchdog().Inbox)
+			a.service.KeepWatch(ctx, a.reportSweep)
 			return ctx.Err()
 		}),
 	}
 	status := &cobra.Command{
 		Use: "status", Short: "Say when it last swept, what is open and what is due", Example: "  tau-run watchdog status", Args: cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
-			status, err := a.watchdog().Status(time.Now())
+			status, err := a.service.Watchdog().Status(time.Now())
 			if err == nil && a.json {
 				printJSON(status)
 			} else if err == nil {
-				fmt.Print(logs.Printable(describeWatchdog(status)))
+				fmt.Fprint(stdout, logs.Printable(describeWatchdog(status)))
 			}
 			return err
 		}),
@@ -118,7 +109,7 @@ func describeWatchdog(s watchdog.Status) (text string) {
 	return text
 }
 
-func (a *app) ackCommand() *cobra.Command {
+func (a *adapter) ackCommand() *cobra.Command {
 	var all bool
 	command := &cobra.Command{
 		Use: "ack ALERT|RUN...", Short: "Acknowledge alerts, by the start of their id or by their run", Example: "  tau-run watchdog ack run_blocked",
@@ -126,11 +117,11 @@ func (a *app) ackCommand() *cobra.Command {
 			if all == (len(refs) > 0) {
 				return problem.New(problem.Invalid, "usage", "tau-run watchdog status", "name some alerts, or pass --all")
 			}
-			alerts, err := a.watchdog().Acknowledge(ctx, refs, all)
+			alerts, err := a.service.Watchdog().Acknowledge(ctx, refs, all)
 			if err == nil && a.json {
 				printJSON(alerts)
 			} else if err == nil {
-				fmt.Printf("acknowledged %s\n", count(len(alerts), "alert"))
+				fmt.Fprintf(stdout, "acknowledged %s\n", count(len(alerts), "alert"))
 			}
 			return err
 		}),
@@ -139,7 +130,7 @@ func (a *app) ackCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) pruneCommand() *cobra.Command {
+func (a *adapter) pruneCommand() *cobra.Command {
 	var limits config.Retention
 	var dryRun bool
 	command := &cobra.Command{
@@ -150,7 +141,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			if limits == (config.Retention{}) {
 				limits = a.runner.Settings.Retention
 			}
-			pruned, err := a.watchdog().Prune(ctx, limits, time.Now(), dryRun)
+			pruned, err := a.service.Watchdog().Prune(ctx, limits, time.Now(), dryRun)
 			if err == nil && a.json {
 				printJSON(map[string]any{"ok": true, "dry_run": dryRun, "pruned": pruned})
 			}
@@ -159,13 +150,13 @@ func (a *app) pruneCommand() *cobra.Command {
 			}
 			for _, p := range pruned {
 				if p.Kept != "" {
-					fmt.Printf("kept %s: %s\n", p.Path, progress.Line(p.Kept))
+					fmt.Fprintf(stdout, "kept %s: %s\n", p.Path, progress.Line(p.Kept))
 				} else {
-					fmt.Printf("%s %s (%s)\n", map[bool]string{true: "would remove", false: "removed"}[dryRun], p.Path, quantity.Size(max(p.Bytes, 1)))
+					fmt.Fprintf(stdout, "%s %s (%s)\n", map[bool]string{true: "would remove", false: "removed"}[dryRun], p.Path, quantity.Size(max(p.Bytes, 1)))
 				}
 			}
 			if len(pruned) == 0 && err == nil {
-				fmt.Println("nothing to prune")
+				fmt.Fprintln(stdout, "nothing to prune")
 			}
 			return err
 		}),

@@ -14,11 +14,11 @@ import (
 	"github.com/tau-run/tau-run/plugins/webgpt"
 )
 
-func (a *app) browser() webgpt.Executor {
+func (a *adapter) browser() webgpt.Executor {
 	return machine.Browser(a.runner.Home)
 }
 
-func (a *app) webGPTCommand() *cobra.Command {
+func (a *adapter) webGPTCommand() *cobra.Command {
 	var chrome, page string
 	open := &cobra.Command{
 		Use: "open [-- CHROME'S FLAGS]", Short: "Start Chrome on tau-run's own profile, for you to sign in", Example: "  tau-run webgpt open",
@@ -35,7 +35,7 @@ func (a *app) webGPTCommand() *cobra.Command {
 			if a.json {
 				printJSON(map[string]any{"ok": true, "started": pid != 0, "pid": pid, "profile": a.browser().Profile()})
 			} else {
-				fmt.Printf("Chrome is open on %s. Sign in, and open a conversation.\n  next: tau-run webgpt tabs\n", a.browser().Profile())
+				fmt.Fprintf(stdout, "Chrome is open on %s. Sign in, and open a conversation.\n  next: tau-run webgpt tabs\n", a.browser().Profile())
 			}
 			return nil
 		}),
@@ -54,7 +54,7 @@ func (a *app) webGPTCommand() *cobra.Command {
 				return nil
 			}
 			for _, tab := range tabs {
-				fmt.Printf("%s  %s  %s\n", tab.ID, progress.Line(tab.URL), progress.Line(tab.Title))
+				fmt.Fprintf(stdout, "%s  %s  %s\n", tab.ID, progress.Line(tab.URL), progress.Line(tab.Title))
 			}
 			return nil
 		}),
@@ -63,8 +63,8 @@ func (a *app) webGPTCommand() *cobra.Command {
 		Use: "selectors", Short: "Print what tau-run knows of the site's markup", Example: "  tau-run webgpt selectors", Args: cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
 			fmt.Fprintln(os.Stderr, "keys in "+a.browser().SelectorsPath()+" replace these")
-			_, err := os.Stdout.Write(webgpt.DefaultSelectors)
-			return err
+			fmt.Fprintf(stdout, "%s", webgpt.DefaultSelectors)
+			return nil
 		}),
 	}
 	command := &cobra.Command{Use: "webgpt", Short: "Set up the browser in which ChatGPT is asked", Example: open.Example + "\n" + tabs.Example}

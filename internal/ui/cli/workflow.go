@@ -30,12 +30,12 @@ func workflowNames() []string {
 }
 
 // previewWorkflow reads a workflow with none of its variables given.
-func (a *app) previewWorkflow(name string) (*contract.Contract, error) {
+func (a *adapter) previewWorkflow(name string) (*contract.Contract, error) {
 	text, err := workflows.Files.ReadFile(name + ".hcl")
 	if err != nil {
 		return nil, problem.New(problem.Invalid, "unknown_workflow", "tau-run workflow list", "there is no workflow %q", name)
 	}
-	options := a.runner.Options()
+	options := a.runner.ContractOptions()
 	options.Preview, options.NoFiles = true, true
 	c, found := contract.FromDocument(document.Parse(a.runner.Home.Path("workflows", name+".hcl"), text), options)
 	if c == nil {
@@ -46,7 +46,7 @@ func (a *app) previewWorkflow(name string) (*contract.Contract, error) {
 
 func flagOf(variable string) string { return strings.ReplaceAll(variable, "_", "-") }
 
-func (a *app) workflowCommand() *cobra.Command {
+func (a *adapter) workflowCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "Name the built-in workflows", Example: "  tau-run workflow list", Args: cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
@@ -57,7 +57,7 @@ func (a *app) workflowCommand() *cobra.Command {
 					return err
 				}
 				if listed = append(listed, map[string]string{"name": name, "summary": c.Goal.Summary}); !a.json {
-					fmt.Printf("%s\n  %s\n", name, c.Goal.Summary)
+					fmt.Fprintf(stdout, "%s\n  %s\n", name, c.Goal.Summary)
 				}
 			}
 			if a.json {
@@ -76,11 +76,11 @@ func (a *app) workflowCommand() *cobra.Command {
 			case a.json:
 				printJSON(map[string]any{"name": c.ID, "summary": c.Goal.Summary, "chart": receipt.Chart(c, nil), "variables": c.Variables, "source": string(c.Bound.Raw)})
 			case source:
-				fmt.Print(string(c.Bound.Raw))
+				fmt.Fprint(stdout, string(c.Bound.Raw))
 			default:
-				fmt.Println(receipt.Chart(c, nil))
+				fmt.Fprintln(stdout, receipt.Chart(c, nil))
 				for _, v := range c.Variables {
-					fmt.Printf("  --%-14s %s\n", flagOf(v.Name), v.Description)
+					fmt.Fprintf(stdout, "  --%-14s %s\n", flagOf(v.Name), v.Description)
 				}
 			}
 			return err
@@ -93,7 +93,7 @@ func (a *app) workflowCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) workflowRunCommand() *cobra.Command {
+func (a *adapter) workflowRunCommand() *cobra.Command {
 	var start runner.Start
 	var view bool
 	command := &cobra.Command{
@@ -122,7 +122,7 @@ func (a *app) workflowRunCommand() *cobra.Command {
 		if err = a.ended(r, err); err == nil && !a.json {
 			reports, _ := filepath.Glob(filepath.Join(r.RunDir, receipt.ResultsDir, "*.md"))
 			for _, path := range reports {
-				fmt.Println("report: " + path)
+				fmt.Fprintln(stdout, "report: "+path)
 			}
 		}
 		return err
@@ -131,12 +131,12 @@ func (a *app) workflowRunCommand() *cobra.Command {
 }
 
 // loadWorkflow keeps a copy in the home, so that a receipt names a file which can be run again.
-func (a *app) loadWorkflow(name string, flags *pflag.FlagSet) (*contract.Contract, error) {
+func (a *adapter) loadWorkflow(name string, flags *pflag.FlagSet) (*contract.Contract, error) {
 	preview, err := a.previewWorkflow(name)
 	if err != nil {
 		return nil, err
 	}
-	given, options := map[string]string{}, a.runner.Options()
+	given, options := map[string]string{}, a.runner.ContractOptions()
 	flags.VisitAll(func(f *pflag.Flag) {
 		if given[f.Name] = f.Value.String(); !f.Changed && f.Name != "repo" || given[f.Name] == "" {
 			delete(given, f.Name)

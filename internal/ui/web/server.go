@@ -18,9 +18,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/app"
+	"github.com/tau-run/tau-run/internal/app/view"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
-	"github.com/tau-run/tau-run/watchdog"
 )
 
 // bundle is built from page/ by `npm run build`.
@@ -36,21 +37,22 @@ var Capabilities = map[string]any{
 
 // Server is a viewer on a loopback port.
 type Server struct {
-	watchdog *watchdog.Watchdog
+	service  *app.Service
 	listener net.Listener
 	token    string
 	// included has the run that was named by its folder, which may be in no home.
 	included map[string]string
 
-	mu        sync.Mutex
-	summaries map[string]summary
-	last      *replay
+	mu      sync.Mutex
+	rows    *view.Rows
+	last    *view.Run
+	lastKey string
 }
 
 // Listen takes the port. Nothing is served before Serve.
-func Listen(w *watchdog.Watchdog, port int) (*Server, error) {
+func Listen(service *app.Service, port int) (*Server, error) {
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-	return &Server{watchdog: w, listener: listener, token: strings.ToLower(rand.Text()), included: map[string]string{}, summaries: map[string]summary{}}, err
+	return &Server{service: service, listener: listener, token: strings.ToLower(rand.Text()), included: map[string]string{}, rows: &view.Rows{Store: service.Runner.Store}}, err
 }
 
 // URL holds the token, without which nothing is served.
@@ -69,7 +71,7 @@ func (s *Server) Include(dir string) string {
 func (s *Server) find(name string) (string, error) {
 	dir := s.included[name]
 	if dir == "" && filepath.IsLocal(name) && filepath.Base(name) == name {
-		if listed, current := s.watchdog.Home.RunDir(name); current {
+		if listed, current := s.service.Runner.Store.Dir(name); current {
 			dir = listed
 		}
 	}
@@ -134,8 +136,12 @@ func (s *Server) api(answer func(*http.Request) (any, error)) http.Handler {
 		if err != nil {
 			value = problem.Of(err)
 		}
-		text, _ := json.Marshal(value)
+		text, unencoded := json.Marshal(value)
 		s.mu.Unlock()
+		if unencoded != nil {
+			http.Error(w, unencoded.Error(), http.StatusInternalServerError)
+			return
+		}
 		if w.Header().Set("Content-Type", "application/json"); err != nil {
 			w.WriteHeader(http.StatusNotFound)
 		}

@@ -44,7 +44,7 @@ type Kit struct {
 }
 
 func (k *Kit) open(dir, tag string) {
-	k.dir, k.tag, k.plugins = dir, tag, host.New(host.Registry{subject: k.Plugin}, tag, func(s string) string { return s })
+	k.dir, k.tag, k.plugins = dir, tag, host.New(host.Registry{subject: k.Plugin}, os.Environ(), tag, func(s string) string { return s })
 }
 
 // Run makes every test, and tells report of each. It stops early only if the plugin cannot describe itself.

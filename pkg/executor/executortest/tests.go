@@ -44,7 +44,7 @@ func (k *Kit) describe(context.Context) (err error) {
 // lost returns an error that means the plugin's process was lost, or that it broke the protocol.
 func lost(err error) error {
 	if failure, _ := errors.AsType[*executor.Error](err); err != nil &&
-		(failure == nil || failure.Code == engine.PluginCrashed || failure.Code == engine.PluginHung || strings.Contains(failure.Message, "without a result")) {
+		(failure == nil || failure.Code == string(engine.PluginCrashed) || failure.Code == string(engine.PluginHung) || strings.Contains(failure.Message, "without a result")) {
 		return err
 	}
 	return nil

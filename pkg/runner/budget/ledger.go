@@ -1,4 +1,4 @@
-// Package budget adds up what all runs have spent on each UTC day.
+// Package budget prices what attempts report, adds up what all runs have spent on each UTC day, and shares out the places of seats.
 package budget
 
 import (

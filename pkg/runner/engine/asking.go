@@ -10,7 +10,7 @@ import (
 )
 
 // ChangeRejected is the code of a change that a person has turned down.
-const ChangeRejected = "change_rejected"
+const ChangeRejected Code = "change_rejected"
 
 // ask holds an attempt whose checks have left questions. Its commit stays off the branch meanwhile.
 func (r *Run) ask(a *Attempt) {

@@ -8,47 +8,58 @@ import (
 )
 
 // Format is the version of the events. See docs/disk-format.md before changing any.
-const Format = 1
+const Format = 2
+
+// EventType says what has happened.
+type EventType string
 
 // The types of event.
 const (
-	RunStarted      = "run_started"
-	ContractAmended = "contract_amended"
-	AttemptStarted  = "attempt_started"
-	UsageReported   = "usage_reported"
-	CheckpointSaved = "checkpoint_saved"
-	AttemptFinished = "attempt_finished"
-	CourseCorrected = "course_corrected"
-	JoinTimedOut    = "join_timed_out"
-	GateDecided     = "gate_decided"
-	ChangeDecided   = "change_decided"
-	NodeRepaired    = "node_repaired"
-	GoalChanged     = "goal_changed"
-	RunHalted       = "run_halted"
-	RunCancelled    = "run_cancelled"
-	RunAudited      = "run_audited"
-	RunInterrupted  = "run_interrupted"
-	RunStopped      = "run_stopped"
-	RunResumed      = "run_resumed"
+	RunStarted      EventType = "run_started"
+	ContractAmended EventType = "contract_amended"
+	AttemptStarted  EventType = "attempt_started"
+	UsageReported   EventType = "usage_reported"
+	CheckpointSaved EventType = "checkpoint_saved"
+	AttemptFinished EventType = "attempt_finished"
+	SearchStarted   EventType = "search_started"
+	SearchFinished  EventType = "search_finished"
+	CourseCorrected EventType = "course_corrected"
+	JoinTimedOut    EventType = "join_timed_out"
+	GateDecided     EventType = "gate_decided"
+	ChangeDecided   EventType = "change_decided"
+	NodeRepaired    EventType = "node_repaired"
+	GoalChanged     EventType = "goal_changed"
+	RunHalted       EventType = "run_halted"
+	RunCancelled    EventType = "run_cancelled"
+	RunAudited      EventType = "run_audited"
+	RunInterrupted  EventType = "run_interrupted"
+	RunStopped      EventType = "run_stopped"
+	RunResumed      EventType = "run_resumed"
 )
 
-// Statuses of results, nodes and runs.
+// Code is a stable, lower-case name for the reason why something has not passed.
+type Code string
+
+// Status is how a result, a node or a run stands.
+type Status string
+
+// The statuses.
 const (
-	Pass        = "PASS"
-	Revise      = "REVISE"
-	Fail        = "FAIL"
-	Blocked     = "BLOCKED"
-	Waiting     = "WAITING"
-	Pending     = "PENDING"
-	Running     = "RUNNING"
-	Skipped     = "SKIPPED"
-	Cancelled   = "CANCELLED"
-	Interrupted = "INTERRUPTED"
+	Pass        Status = "PASS"
+	Revise      Status = "REVISE"
+	Fail        Status = "FAIL"
+	Blocked     Status = "BLOCKED"
+	Waiting     Status = "WAITING"
+	Pending     Status = "PENDING"
+	Running     Status = "RUNNING"
+	Skipped     Status = "SKIPPED"
+	Cancelled   Status = "CANCELLED"
+	Interrupted Status = "INTERRUPTED"
 )
 
 // Event is one fact about a run. Its type says which fields are set.
 type Event struct {
-	Type string    `json:"type"`
+	Type EventType `json:"type"`
 	Time time.Time `json:"time"`
 
 	Format   int                `json:"format,omitempty"`
@@ -108,8 +119,8 @@ type Snapshot struct {
 
 // Result is how an attempt ended, once the guards have been over its claim.
 type Result struct {
-	Status  string `json:"status"`
-	Code    string `json:"code,omitempty"`
+	Status  Status `json:"status"`
+	Code    Code   `json:"code,omitempty"`
 	Summary string `json:"summary,omitempty"`
 	// Detail is the end of the output that explains a failure.
 	Detail   string     `json:"detail,omitempty"`
@@ -162,7 +173,7 @@ type Result struct {
 }
 
 // Refuse returns the result as a failure with the given cause.
-func (r Result) Refuse(code, summary string) *Result {
+func (r Result) Refuse(code Code, summary string) *Result {
 	r.Status, r.Code, r.Summary, r.Refused = Fail, code, summary, true
 	return &r
 }
@@ -171,7 +182,7 @@ func (r *Result) outcome() *contract.Outcome {
 	if r == nil {
 		return nil
 	}
-	return &contract.Outcome{Status: r.Status, Code: r.Code, Summary: r.Summary, Output: r.Output}
+	return &contract.Outcome{Status: string(r.Status), Code: string(r.Code), Summary: r.Summary, Output: r.Output}
 }
 
 // Plugin is the program that served an attempt.
@@ -261,7 +272,7 @@ type Successor struct {
 
 // Alert is a reason why a run has not passed.
 type Alert struct {
-	Code    string `json:"code"`
+	Code    Code   `json:"code"`
 	Node    string `json:"node,omitempty"`
 	Message string `json:"message"`
 }

@@ -117,20 +117,29 @@ func (r *Run) retry(t *Task, result *Result) {
 
 // holdsForResearch reports whether anyone has asked for the hold. Tau's handoff programs expect it.
 func (r *Run) holdsForResearch(n *Node) bool {
-	return !r.Contract.Limits.SearchByDefault || r.Searches || n.Spec != nil
+	return !r.Contract.Limits.SearchByDefault || r.CanSearch || n.Spec != nil
 }
 
 // stopChurn hands an agent that only fiddles with tests to whoever oversees it.
 func (r *Run) stopChurn(t *Task, result *Result) {
 	t.Owed = &Alert{TestChurn, t.Node.ID, t.Name() + " failed while only running or editing tests, and needs a blocked report before it tries again"}
 	for _, link := range t.Node.Out {
-		if t.Item == nil && link.Edge != nil && !link.Depends && !link.Back && link.To.Oversees() {
+		if t.Item == nil && link.Edge != nil && !link.Depends && !link.Back && link.To.Oversees() && r.allows(link, result) {
 			t.state = failedTask
 			r.moveOn(t.Node, result, []*contract.Link{link})
 			return
 		}
 	}
 	r.failTask(t, result)
+}
+
+// allows reports whether an edge's condition lets a result through. Format 1 did not ask.
+func (r *Run) allows(link *contract.Link, result *Result) bool {
+	if r.Format == 1 || !link.Edge.Conditional() {
+		return true
+	}
+	holds, err := r.Contract.Matcher(*result.outcome())(link.Edge)
+	return holds && err == nil
 }
 
 func (r *Run) failTask(t *Task, result *Result) {

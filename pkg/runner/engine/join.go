@@ -11,8 +11,8 @@ import (
 type tally struct{ inputs, successes, adverse, pending int }
 
 // judge says whether a join is released, and if it never can be, why not.
-func judge(j *contract.Join, t tally) (released bool, code string) {
-	atLeast := func(needed int, code string) (bool, string) {
+func judge(j *contract.Join, t tally) (released bool, code Code) {
+	atLeast := func(needed int, code Code) (bool, Code) {
 		if t.successes+t.pending < needed {
 			return false, code
 		}

@@ -87,14 +87,14 @@ type Mutants struct {
 
 // Codes of the questions that a check can leave for a person.
 const (
-	ExpectationsChanged = "expectations_changed"
-	FlakyWithChange     = "flaky_with_change"
-	NoMutantBuilds      = "no_mutant_builds"
+	ExpectationsChanged Code = "expectations_changed"
+	FlakyWithChange     Code = "flaky_with_change"
+	NoMutantBuilds      Code = "no_mutant_builds"
 )
 
 // Question is something about a change that only a person can settle.
 type Question struct {
-	Code    string `json:"code"`
+	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	// Diff is the part of the change that it is about.
 	Diff *Evidence `json:"diff,omitempty"`

@@ -143,7 +143,7 @@ func (w *world) spendFree() bool {
 
 func (w *world) finishOne() {
 	i := rapid.IntRange(0, len(w.running)-1).Draw(w.T, "finishing")
-	a, result := w.running[i], &engine.Result{Status: pick(w.T, "PASS", "PASS", "PASS", "PASS", "PASS", "REVISE", "FAIL", "odd")}
+	a, result := w.running[i], &engine.Result{Status: pick(w.T, engine.Pass, "PASS", "PASS", "PASS", "PASS", "REVISE", "FAIL", "odd")}
 	w.running, result.Output = slices.Delete(w.running, i, i+1), object{"left": oneIn(w.T, 2)}
 	if out := a.Task.Node.Out; len(out) > 0 {
 		result.Next = pick(w.T, out...).To.ID
@@ -254,11 +254,11 @@ func summary(run *engine.Run) (lines []string) {
 	for _, n := range run.Nodes {
 		lines = append(lines, fmt.Sprint(n.ID, run.NodeStatus(n), n.Attempts()))
 	}
-	return append(lines, run.Status(), fmt.Sprint(run.Alerts()))
+	return append(lines, string(run.Status()), fmt.Sprint(run.Alerts()))
 }
 
 func TestAnyRunEndsWithinItsLimitsAndPassesOnlyWhenItShould(t *testing.T) {
-	outcomes := map[string]int{}
+	outcomes := map[engine.Status]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		first := engine.Event{Type: engine.RunStarted, Time: time.Unix(1e9, 0), Contract: randomContract(t)}
 		run, err := engine.New(first)

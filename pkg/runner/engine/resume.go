@@ -13,8 +13,8 @@ const freeInterruptions = 3
 
 // Codes of a plugin that was lost. A person's resume gives its nodes another chance.
 const (
-	PluginCrashed = "plugin_crashed"
-	PluginHung    = "plugin_hung"
+	PluginCrashed Code = "plugin_crashed"
+	PluginHung    Code = "plugin_hung"
 )
 
 // interrupt accounts for the attempts that ended with their runner. With an
@@ -44,6 +44,15 @@ func (r *Run) startAgain(a *Attempt, confined bool, cause string) {
 	r.enqueue(t, time.Time{})
 }
 
+// RestartsSafely reports whether the run could go on after its runner's death, with no person to say that an effect may be repeated.
+func (r *Run) RestartsSafely() bool {
+	isUnsafe := func(a *Attempt) bool {
+		return !a.Void && !r.restartsSafely(a.Task, a.Sent == nil && r.Confines(a.Task.Node))
+	}
+	isHeld := func(t *Task) bool { return t.Owed.Code == AttemptInterrupted }
+	return !slices.ContainsFunc(r.runningAttempts(), isUnsafe) && !slices.ContainsFunc(r.Owing(), isHeld)
+}
+
 func (r *Run) restartsSafely(t *Task, confined bool) bool {
 	n := t.Node
 	offline := n.Network != nil && !*n.Network || n.Network == nil && n.Traits.Contained
@@ -53,7 +62,7 @@ func (r *Run) restartsSafely(t *Task, confined bool) bool {
 
 func (r *Run) resume(e Event) {
 	r.stopped, r.interrupted, r.pause, r.Unconfined = false, false, nil, e.Unconfined
-	r.Applying, r.Searches = r.Applying || e.Apply, e.Searches
+	r.Applying, r.CanSearch = r.Applying || e.Apply, e.Searches
 	if r.LeftClean = false; e.Snapshot != nil {
 		r.Snapshot = e.Snapshot
 	}
@@ -96,7 +105,7 @@ func (r *Run) correct(e Event) error {
 	return nil
 }
 
-func settles(e Event, code string) bool {
+func settles(e Event, code Code) bool {
 	switch c := e.Correction; code {
 	case AttemptInterrupted:
 		return e.GoAhead

@@ -42,7 +42,7 @@ func (r *Run) choose(result *Result, edges []*contract.Link) ([]*contract.Link, 
 			return named, result
 		}
 	}
-	code := "unexpected_edge"
+	code := Code("unexpected_edge")
 	if result.Next != "" && !slices.ContainsFunc(r.Nodes, func(n *Node) bool { return n.ID == result.Next || n.Agent == result.Next }) {
 		code = "unexpected_node"
 	}
@@ -72,7 +72,7 @@ func (r *Run) match(n *Node, result *Result, edges []*contract.Link) ([]*contrac
 		}
 		held, err := holds(link.Edge)
 		if cause, undecided := errors.AsType[*contract.RouteError](err); undecided && passing {
-			return nil, result.Refuse(cause.Code, cause.Message)
+			return nil, result.Refuse(Code(cause.Code), cause.Message)
 		}
 		if held {
 			if matched = append(matched, link); mode == "first_match" {

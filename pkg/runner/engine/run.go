@@ -13,7 +13,9 @@ import (
 
 // Run is the state of one run.
 type Run struct {
-	ID       string
+	ID string
+	// Format is that of the first event.
+	Format   int
 	Contract *contract.Contract
 	Graph    *contract.Graph
 	// Nodes is in file order.
@@ -28,8 +30,10 @@ type Run struct {
 	LeftClean  bool
 	Unconfined bool
 	Applying   bool
-	Searches   bool
-	Successor  *Successor
+	// CanSearch is set if the settings have a search, and Searches has those that were made.
+	CanSearch bool
+	Searches  []*Search
+	Successor *Successor
 	// FinalChecks is what the last audit ran on the tip, and FinalSupporting what it ran to judge that.
 	FinalChecks, FinalSupporting []CheckRun
 
@@ -101,7 +105,7 @@ func New(e Event) (*Run, error) {
 		return nil, errors.New("the first event does not start a run")
 	}
 	r := &Run{
-		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined, Applying: e.Apply, Searches: e.Searches,
+		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined, Applying: e.Apply, CanSearch: e.Searches, Format: e.Format,
 		Started: e.Time, Now: e.Time, Deadline: e.Deadline, requests: map[string]bool{},
 	}
 	if e.Target != nil {
@@ -113,6 +117,9 @@ func New(e Event) (*Run, error) {
 }
 
 func (r *Run) load(c *contract.Contract) {
+	if r.Format == 1 {
+		addRolesOfFormat1(c)
+	}
 	r.Contract, r.Graph, r.confinesAll = c, c.Graph(), c.ConfinesAll()
 	r.links = make([]linkState, len(r.Graph.Links))
 	r.Nodes, r.queue, r.charged = make([]*Node, len(r.Graph.Vertices)), newQueue(), 0
@@ -160,7 +167,11 @@ func (r *Run) apply(e Event) error {
 	case AttemptStarted:
 		return r.start(e)
 	case UsageReported, CheckpointSaved, AttemptFinished:
-		return r.hear(e)
+		return r.takeReport(e)
+	case SearchStarted:
+		return r.startSearch(e)
+	case SearchFinished:
+		return r.finishSearch(e)
 	case CourseCorrected:
 		return r.correct(e)
 	case JoinTimedOut:

@@ -7,7 +7,7 @@ import (
 )
 
 // BudgetExceeded is the code of a run that has met one of its own caps.
-const BudgetExceeded = "budget_exceeded"
+const BudgetExceeded Code = "budget_exceeded"
 
 type spend struct {
 	input, output int64

@@ -19,15 +19,15 @@ const (
 
 // Codes that make a run wait for a person.
 const (
-	ApprovalRequired   = "approval_required"
-	AttemptInterrupted = "attempt_interrupted"
-	SearchRequired     = "brave_search_required_after_two_attempts"
-	TestChurn          = "pointless_unit_test_drift"
-	ReadyToResume      = "ready_to_resume"
+	ApprovalRequired   Code = "approval_required"
+	AttemptInterrupted Code = "attempt_interrupted"
+	SearchRequired     Code = "brave_search_required_after_two_attempts"
+	TestChurn          Code = "pointless_unit_test_drift"
+	ReadyToResume      Code = "ready_to_resume"
 )
 
 // MaxAttemptsExceeded is the code of a node that has no attempt left.
-const MaxAttemptsExceeded = "max_attempts_exceeded"
+const MaxAttemptsExceeded Code = "max_attempts_exceeded"
 
 type taskState int
 
@@ -118,7 +118,7 @@ func (a *Attempt) Commit() string {
 }
 
 // Event returns an event about the attempt.
-func (a *Attempt) Event(eventType string) Event {
+func (a *Attempt) Event(eventType EventType) Event {
 	return Event{Type: eventType, Node: a.Task.Node.ID, Item: a.Task.Item, Attempt: a.Number}
 }
 
@@ -239,8 +239,8 @@ func (r *Run) end(a *Attempt) {
 	r.line(a.Task)
 }
 
-// hear takes what a running attempt reports.
-func (r *Run) hear(e Event) error {
+// takeReport takes what a running attempt reports.
+func (r *Run) takeReport(e Event) error {
 	t := r.Task(e)
 	if t == nil || t.running == nil || t.running.Number != e.Attempt {
 		return fmt.Errorf("attempt %d of %s reports, but is not running", e.Attempt, e.Node)

@@ -47,16 +47,16 @@ func play(t *testing.T, yaml string, steps ...string) string {
 			apply(engine.Event{Type: engine.RunResumed})
 		default:
 			e := running[words[0]].Event(engine.AttemptFinished)
-			e.Result = &engine.Result{Status: words[1], Next: words[2]}
+			e.Result = &engine.Result{Status: engine.Status(words[1]), Next: words[2]}
 			apply(e)
 		}
 	}
 	if run.NeedsAudit() {
 		apply(engine.Event{Type: engine.RunAudited})
 	}
-	said = append(said, run.Status())
+	said = append(said, string(run.Status()))
 	for _, alert := range run.Alerts() {
-		said = append(said, alert.Code)
+		said = append(said, string(alert.Code))
 	}
 	for _, n := range run.Nodes {
 		if n.Works() {

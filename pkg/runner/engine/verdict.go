@@ -12,7 +12,7 @@ var RunnerGone = Alert{Code: "run_interrupted", Message: "the runner ended befor
 
 // Status is the run's status as its events give it. RUNNING means only that no
 // runner has signed off; whether one is alive, the run's lock tells.
-func (r *Run) Status() string {
+func (r *Run) Status() Status {
 	switch {
 	case r.queue.running > 0:
 		return Running
@@ -115,8 +115,8 @@ func (r *Run) question(gate *Node) string {
 }
 
 // Reason is the code of a result other than PASS.
-func (r *Result) Reason() string {
-	return cmp.Or(r.Code, map[string]string{Revise: "revision_requested", Blocked: "node_blocked"}[r.Status], "node_failed")
+func (r *Result) Reason() Code {
+	return cmp.Or(r.Code, map[Status]Code{Revise: "revision_requested", Blocked: "node_blocked"}[r.Status], "node_failed")
 }
 
 func (r *Run) failures() (alerts []Alert) {
@@ -126,7 +126,7 @@ func (r *Run) failures() (alerts []Alert) {
 		if n.state != failed && n.state != routed || absorbed[n.Index] {
 			continue
 		}
-		own := []Alert{{n.Result.Reason(), n.ID, cmp.Or(n.Result.Summary, "it gave "+n.Result.Status)}}
+		own := []Alert{{n.Result.Reason(), n.ID, cmp.Or(n.Result.Summary, "it gave "+string(n.Result.Status))}}
 		if n.exhausted {
 			own = append(own, Alert{MaxAttemptsExceeded, n.ID, fmt.Sprintf("no attempt is left after %d", n.Attempts())})
 		}
@@ -147,7 +147,7 @@ func (r *Run) failures() (alerts []Alert) {
 }
 
 // NodeStatus is the status of the node's result or, without one, what the node is doing.
-func (r *Run) NodeStatus(n *Node) string {
+func (r *Run) NodeStatus(n *Node) Status {
 	has := func(state taskState) bool {
 		return slices.ContainsFunc(n.Tasks(), func(t *Task) bool { return t.state == state })
 	}
@@ -192,6 +192,6 @@ func (r *Run) Owing() (tasks []*Task) {
 func (n *Node) Superseded() bool { return n.Visits > 0 && (n.state == undecided || n.state == skipped) }
 
 // Status is how the task stands in its node's present visit.
-func (t *Task) Status() string {
-	return cmp.Or(map[taskState]string{runningTask: Running, heldTask: Waiting, askingTask: Waiting, passedTask: Pass, failedTask: Fail}[t.state], Pending)
+func (t *Task) Status() Status {
+	return cmp.Or(map[taskState]Status{runningTask: Running, heldTask: Waiting, askingTask: Waiting, passedTask: Pass, failedTask: Fail}[t.state], Pending)
 }

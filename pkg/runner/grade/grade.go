@@ -14,12 +14,12 @@ import (
 
 // The codes with which a check refuses.
 const (
-	CannotStart  = "check_cannot_start"
-	Failed       = "check_failed"
-	Inconclusive = "check_inconclusive"
-	PassedBefore = "check_passed_before"
-	TestsLost    = "tests_lost"
-	ProveNothing = "tests_prove_nothing"
+	CannotStart  engine.Code = "check_cannot_start"
+	Failed       engine.Code = "check_failed"
+	Inconclusive engine.Code = "check_inconclusive"
+	PassedBefore engine.Code = "check_passed_before"
+	TestsLost    engine.Code = "tests_lost"
+	ProveNothing engine.Code = "tests_prove_nothing"
 )
 
 // Grader runs checks for one node. It is for one goroutine.

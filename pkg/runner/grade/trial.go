@@ -152,7 +152,7 @@ func (t *trial) some(ids []string) string {
 }
 
 // refuse makes a refusal whose detail tells the next attempt how the tests failed, or else what the run printed.
-func (t *trial) refuse(code string, r *run, tests []*results.Test, format string, args ...any) *guard.Refusal {
+func (t *trial) refuse(code engine.Code, r *run, tests []*results.Test, format string, args ...any) *guard.Refusal {
 	refusal := guard.Refuse(code, format, args...)
 	if r != nil && !t.isHeldOut() {
 		refusal.Message = r.ended.WithHint(refusal.Message)
@@ -188,6 +188,6 @@ func explain(tests []*results.Test, r *run) string {
 	return strings.TrimSpace(text.String())
 }
 
-func (t *trial) ask(code, format string, args ...any) {
+func (t *trial) ask(code engine.Code, format string, args ...any) {
 	t.questions = append(t.questions, engine.Question{Code: code, Message: fmt.Sprintf(format, args...)})
 }

@@ -3,20 +3,19 @@ package guard
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 // Admit applies Tau's gates before any dispatch. isClean says whether the work tree that nodes run in has no edits.
-func Admit(c *contract.Contract, isClean func() bool) *engine.Alert {
+func Admit(c *contract.Contract, env []string, isClean func() bool) *engine.Alert {
 	if alert := manifest(c); alert != nil {
 		return alert
 	}
@@ -24,14 +23,14 @@ func Admit(c *contract.Contract, isClean func() bool) *engine.Alert {
 		if c.Bound.Policy == nil || !n.Works() {
 			continue
 		}
-		if breach := policyBreach(c, n, isClean); breach != "" {
+		if breach := policyBreach(c, n, env, isClean); breach != "" {
 			return &engine.Alert{Code: "command_policy_rejected", Message: fmt.Sprintf("the command policy refuses %s: %s", n.ID, breach)}
 		}
 	}
 	return nil
 }
 
-func policyBreach(c *contract.Contract, n *contract.Node, isClean func() bool) string {
+func policyBreach(c *contract.Contract, n *contract.Node, env []string, isClean func() bool) string {
 	policy, spec := c.Bound.Policy, cmp.Or(n.Spec, &contract.CommandSpec{Command: n.Command})
 	dir := cmp.Or(c.Target.Path, c.Bound.Dir)
 	if filepath.IsAbs(spec.Cwd) {
@@ -57,23 +56,22 @@ func policyBreach(c *contract.Contract, n *contract.Node, isClean func() bool) s
 	if len(spec.Command) == 0 {
 		return ""
 	}
-	return commandBreach(policy, spec.Command, dir)
+	return commandBreach(policy, spec.Command, env, dir)
 }
 
-func commandBreach(policy *contract.Policy, argv []string, dir string) string {
+func commandBreach(policy *contract.Policy, argv, env []string, dir string) string {
 	argv = slices.Clone(argv)
 	for i := range argv {
-		argv[i] = document.ExpandEnv(argv[i], os.Getenv)
+		argv[i] = document.ExpandEnv(argv[i], func(name string) string { return environ.Get(env, name) })
 	}
 	program, byName := argv[0], !strings.Contains(argv[0], "/")
 	if byName {
-		found, _ := exec.LookPath(program)
-		program = cmp.Or(found, program)
+		program = cmp.Or(environ.LookPath(environ.Get(env, "PATH"), dir, program), program)
 	} else if !filepath.IsAbs(program) {
 		program = filepath.Join(dir, program)
 	}
 	name := filepath.Base(program)
-	onPath, _ := exec.LookPath(name)
+	onPath := environ.LookPath(environ.Get(env, "PATH"), dir, name)
 	line := strings.Join(append([]string{name}, argv[1:]...), " ") + " "
 	switch {
 	case slices.ContainsFunc(policy.DeniedCommands, func(denied string) bool { return denied == program || strings.HasPrefix(line, denied+" ") }):

@@ -12,7 +12,7 @@ import (
 )
 
 // PathViolation is the code of a change that goes where it may not.
-const PathViolation = "patch_path_violation"
+const PathViolation engine.Code = "patch_path_violation"
 
 // AllowedPaths refuses the paths that the target does not allow.
 func AllowedPaths(target contract.Target, paths []string) *Refusal {
@@ -54,29 +54,4 @@ var leadingDots = regexp.MustCompile(`^(\.\.?(/+|$))*`)
 func Pins(checks []*contract.Check, path string, isNew bool) bool {
 	return slices.ContainsFunc(checks, func(c *contract.Check) bool { return c.Pinned.Covers(path) }) &&
 		(!isNew || !slices.ContainsFunc(checks, func(c *contract.Check) bool { return c.NewTests.Match(path) }))
-}
-
-var (
-	testPath   = regexp.MustCompile(`(?i)(^|/)(tests?|__tests__|specs?|testdata)(/|$)|(^|/)(test_|conftest\.)|[_.-](test|spec)s?\.\w+$`)
-	testRun    = regexp.MustCompile(`pytest|unittest|test session starts|collected \d+ item| tests/| test_|ruff check|mypy|--- FAIL: Test|go test|npm test|cargo test`)
-	taskMarker = regexp.MustCompile(`creator_artifact|reviewer_verdict|tau\.agent_handoff\.v1|wrote_receipt|changed_files|implementation|\bpatch\b`)
-	testRole   = regexp.MustCompile(`(?i)test|valid|verif|qa`)
-)
-
-// IsChurn reports whether an agent's failed attempt only ran or edited tests.
-// changed is what it changed in its worktree, and printed the end of its own output.
-func IsChurn(c *contract.Contract, n *contract.Node, result *engine.Result, changed []string, printed string) bool {
-	onlyTests := func(paths []string) bool {
-		return len(paths) > 0 && !slices.ContainsFunc(paths, func(p string) bool { return !testPath.MatchString(p) })
-	}
-	testsAreTheJob := n.Oversees() || testRole.MatchString(n.Agent) || onlyTests(c.Target.AllowedPaths)
-	failed := result.Status == engine.Fail && result.RetryAfterSeconds == 0
-	if !failed || !n.IsAgent() || testsAreTheJob ||
-		slices.ContainsFunc(n.RequiredEvidence, func(requirement string) bool { return Shows(result, requirement) }) {
-		return false
-	}
-	if len(changed) > 0 {
-		return onlyTests(changed)
-	}
-	return testRun.MatchString(printed) && !taskMarker.MatchString(printed)
 }

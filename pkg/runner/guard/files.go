@@ -25,7 +25,10 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
-const maxFiles = 10_000
+const (
+	maxFiles                    = 10_000
+	tooMuchEvidence engine.Code = "too_much_evidence"
+)
 
 // Files takes an attempt's evidence into the runner's keeping.
 type Files struct {
@@ -38,7 +41,10 @@ type Files struct {
 	// Confined limits evidence to the attempt's own folders, or the runner would read for it what the sandbox hides.
 	Confined bool
 	Mask     secret.Masker
+	// MostBytes bounds the files that the attempt leaves or names, together.
+	MostBytes int64
 
+	bytes     int64
 	artifacts []engine.Evidence
 	// original maps a file's absolute path to what was kept of it.
 	original map[string]kept
@@ -66,8 +72,12 @@ func (f *Files) Keep(name string, write func(io.Writer) error) (engine.Evidence,
 	}
 	defer pending.Cleanup() //nolint:errcheck // It only removes what a failure left.
 	hash := sha256.New()
-	masked := f.Mask.Writer(io.MultiWriter(pending, hash))
-	if err := errors.Join(write(masked), masked.Close()); err != nil {
+	sparse := &durable.SparseWriter{File: pending.File}
+	masked := f.Mask.Writer(io.MultiWriter(sparse, hash))
+	if err := write(masked); err != nil {
+		return item, err
+	}
+	if err := errors.Join(masked.Close(), sparse.Finish()); err != nil {
 		return item, err
 	}
 	item.SHA256 = hex.EncodeToString(hash.Sum(nil))
@@ -99,6 +109,10 @@ func (f *Files) copy(root *os.Root, name, as string) (kept, error) {
 	if err != nil {
 		return kept{}, err
 	}
+	if f.bytes+info.Size() > f.MostBytes {
+		return kept{}, Refuse(tooMuchEvidence, "with %.200q its files are larger than %d MiB: leave less, or raise limits.max_evidence_mb", name, f.MostBytes>>20)
+	}
+	f.bytes += info.Size()
 	hash := sha256.New()
 	item, err := f.Keep(as, func(w io.Writer) error {
 		_, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(source, info.Size()))
@@ -145,7 +159,7 @@ func (f *Files) Seal() ([]engine.Evidence, error) {
 		case entry.IsDir():
 			return nil
 		case len(f.artifacts) == maxFiles:
-			return Refuse("too_much_evidence", "it left more than %d files: put them in an archive", maxFiles)
+			err = Refuse(tooMuchEvidence, "it left more than %d files: put them in an archive", maxFiles)
 		case !utf8.ValidString(name) || f.Mask.String(name) != name:
 			err = Refuse("evidence_missing", "the name of its file %.200q is not UTF-8, or holds a secret", f.Mask.String(name))
 		default:
@@ -153,6 +167,10 @@ func (f *Files) Seal() ([]engine.Evidence, error) {
 		}
 		if _, refused := errors.AsType[*Refusal](err); refused {
 			f.refusal = err
+			// It has not been masked.
+			if !f.Mask.IsEmpty() {
+				_ = durable.RemoveAll(full)
+			}
 			return nil
 		}
 		file.Name, f.names[name] = name, true
@@ -172,7 +190,7 @@ func (f *Files) Collect(listed []executor.Evidence) ([]engine.Evidence, error) {
 		return artifacts, err
 	}
 	if len(listed) > maxFiles {
-		return artifacts, Refuse("too_much_evidence", "it listed more than %d items", maxFiles)
+		return artifacts, Refuse(tooMuchEvidence, "it listed more than %d items", maxFiles)
 	}
 	var items []engine.Evidence
 	named := map[string]bool{}
@@ -250,6 +268,9 @@ func (f *Files) fetch(full string) (kept, error) {
 	f.names[as] = true
 	file, err := f.copy(root, name, path.Join("evidence", as))
 	if file.Name = as; err != nil && !problem.IsFull(err) {
+		if _, refused := errors.AsType[*Refusal](err); refused {
+			return file, err
+		}
 		return file, Refuse("evidence_missing", "%v", err)
 	}
 	return file, err

@@ -25,8 +25,9 @@ var guards = []func(*Claim) error{
 	onPass(requiredEvidence),
 	onPass(passingReceipts),
 	onPass(emittedSchemas),
-	func(c *Claim) error { return c.Work.Change(c.Result) },
-	onPass(func(c *Claim) error { return c.Work.Checks(c.Result) }),
+	onPass(boundAnswer),
+	func(c *Claim) error { return c.Change() },
+	onPass(func(c *Claim) error { return c.Checks() }),
 }
 
 // Claim is what an executor said, and what it is checked against.
@@ -35,7 +36,8 @@ type Claim struct {
 	Node     *contract.Node
 	Said     executor.Result
 	Files    *Files
-	Work     Work
+	// Change computes what the attempt changed, and tests it against the contract. Checks grades that.
+	Change, Checks func() error
 	// NoAlerts is set when the run had no open alert as the attempt started.
 	NoAlerts bool
 
@@ -43,17 +45,10 @@ type Claim struct {
 	Result *engine.Result
 }
 
-// Work is the runner's own look at what an attempt did.
-type Work interface {
-	// Change computes what the attempt changed, and tests it against the contract.
-	Change(*engine.Result) error
-	// Checks grades the change.
-	Checks(*engine.Result) error
-}
-
 // Refusal is a guard's reason to turn a claim down. Any other error means that the runner could not check.
 type Refusal struct {
-	Code, Message, Detail string
+	Code            engine.Code
+	Message, Detail string
 	// Drift stops the run, and Final only the retries.
 	Drift, Final bool
 	// Unspent is set if the executor was never called, so that no attempt is spent.
@@ -63,8 +58,15 @@ type Refusal struct {
 func (r *Refusal) Error() string { return r.Message }
 
 // Refuse makes a Refusal.
-func Refuse(code, format string, args ...any) *Refusal {
+func Refuse(code engine.Code, format string, args ...any) *Refusal {
 	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// RefuseFinally makes a Refusal that no other attempt could mend.
+func RefuseFinally(code engine.Code, format string, args ...any) *Refusal {
+	refusal := Refuse(code, format, args...)
+	refusal.Final = true
+	return refusal
 }
 
 func (r *Refusal) drift() *Refusal {
@@ -76,12 +78,12 @@ func (r *Refusal) drift() *Refusal {
 func Apply(result *engine.Result, err error) error {
 	refusal, refused := errors.AsType[*Refusal](err)
 	if failure, failed := errors.AsType[*executor.Error](err); failed {
-		refusal, refused = &Refusal{Code: failure.Code}, true
+		refusal, refused = &Refusal{Code: engine.Code(failure.Code)}, true
 		refusal.Message, refusal.Detail, _ = strings.Cut(failure.Message, "\n")
 		if refusal.Detail != "" {
 			refusal.Message += " " + LastLine(refusal.Detail)
 		}
-		if !validCode.MatchString(refusal.Code) {
+		if !validCode.MatchString(failure.Code) {
 			refusal.Code = "executor_failed"
 		}
 	}
@@ -103,7 +105,7 @@ func LastLine(output string) string {
 // Accept fills in Result. It is PASS only if the claim was, and no guard refused it.
 func (c *Claim) Accept() error {
 	said, result := c.Said, c.Result
-	result.Status, result.Code, result.Summary, result.Next, result.Reply = said.Status, said.Code, said.Summary, said.Next, said.Reply
+	result.Status, result.Code, result.Summary, result.Next, result.Reply = engine.Status(said.Status), engine.Code(said.Code), said.Summary, said.Next, said.Reply
 	result.RetryAfterSeconds, result.ProposedGoal = said.RetryAfterSeconds, said.ProposedGoal
 	result.Mocked, result.ProviderLive = said.Mocked, said.ProviderLive && !said.Mocked
 	if said.Output != nil {
@@ -129,7 +131,7 @@ func onPass(guard func(*Claim) error) func(*Claim) error {
 var validCode = regexp.MustCompile(`^[a-z][a-z0-9_]{0,79}$`)
 
 func knownStatus(c *Claim) error {
-	if !slices.Contains([]string{engine.Pass, engine.Revise, engine.Fail, engine.Blocked, engine.Waiting}, c.Said.Status) {
+	if !slices.Contains([]string{executor.Pass, executor.Revise, executor.Fail, executor.Blocked, executor.Waiting}, c.Said.Status) {
 		return Refuse("invalid_result", "the executor gave the status %.60q", c.Said.Status)
 	}
 	if c.Said.Code != "" && !validCode.MatchString(c.Said.Code) {
@@ -147,7 +149,7 @@ func sameTarget(c *Claim) error {
 	return same("target_changed", c.Said.Target, map[string]any{"repo": t.Repo, "target": t.Target, "branch": t.Branch})
 }
 
-func same(code string, said, want map[string]any) error {
+func same(code engine.Code, said, want map[string]any) error {
 	for _, key := range slices.Sorted(maps.Keys(said)) {
 		if !contract.SameJSON(said[key], want[key]) {
 			return Refuse(code, "it answered with %s %#.90v, and the contract has %#v", key, said[key], want[key]).drift()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
@@ -43,7 +44,7 @@ func Shows(result *engine.Result, requirement string) bool {
 func lookUp(result *engine.Result, key string) any {
 	switch key {
 	case "status":
-		return result.Status
+		return string(result.Status)
 	case "provider_live":
 		return result.ProviderLive
 	}
@@ -55,12 +56,20 @@ func lookUp(result *engine.Result, key string) any {
 	return value
 }
 
+var noAlertsRequirements = []string{"no_unresolved_block_or_reroute_alerts", "unresolved_monitor_alerts:none"}
+
+// AsksForNoAlerts reports whether a claim of the node's is held to Claim.NoAlerts.
+func AsksForNoAlerts(n *contract.Node) bool {
+	return slices.ContainsFunc(n.RequiredEvidence, func(requirement string) bool { return slices.Contains(noAlertsRequirements, requirement) })
+}
+
 // fact says whether a requirement is one that only the runner can meet, and if so whether it does.
 func fact(requirement string, noAlerts, joined bool) (isFact, holds bool) {
 	switch requirement {
 	case "dag_monitor_receipt", "work_order_sha256":
 		return true, true // the journal, and the digest that each result carries
-	case "no_unresolved_block_or_reroute_alerts", "unresolved_monitor_alerts:none":
+	}
+	if slices.Contains(noAlertsRequirements, requirement) {
 		return true, noAlerts
 	}
 	return requirement == "reviewer_join_receipt" && joined, joined

@@ -40,7 +40,7 @@ func reviewerVerdict(c *Claim) error {
 		output := map[string]any{}
 		maps.Copy(output, c.Said.Output)
 		if output["verdict"], c.Result.Output = words[0], output; c.Result.Status != engine.Pass && isPass(words[0]) {
-			output["verdict"] = c.Result.Status
+			output["verdict"] = string(c.Result.Status)
 		}
 	}
 	if c.Node.Reviewer == nil {
@@ -63,13 +63,13 @@ func reviewerVerdict(c *Claim) error {
 	return nil
 }
 
-func isPass(word any) bool { return strings.EqualFold(fmt.Sprint(word), engine.Pass) }
+func isPass(word any) bool { return strings.EqualFold(fmt.Sprint(word), executor.Pass) }
 
 func (c *Claim) override(word any) {
 	if word == nil || isPass(word) || c.Result.Status == engine.Waiting {
 		return
 	}
-	status := strings.ToUpper(fmt.Sprint(word))
+	status := engine.Status(strings.ToUpper(fmt.Sprint(word)))
 	if status != engine.Revise && status != engine.Blocked {
 		status = engine.Fail
 	}

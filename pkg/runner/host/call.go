@@ -62,7 +62,7 @@ func (p *pluginProcess) execute(ctx context.Context, call Call) (executor.Result
 		select {
 		case <-open.Done():
 		case <-time.After(cancelGrace):
-			p.lose(executor.Errorf(engine.PluginHung, "did not end an attempt when told to"))
+			p.lose(executor.Errorf(string(engine.PluginHung), "did not end an attempt when told to"))
 		}
 	})()
 	stream, err := wire.NewExecutorClient(p.conn).Execute(open)
@@ -83,13 +83,13 @@ func (p *pluginProcess) execute(ctx context.Context, call Call) (executor.Result
 		if err != nil {
 			return executor.Result{}, p.broken(err)
 		}
-		if result, ended, err := p.hear(call, message, send); ended || err != nil {
+		if result, ended, err := p.receive(call, message, send); ended || err != nil {
 			return result, err
 		}
 	}
 }
 
-func (p *pluginProcess) hear(call Call, message *wire.PluginMessage, send func(*wire.HostMessage)) (result executor.Result, ended bool, err error) {
+func (p *pluginProcess) receive(call Call, message *wire.PluginMessage, send func(*wire.HostMessage)) (result executor.Result, ended bool, err error) {
 	switch m := message.GetMessage().(type) {
 	case *wire.PluginMessage_Stdout:
 		_, err = call.Stdout.Write(m.Stdout)

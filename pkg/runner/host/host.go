@@ -15,6 +15,7 @@ import (
 // Host keeps one process for each executor in use.
 type Host struct {
 	registry Registry
+	environ  []string
 	tag      string
 	mask     func(string) string
 
@@ -28,9 +29,9 @@ type slot struct {
 	plugin *pluginProcess
 }
 
-// New makes a host whose processes all carry tag. mask is applied to what plugins print.
-func New(registry Registry, tag string, mask func(string) string) *Host {
-	return &Host{registry: registry, tag: tag, mask: mask, slots: map[string]*slot{}}
+// New makes a host whose processes all carry tag, and inherit a few variables of environ. mask is applied to what plugins print.
+func New(registry Registry, environ []string, tag string, mask func(string) string) *Host {
+	return &Host{registry: registry, environ: environ, tag: tag, mask: mask, slots: map[string]*slot{}}
 }
 
 // running returns the executor's process, starting it if it is not running.
@@ -55,7 +56,7 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 		s.plugin.stop()
 	}
 	var err error
-	s.plugin, err = launch(name, h.registry[name], tag, h.mask)
+	s.plugin, err = launch(name, h.registry[name], h.environ, tag, h.mask)
 	return s.plugin, err
 }
 

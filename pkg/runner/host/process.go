@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -62,29 +63,30 @@ type pluginProcess struct {
 	stopOnce sync.Once
 }
 
-func socketPlace(tag string) (parent, prefix string) {
-	if parent = os.TempDir(); len(parent) > maxSocketDir {
+func socketPlace(env []string, tag string) (parent, prefix string) {
+	parent = environ.Get(env, "TMPDIR")
+	if parent == "" || len(parent) > maxSocketDir {
 		parent = "/tmp"
 	}
 	return parent, fmt.Sprintf("tau-%.12s-", strings.ReplaceAll(tag, "/", "-"))
 }
 
 // Sweep ends the processes of a host that has died, and removes the socket of a plugin that it was starting.
-func Sweep(tag string) {
+func Sweep(env []string, tag string) {
 	process.Sweep(tag, 0)
-	parent, prefix := socketPlace(tag)
+	parent, prefix := socketPlace(env, tag)
 	left, _ := fs.Glob(os.DirFS(parent), prefix+"*")
 	for _, name := range left {
 		_ = os.RemoveAll(filepath.Join(parent, name))
 	}
 }
 
-func launch(name string, entry Entry, tag string, mask func(string) string) (*pluginProcess, error) {
+func launch(name string, entry Entry, env []string, tag string, mask func(string) string) (*pluginProcess, error) {
 	sha256, err := entry.check(name)
 	if err != nil {
 		return nil, err
 	}
-	sockets, err := os.MkdirTemp(socketPlace(tag))
+	sockets, err := os.MkdirTemp(socketPlace(env, tag))
 	if err != nil {
 		return nil, err
 	}
@@ -99,9 +101,9 @@ func launch(name string, entry Entry, tag string, mask func(string) string) (*pl
 	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, builtIn: entry.BuiltIn, sha256: sha256, lifeline: lifeline}
 	p.cmd = exec.Command(entry.Argv[0], entry.Argv[1:]...)
 	p.alive, p.lose = context.WithCancelCause(context.Background())
-	p.cmd.Dir, p.cmd.ExtraFiles, p.cmd.SysProcAttr = "/", []*os.File{theirEnd}, &syscall.SysProcAttr{Setsid: true}
+	p.cmd.Dir, p.cmd.ExtraFiles, p.cmd.SysProcAttr = "/", []*os.File{theirEnd}, attributes()
 	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + tag}
-	for _, pair := range os.Environ() {
+	for _, pair := range env {
 		if pluginVariable.MatchString(pair) {
 			p.cmd.Env = append(p.cmd.Env, pair)
 		}
@@ -176,7 +178,7 @@ func (p *pluginProcess) watch() {
 		}
 		cancel()
 	}
-	p.lose(executor.Errorf(engine.PluginHung, "stopped answering"))
+	p.lose(executor.Errorf(string(engine.PluginHung), "stopped answering"))
 }
 
 func (p *pluginProcess) isLost() bool { return p.alive.Err() != nil }
@@ -184,7 +186,7 @@ func (p *pluginProcess) isLost() bool { return p.alive.Err() != nil }
 // stop ends the plugin and all it started, and returns once they are gone.
 func (p *pluginProcess) stop() {
 	p.stopOnce.Do(func() {
-		p.lose(executor.Errorf(engine.PluginCrashed, "crashed"))
+		p.lose(executor.Errorf(string(engine.PluginCrashed), "crashed"))
 		if p.builtIn && p.cmd.Process != nil && p.running.Load() == 0 {
 			_ = p.cmd.Process.Kill() // it has nothing to tidy, and the sweep below would only repeat its own
 		}

@@ -36,7 +36,7 @@ func FuzzJournal(f *testing.F) {
 			var r record
 			err := document.UnmarshalJSON(line, &r)
 			if err == nil {
-				run, err = fold(run, r.Event)
+				run, err = Fold(run, r.Event)
 			}
 			if err != nil {
 				return

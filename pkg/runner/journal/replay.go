@@ -16,7 +16,7 @@ func Replay(dir string, passing func(Head)) (run *engine.Run, head Head, err err
 		if passing != nil {
 			passing(head)
 		}
-		run, err = fold(run, e)
+		run, err = Fold(run, e)
 		return err
 	})
 	if err == nil && run == nil {
@@ -25,7 +25,8 @@ func Replay(dir string, passing func(Head)) (run *engine.Run, head Head, err err
 	return run, head, err
 }
 
-func fold(run *engine.Run, e engine.Event) (*engine.Run, error) {
+// Fold applies an event to a run, which is nil before the first.
+func Fold(run *engine.Run, e engine.Event) (*engine.Run, error) {
 	if run == nil {
 		return engine.New(e)
 	}

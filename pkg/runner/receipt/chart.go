@@ -35,7 +35,7 @@ func Chart(c *contract.Contract, r *Receipt) string {
 		fmt.Fprintf(&chart, "%3d  [%s]  %s", stage[v.Index]+1, v.ID, describe(v))
 		if r != nil {
 			node := r.Nodes[v.Index]
-			fmt.Fprintf(&chart, "  => %s", strings.TrimSpace(node.Status+" "+node.Code))
+			fmt.Fprintf(&chart, "  => %s", strings.TrimSpace(fmt.Sprint(node.Status, " ", node.Code)))
 			if node.AttemptCount > 1 {
 				fmt.Fprintf(&chart, " after %d attempts", node.AttemptCount)
 			}

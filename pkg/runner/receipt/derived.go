@@ -2,7 +2,6 @@ package receipt
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/redact"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -26,12 +26,12 @@ var exitStatus = regexp.MustCompile(`^exit status \d+:?`)
 
 // SearchQuery is what may be asked of a search engine about a task's last failure.
 func SearchQuery(run *engine.Run, t *engine.Task) string {
-	return cmp.Or(redact.Query(exitStatus.ReplaceAllString(t.LastFailure.Summary, "")), redact.Query(run.Contract.Goal.Summary+" "+t.LastFailure.Reason()))
+	return cmp.Or(redact.Query(exitStatus.ReplaceAllString(t.LastFailure.Summary, "")), redact.Query(run.Contract.Goal.Summary+" "+string(t.LastFailure.Reason())))
 }
 
 // writeDerived needs no sync: the journal can make the file again.
 func writeDerived(path string, value any) error {
-	text, err := json.MarshalIndent(value, "", "  ")
+	text, err := document.Encode(value)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,6 @@ func writeDerived(path string, value any) error {
 }
 
 func writeText(path string, text []byte) (err error) {
-	text = append(text, '\n')
 	if err = os.WriteFile(path, text, 0o600); errors.Is(err, os.ErrNotExist) {
 		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600))
 	}
@@ -49,7 +48,7 @@ func writeText(path string, text []byte) (err error) {
 // NodeReceiptWriter reads an attempt that has a result. What it returns may be called on any goroutine.
 func NodeReceiptWriter(run *engine.Run, dir string, a *engine.Attempt) func() error {
 	path := filepath.Join(dir, a.Dir(), NodeReceiptName)
-	text, err := json.MarshalIndent(struct {
+	text, err := document.Encode(struct {
 		Schema    string    `json:"schema"`
 		RunID     string    `json:"run_id"`
 		NodeID    string    `json:"node_id"`
@@ -61,7 +60,7 @@ func NodeReceiptWriter(run *engine.Run, dir string, a *engine.Attempt) func() er
 		CalledOff bool      `json:"called_off,omitempty"`
 		*engine.Result
 		Usage engine.Usage `json:"usage"`
-	}{"tau.subagent_receipt.v1", run.ID, a.Task.Node.ID, a.Task.Item, a.Number, run.Contract.Goal.Hash, a.Started, a.Ended, a.Void, a.Result, a.Usage}, "", "  ")
+	}{"tau.subagent_receipt.v1", run.ID, a.Task.Node.ID, a.Task.Item, a.Number, run.Contract.Goal.Hash, a.Started, a.Ended, a.Void, a.Result, a.Usage})
 	return func() error { return cmp.Or(err, writeText(path, text)) }
 }
 

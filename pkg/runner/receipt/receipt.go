@@ -17,10 +17,10 @@ const Name = "dag-receipt.json"
 
 // Receipt says how a run stands, and what that does and does not prove.
 type Receipt struct {
-	Schema  string `json:"schema"`
-	OK      bool   `json:"ok"`
-	Status  string `json:"status"`
-	Verdict string `json:"verdict"`
+	Schema  string        `json:"schema"`
+	OK      bool          `json:"ok"`
+	Status  engine.Status `json:"status"`
+	Verdict string        `json:"verdict"`
 
 	RunID          string    `json:"run_id"`
 	RunDir         string    `json:"run_dir"`
@@ -76,9 +76,9 @@ type Target struct {
 // Node is how one node stands.
 type Node struct {
 	ID             string            `json:"node_id"`
-	Status         string            `json:"status"`
+	Status         engine.Status     `json:"status"`
 	AttemptCount   int               `json:"attempt_count"`
-	Code           string            `json:"code,omitempty"`
+	Code           engine.Code       `json:"code,omitempty"`
 	Summary        string            `json:"summary,omitempty"`
 	AcceptedOutput any               `json:"accepted_output"`
 	Evidence       []engine.Evidence `json:"evidence"`
@@ -134,9 +134,9 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 	case r.Status != engine.Interrupted:
 		r.Status, alerts = engine.Interrupted, slices.Insert(alerts, 0, engine.RunnerGone)
 	}
-	r.OK, r.Verdict = r.Status == engine.Pass, r.Status
+	r.OK, r.Verdict = r.Status == engine.Pass, string(r.Status)
 	if len(alerts) > 0 && r.Status != engine.Running {
-		r.Verdict = strings.ToUpper(alerts[0].Code)
+		r.Verdict = strings.ToUpper(string(alerts[0].Code))
 	}
 	for _, alert := range alerts {
 		r.Alerts = append(r.Alerts, Alert{alert, next(run, dir, alert)})
@@ -148,6 +148,7 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 	}
 	r.addNodes(run)
 	r.addAttempts(run)
+	r.addSearches(run)
 	r.addTests(run)
 	r.addOutdated(run)
 	r.ProofScope = proofScope(run, r)
@@ -213,9 +214,7 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		if worker := a.Result.Worker; worker != "" && !slices.Contains(node.Workers, worker) {
 			node.Workers = append(node.Workers, worker)
 		}
-		if plugin := a.Result.Plugin; plugin != nil && !slices.Contains(r.Plugins, *plugin) {
-			r.Plugins = append(r.Plugins, *plugin)
-		}
+		r.addPlugin(a.Result.Plugin)
 		if a.Result.ProposedGoal != nil {
 			r.GoalProposals = append(r.GoalProposals, Proposal{n.ID, a.Number, a.Result.ProposedGoal})
 		}
@@ -232,6 +231,20 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		} else if change.Commit == run.Tip { // locked nodes need not land in the order in which they start
 			r.Target.Diffstat = *a.Result.Total
 		}
+	}
+}
+
+func (r *Receipt) addSearches(run *engine.Run) {
+	for _, search := range run.Searches {
+		if search.Result != nil {
+			r.addPlugin(search.Result.Plugin)
+		}
+	}
+}
+
+func (r *Receipt) addPlugin(plugin *engine.Plugin) {
+	if plugin != nil && !slices.Contains(r.Plugins, *plugin) {
+		r.Plugins = append(r.Plugins, *plugin)
 	}
 }
 
@@ -255,7 +268,7 @@ func (r *Receipt) AwaitsDecision() bool {
 }
 
 // Has reports whether the receipt has an alert with the code.
-func (r *Receipt) Has(code string) bool {
+func (r *Receipt) Has(code engine.Code) bool {
 	return slices.ContainsFunc(r.Alerts, func(a Alert) bool { return a.Code == code })
 }
 

@@ -5,13 +5,11 @@ import (
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/base64"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -82,24 +80,41 @@ func ReadPublicKey(pathOrKey string) (ed25519.PublicKey, error) {
 }
 
 // Text is the receipt as JSON: for a signed one, the very bytes.
-func (r *Receipt) Text() []byte {
+func (r *Receipt) Text() ([]byte, error) {
 	if r.sealed != nil {
-		return r.sealed
+		return r.sealed, nil
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(r) // all of it was decoded from JSON
-	return text.Bytes()
+	return document.Encode(r)
 }
 
-// Sign seals the receipt.
-func (r *Receipt) Sign(key ed25519.PrivateKey) {
-	r.PublicKey = base64.StdEncoding.EncodeToString(key.Public().(ed25519.PublicKey))
-	body := bytes.TrimSuffix(r.Text(), []byte("\n}\n"))
-	r.Signature = base64.StdEncoding.EncodeToString(ed25519.Sign(key, body))
-	r.sealed = append(body, ending(r.Signature)...)
+// Sign seals the receipt, and returns its text.
+func (r *Receipt) Sign(key ed25519.PrivateKey) (text []byte, err error) {
+	r.PublicKey = PublicKeyOf(key)
+	r.sealed, r.Signature, err = SignJSON(r, key)
+	return r.sealed, err
+}
+
+// PublicKeyOf is a key's public half, as receipts show it.
+func PublicKeyOf(key ed25519.PrivateKey) string {
+	return base64.StdEncoding.EncodeToString(key.Public().(ed25519.PublicKey))
+}
+
+// SignJSON encodes an object that has no signature yet, and adds one as its last member.
+func SignJSON(object any, key ed25519.PrivateKey) (text []byte, signature string, err error) {
+	text, err = document.Encode(object)
+	if err != nil {
+		return nil, "", err
+	}
+	body := bytes.TrimSuffix(text, []byte("\n}\n"))
+	signature = base64.StdEncoding.EncodeToString(ed25519.Sign(key, body))
+	return append(body, ending(signature)...), signature, nil
+}
+
+// IsSigned reports whether a text is as SignJSON made it, with this signature and with the private half of key.
+func IsSigned(text []byte, signature string, key ed25519.PublicKey) bool {
+	decoded, _ := base64.StdEncoding.Strict().DecodeString(signature) // What is not base64 verifies nothing.
+	body, ends := bytes.CutSuffix(text, []byte(ending(signature)))
+	return ends && len(key) == ed25519.PublicKeySize && ed25519.Verify(key, body, decoded)
 }
 
 func ending(signature string) string { return signatureStart + signature + "\"\n}\n" }
@@ -117,7 +132,5 @@ func Read(dir string) (*Receipt, error) {
 // Intact reports whether the receipt is as the key that it names signed it.
 func (r *Receipt) Intact() bool {
 	key, _ := base64.StdEncoding.DecodeString(r.PublicKey)
-	signature, _ := base64.StdEncoding.Strict().DecodeString(r.Signature)
-	body, ends := strings.CutSuffix(string(r.sealed), ending(r.Signature))
-	return ends && len(key) == ed25519.PublicKeySize && ed25519.Verify(key, []byte(body), signature)
+	return IsSigned(r.sealed, r.Signature, key)
 }

@@ -24,11 +24,11 @@ func WriteSkillFiles(run *engine.Run, dir string, a *engine.Attempt) error {
 	if result.Status == engine.Pass {
 		output = result.Output
 	} else {
-		status, faults = engine.Blocked, []string{result.Reason()}
+		status, faults = engine.Blocked, []string{string(result.Reason())}
 	}
 	return writeDerived(g.ReceiptPath, map[string]any{
 		"schema": "tau.generic_dag_node_receipt.v1", "node_id": a.Task.Node.ID, "status": status, "verdict": status, "accepted_output": output,
-		"goal_hash": run.Contract.Goal.Hash, "work_order_sha256": g.WorkOrderSHA256, "handoff_summary": cmp.Or(result.Summary, status),
+		"goal_hash": run.Contract.Goal.Hash, "work_order_sha256": g.WorkOrderSHA256, "handoff_summary": cmp.Or(result.Summary, string(status)),
 		"artifacts": artifacts, "errors": faults, "commands_run": []string{}, "policy_exceptions": []string{}, "mocked": result.Mocked, "live": !result.Mocked,
 	})
 }

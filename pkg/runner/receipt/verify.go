@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/problem"
@@ -19,50 +18,48 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/journal"
 )
 
+// Missing is the code of a run that has no receipt.
+const Missing = "receipt_missing"
+
 const doNotTrust = "do not trust this run; restore its folder from a copy, or run the contract again"
 
 func wrong(code, format string, args ...any) error {
 	return problem.New(problem.Blocked, code, doNotTrust, format, args...)
 }
 
-// AdmittedName is the file in a run's folder that holds the contract as it was read.
-func AdmittedName(c *contract.Contract) string {
-	return "contract.admitted" + strings.ToLower(filepath.Ext(c.Bound.Path))
-}
-
 // Verify checks the run in dir against a trusted key, with nothing but the
 // folder. Its error names the first thing that is wrong.
-func Verify(dir string, key ed25519.PublicKey) (*Receipt, error) {
+func Verify(dir string, key ed25519.PublicKey) (*Receipt, *engine.Run, error) {
 	run, head, err := journal.Replay(dir, nil)
 	if err != nil {
-		return nil, wrong("journal_damaged", "%v", err)
+		return nil, nil, wrong("journal_damaged", "%v", err)
 	}
 	r, err := Read(dir)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return nil, problem.New(problem.Blocked, "receipt_missing", Command(run, dir, "status"), "the run has no receipt: it is running, or was interrupted")
+		return nil, nil, problem.New(problem.Blocked, Missing, Command(run, dir, "status"), "the run has no receipt: it is running, or was interrupted")
 	case err != nil || !r.Intact():
-		return nil, wrong("signature_invalid", "%s has been changed since it was signed", Name)
+		return nil, nil, wrong("signature_invalid", "%s has been changed since it was signed", Name)
 	case r.PublicKey != base64.StdEncoding.EncodeToString(key):
-		return nil, problem.New(problem.Blocked, "key_untrusted", "pass --key with keys/"+PublicKeyName+" from the machine that ran it",
+		return nil, nil, problem.New(problem.Blocked, "key_untrusted", "pass --key with keys/"+PublicKeyName+" from the machine that ran it",
 			"the receipt is signed by %s, which is not the trusted key", r.PublicKey)
 	}
 	info, err := os.Stat(filepath.Join(dir, journal.Name))
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case head.Length < r.Journal.Length:
-		return nil, wrong("journal_truncated", "the journal has %d events, and the receipt seals %d", head.Length, r.Journal.Length)
+		return nil, nil, wrong("journal_truncated", "the journal has %d events, and the receipt seals %d", head.Length, r.Journal.Length)
 	case head != r.Journal || info.Size() != head.Bytes:
-		return nil, wrong("seal_mismatch", "the journal is not the one that the receipt seals: it was rewritten or added to")
+		return nil, nil, wrong("seal_mismatch", "the journal is not the one that the receipt seals: it was rewritten or added to")
 	}
 	if alert := ChangedFile(dir, Files(run)); alert != nil {
-		return nil, wrong(alert.Code, "%s", alert.Message)
+		return nil, nil, wrong(string(alert.Code), "%s", alert.Message)
 	}
 	if field := r.Differs(Of(run, head, r.RunDir, false)); field != "" {
-		return nil, wrong("replay_mismatch", "replaying the journal gives another %s than the receipt has", field)
+		return nil, nil, wrong("replay_mismatch", "replaying the journal gives another %s than the receipt has", field)
 	}
-	return r, nil
+	return r, run, nil
 }
 
 // File is one that the journal names by its digest.
@@ -70,7 +67,7 @@ type File struct{ Node, Path, SHA256 string }
 
 // Files lists all of them, those of refused and superseded attempts too.
 func Files(run *engine.Run) []File {
-	files := []File{{"", AdmittedName(run.Contract), run.Contract.Bound.SHA256}}
+	files := []File{{"", run.Contract.AdmittedName(), run.Contract.Bound.SHA256}}
 	add := func(node string, item *engine.Evidence) {
 		if item != nil && item.State == engine.Verified {
 			files = append(files, File{node, item.Path, item.SHA256})
@@ -90,6 +87,14 @@ func Files(run *engine.Run) []File {
 		checks = append(checks, a.Result.AllChecks()...)
 		if a.Result.Change != nil {
 			add(a.Task.Node.ID, a.Result.Change.Patch)
+		}
+	}
+	for _, search := range run.Searches {
+		if search.Result == nil {
+			continue
+		}
+		for _, item := range search.Result.Evidence {
+			add(search.After.Task.Node.ID, &item)
 		}
 	}
 	for _, check := range checks {

@@ -15,10 +15,11 @@ import (
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
 
-const tampered = "worktree_tampered"
+const tampered engine.Code = "worktree_tampered"
 
 // Change is how the files of a workspace differ from its commit.
 type Change struct {
@@ -89,7 +90,7 @@ func (w *Workspace) filesUnder(dir string) map[string]string {
 }
 
 // blame makes a refusal of git's, unless the fault is that of the user's repository.
-func (w *Workspace) blame(ctx context.Context, err error, code, what string) error {
+func (w *Workspace) blame(ctx context.Context, err error, code engine.Code, what string) error {
 	if !git.Refused(err) {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 // testsExpire makes Go take every test result in its cache for too old, as `go clean -testcache` does. It is a time in nanoseconds.
 const testsExpire = "9000000000000000000\n"
 
-// furnishHome fills the home folder that the workspace's commands get in the place of the user's.
-func (w *Workspace) furnishHome() error {
+// fillHome fills the home folder that the workspace's commands get in the place of the user's.
+func (w *Workspace) fillHome() error {
 	if w.Isolation == confine.None {
 		return os.MkdirAll(filepath.Join(w.Home, confine.OwnCache), 0o700)
 	}

@@ -96,7 +96,8 @@ func (w *Workspace) Redirect(env []string) []string {
 	if !w.snapshot.HasPython {
 		return env
 	}
-	installed := installedPython()
+	// The Python that is asked is the user's own, and no program of the workspace.
+	installed := installedPython(w.source.Environ)
 	dirs := installed.copied
 	if w.Isolation != confine.Namespaces {
 		dirs = slices.Concat(dirs, installed.editable)
@@ -112,11 +113,21 @@ func (w *Workspace) Redirect(env []string) []string {
 // pythonInstalls has the folders from which projects have been installed into the Python on PATH.
 type pythonInstalls struct{ editable, copied []string }
 
-var installedPython = sync.OnceValue(func() (found pythonInstalls) {
+// pythons remembers what each Python has installed, by the path of its program.
+var pythons sync.Map
+
+func installedPython(env []string) pythonInstalls {
+	python := environ.LookPath(environ.Get(env, "PATH"), "/", "python3")
+	ask, _ := pythons.LoadOrStore(python, sync.OnceValue(func() pythonInstalls { return askPython(python, env) }))
+	return ask.(func() pythonInstalls)()
+}
+
+func askPython(python string, env []string) (found pythonInstalls) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "python3", "-c", "import sys; print(*sys.path, sep='\\n')")
+	cmd := exec.CommandContext(ctx, python, "-c", "import sys; print(*sys.path, sep='\\n')")
 	cmd.Dir = "/"
+	cmd.Env = env
 	out, _ := cmd.Output() // With no Python there is nothing to redirect.
 	for line := range strings.Lines(string(out)) {
 		dir := strings.TrimSpace(line)
@@ -130,7 +141,7 @@ var installedPython = sync.OnceValue(func() (found pythonInstalls) {
 		}
 	}
 	return found
-})
+}
 
 func (p *pythonInstalls) add(record string) {
 	var origin struct {

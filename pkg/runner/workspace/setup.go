@@ -11,6 +11,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/shelltext"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
@@ -49,6 +50,9 @@ var (
 
 // kindOfInstall looks at each command of a set-up, and at the manifests that it would follow.
 func kindOfInstall(reach Reach, tree string, manifests []string) (kind install) {
+	if shelltext.HidesCommands(reach.Script) {
+		return unknownInstall
+	}
 	// inManifests returns what a pattern matches in the manifests whose names end alike.
 	inManifests := func(ending string, pattern *regexp.Regexp) (matches [][]string) {
 		for _, name := range manifests {

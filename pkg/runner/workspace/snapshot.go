@@ -279,7 +279,7 @@ func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInpu
 	}
 	w.snapshot = snap
 	defer func() { w.snapshot = nil }()
-	if err := w.furnish(); err != nil {
+	if err := w.addOwnFiles(); err != nil {
 		return err
 	}
 	log := &logs.File{Path: filepath.Join(w.dir, setupLogName)}

@@ -19,11 +19,12 @@ import (
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
 
 // SetupFailed is the code of a workspace that could not be set up.
-const SetupFailed = "setup_failed"
+const SetupFailed engine.Code = "setup_failed"
 
 // DetailBytes is how much of the end of a command's output explains its failure.
 const DetailBytes = 8 << 10
@@ -96,8 +97,10 @@ type Source struct {
 
 	Shell        Shell
 	SetupTimeout time.Duration
-	Machine      func() *confine.Machine
-	Isolation    func(Purpose) confine.Isolation
+	// Environ is the user's own environment.
+	Environ   []string
+	Machine   func() *confine.Machine
+	Isolation func(Purpose) confine.Isolation
 	// Environment returns the variables that a command of that purpose gets, without those that name its folders.
 	Environment func(Purpose) []string
 	// Terms is whatever else decides what a command does, such as what its sandbox shows.
@@ -178,7 +181,7 @@ func (s *Source) open(ctx context.Context, commit string, purpose Purpose, setUp
 		return nil, err
 	}
 	if s.Repo == nil {
-		err = w.furnishHome()
+		err = w.fillHome()
 	} else {
 		err = w.fill(ctx, setUp, log)
 	}
@@ -199,7 +202,7 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 	if err := w.moveToCommit(ctx); err != nil {
 		return err
 	}
-	if err := w.furnish(); err != nil {
+	if err := w.addOwnFiles(); err != nil {
 		return err
 	}
 	leftFiles := w.snapshot.LeftFiles
@@ -256,8 +259,8 @@ func (w *Workspace) emptyFolder(name string, keep bool) error {
 	return root.Mkdir(name, 0o755)
 }
 
-// furnish adds what does not come from the snapshot: a repository, a home, and the folders beside the tree.
-func (w *Workspace) furnish() error {
+// addOwnFiles adds what does not come from the snapshot: a repository, a home, and the folders beside the tree.
+func (w *Workspace) addOwnFiles() error {
 	s := w.source
 	w.Work = filepath.Join(w.Tree, s.Repo.Prefix)
 	root, err := os.OpenRoot(w.Tree)
@@ -272,7 +275,7 @@ func (w *Workspace) furnish() error {
 		return err
 	}
 	w.linkPathDependencies()
-	return w.furnishHome()
+	return w.fillHome()
 }
 
 // Seen returns the path at which the workspace's commands have one of its files.

@@ -24,13 +24,13 @@ const (
 
 var (
 	spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	colours = map[string]int{engine.Pass: 32, engine.Fail: 31, engine.Blocked: 31, engine.Revise: 33, engine.Waiting: 33, engine.Interrupted: 33}
+	colours = map[engine.Status]int{engine.Pass: 32, engine.Fail: 31, engine.Blocked: 31, engine.Revise: 33, engine.Waiting: 33, engine.Interrupted: 33}
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
 
 // Paint colours text by a status, if f is a terminal and NO_COLOR is not set.
-func Paint(f *os.File, status, text string) string {
+func Paint(f *os.File, status engine.Status, text string) string {
 	if colours[status] == 0 || os.Getenv("NO_COLOR") != "" || !isTerminal(f) {
 		return text
 	}
@@ -42,11 +42,12 @@ func Line(text string) string {
 	return fmt.Sprintf("%.300s", logs.Printable(strings.Join(strings.Fields(text), " ")))
 }
 
-// Display writes to stderr. It is safe for concurrent use.
+// Display writes to stderr. It is safe for concurrent use, and only Clear waits for the terminal.
 type Display struct {
 	// ManyRuns puts the run's id on every line.
 	ManyRuns bool
 
+	out     stream
 	mu      sync.Mutex
 	running []row
 	drawn   int
@@ -107,7 +108,7 @@ func (d *Display) Println(line string) {
 }
 
 func (d *Display) print(line string) {
-	fmt.Fprintln(os.Stderr, d.erase()+line)
+	d.out.write(d.erase() + line + "\n")
 }
 
 func (d *Display) erase() (codes string) {
@@ -118,12 +119,13 @@ func (d *Display) erase() (codes string) {
 	return codes
 }
 
-// Clear removes the live rows, before something else is printed.
+// Clear removes the live rows and waits for all to be written, before something else is printed.
 func (d *Display) Clear() {
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.running = nil
-	fmt.Fprint(os.Stderr, d.erase())
+	d.out.write(d.erase())
+	d.mu.Unlock()
+	d.out.flush()
 }
 
 func (d *Display) tick() {
@@ -135,6 +137,9 @@ func (d *Display) tick() {
 func (d *Display) draw(frame int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.out.isBehind() {
+		return true
+	}
 	columns, lines, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || columns == 0 {
 		columns, lines = 80, 24
@@ -148,7 +153,7 @@ func (d *Display) draw(frame int) bool {
 		screen += fmt.Sprintf("  and %d more\n", len(d.running)-shown)
 		d.drawn++
 	}
-	fmt.Fprint(os.Stderr, screen)
+	d.out.write(screen)
 	d.ticking = len(d.running) > 0
 	return d.ticking
 }

@@ -1,0 +1,54 @@
+package view
+
+import (
+	"regexp"
+
+	"github.com/tau-run/tau-run/internal/base/shellword"
+	"github.com/tau-run/tau-run/internal/prove"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// Actions is what a person can do next about a run, as commands to paste. All but Next may be "".
+type Actions struct {
+	Next string `json:"next"`
+	// Reject turns down what Next approves.
+	Reject string `json:"reject,omitempty"`
+	// Retry gives the node that blocks the run fresh attempts, where Next only looks.
+	Retry string `json:"retry,omitempty"`
+}
+
+var onlyLooks = regexp.MustCompile(`^tau-run (logs|diff) `)
+
+// ActionsOf says what comes next for a run.
+func ActionsOf(r *receipt.Receipt) (a Actions) {
+	command := func(verb string, args ...string) string {
+		return shellword.Join(append([]string{"tau-run", verb, r.RunID}, args...)...)
+	}
+	switch {
+	case len(r.Alerts) > 0:
+		a.Next = r.Alerts[0].Next
+	case r.Status == engine.Running:
+		a.Next = command("logs", "-f")
+	case r.Branch != "":
+		a.Next = command("diff")
+	default:
+		a.Next = command("verify")
+	}
+	if r.AwaitsDecision() {
+		a.Reject = command("reject", "--reason")
+	}
+	// Grading the same commit again would change nothing.
+	if BlockingNode(r) != "" && onlyLooks.MatchString(a.Next) && r.DagID != prove.DagID {
+		a.Retry = command("repair")
+	}
+	return a
+}
+
+// BlockingNode returns the node that a blocked run has failed at, or "".
+func BlockingNode(r *receipt.Receipt) string {
+	if r.Status != engine.Blocked || len(r.Alerts) == 0 {
+		return ""
+	}
+	return r.Alerts[0].Node
+}

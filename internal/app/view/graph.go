@@ -1,0 +1,76 @@
+package view
+
+import (
+	"cmp"
+
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// Superseded is the status of work that a loop or a repair has made count for nothing.
+const Superseded engine.Status = "SUPERSEDED"
+
+// Graph is a run's nodes and edges.
+type Graph struct {
+	// Receipt lacks its nodes.
+	Receipt receipt.Receipt `json:"receipt"`
+	Nodes   []GraphNode     `json:"nodes"`
+	Edges   []GraphEdge     `json:"edges"`
+	Length  int             `json:"length"`
+	Caption string          `json:"caption"`
+}
+
+// GraphNode is how one node stands.
+type GraphNode struct {
+	ID       string        `json:"id"`
+	Kind     string        `json:"kind"`
+	Status   engine.Status `json:"status"`
+	Code     engine.Code   `json:"code,omitempty"`
+	Attempts int           `json:"attempts"`
+	// Items has the status of each item of a for_each.
+	Items []engine.Status `json:"items,omitempty"`
+}
+
+// GraphEdge is an allowed move.
+type GraphEdge struct {
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Label string `json:"label,omitempty"`
+	Back  bool   `json:"back,omitempty"`
+}
+
+// Graph returns the run's graph.
+func (r *Run) Graph() Graph {
+	g := Graph{Receipt: *r.Receipt, Nodes: []GraphNode{}, Edges: []GraphEdge{}, Length: r.Length, Caption: r.Caption}
+	g.Receipt.Nodes = nil
+	g.Receipt.NodeAttempts = nil
+	for _, n := range r.State.Nodes {
+		g.Nodes = append(g.Nodes, r.graphNode(n))
+	}
+	for _, link := range r.State.Graph.Links {
+		g.Edges = append(g.Edges, GraphEdge{link.From.ID, link.To.ID, receipt.Condition(link.Edge), link.Back})
+	}
+	return g
+}
+
+func (r *Run) graphNode(n *engine.Node) GraphNode {
+	stands := r.Receipt.Nodes[n.Index]
+	node := GraphNode{ID: n.ID, Kind: cmp.Or(n.Seat, n.Executor), Status: stands.Status, Code: stands.Code, Attempts: stands.AttemptCount}
+	if n.Superseded() {
+		node.Status = Superseded
+		return node
+	}
+	for _, t := range n.Tasks() {
+		if t.Item != nil {
+			node.Items = append(node.Items, r.unlessDead(t.Status()))
+		}
+	}
+	return node
+}
+
+func (r *Run) unlessDead(status engine.Status) engine.Status {
+	if status == engine.Running && r.Receipt.Status == engine.Interrupted {
+		return engine.Interrupted
+	}
+	return status
+}

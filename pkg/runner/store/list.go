@@ -1,0 +1,138 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/journal"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// Entry is one of runs/.
+type Entry struct {
+	Name, Dir string
+	Started   time.Time
+	// Changed is when its journal last grew.
+	Changed time.Time
+}
+
+var (
+	firstRunID  = regexp.MustCompile(`"run_id":"([^"]+)"`)
+	finalStatus = regexp.MustCompile(`\n  "status": "(PASS|BLOCKED|CANCELLED)"`)
+)
+
+func startOf(path string) []byte {
+	start := make([]byte, 400)
+	if f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+		defer f.Close()
+		_, _ = f.Read(start)
+	}
+	return start
+}
+
+// Dir follows an entry of runs/. current is false for a link to a folder that another run has since taken.
+func (s Store) Dir(name string) (dir string, current bool) {
+	dir, err := os.Readlink(s.Home.Path("runs", name))
+	if err != nil {
+		return s.Home.Path("runs", name), true
+	}
+	id := firstRunID.FindSubmatch(startOf(filepath.Join(dir, journal.Name)))
+	return dir, id == nil || strings.HasPrefix(name+"-", string(id[1])+"-")
+}
+
+// SeemsOver reports whether a run's receipt says that it has ended. It is a quick way to leave runs out of a list, and no check.
+func (r Entry) SeemsOver() bool {
+	return finalStatus.Match(startOf(filepath.Join(r.Dir, receipt.Name)))
+}
+
+// List lists the runs whose names start with prefix, the latest first.
+func (s Store) List(prefix string) ([]Entry, error) {
+	entries, err := os.ReadDir(s.Home.Path("runs"))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	var runs []Entry
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		dir, current := s.Dir(entry.Name())
+		events, err := os.Stat(filepath.Join(dir, journal.Name))
+		if err != nil || !current {
+			continue
+		}
+		run := Entry{entry.Name(), dir, events.ModTime(), events.ModTime()}
+		if lock, err := os.Stat(filepath.Join(dir, lockName)); err == nil {
+			run.Started = lock.ModTime()
+		}
+		runs = append(runs, run)
+	}
+	slices.SortFunc(runs, func(a, b Entry) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.Name, a.Name)) })
+	return runs, nil
+}
+
+// Find returns the folder of a run id, a unique prefix or last part of one, "last" or a run's folder.
+func (s Store) Find(ref string) (string, error) {
+	if _, err := os.Stat(filepath.Join(ref, journal.Name)); err == nil && ref != "" {
+		return filepath.Abs(ref)
+	}
+	prefix := ref
+	if ref == "last" {
+		prefix = ""
+	}
+	runs, err := s.List(prefix)
+	if err != nil {
+		return "", err
+	}
+	if len(runs) == 0 { // the runs of a batch differ only in their last part
+		runs, _ = s.List("")
+		runs = slices.DeleteFunc(runs, func(run Entry) bool { return !strings.HasSuffix(run.Name, "-"+ref) })
+	}
+	if i := slices.IndexFunc(runs, func(run Entry) bool { return run.Name == ref }); i >= 0 {
+		return runs[i].Dir, nil
+	}
+	switch {
+	case len(runs) == 0 || ref == "":
+		return "", problem.New(problem.Invalid, NotFound, "tau-run status", "there is no run %q", ref)
+	case len(runs) > 1 && ref != "last":
+		return "", problem.New(problem.Invalid, "run_ambiguous", "tau-run status "+runs[0].Name,
+			"%d runs match %q, such as %s and %s", len(runs), ref, runs[0].Name, runs[1].Name)
+	}
+	return runs[0].Dir, nil
+}
+
+// Unfinished returns the folder of the run that the same file, unchanged, has left waiting or interrupted, or "".
+func (s Store) Unfinished(c *contract.Contract) string {
+	runs, _ := s.List(idPrefix(c))
+	for _, listed := range runs {
+		if listed.SeemsOver() {
+			continue
+		}
+		if _, run, err := Read(listed.Dir); err == nil && !run.Over() && c.AsksTheSameAs(run.Contract) {
+			return listed.Dir
+		}
+	}
+	return ""
+}
+
+// Stillborn lists the folders in runs/ in which no run has started, and none is about to.
+func (s Store) Stillborn() (found []Entry) {
+	entries, _ := os.ReadDir(s.Home.Path("runs"))
+	for _, entry := range entries {
+		dir := s.Home.Path("runs", entry.Name())
+		info, err := entry.Info()
+		if err == nil && info.IsDir() && NeverStarted(dir) && !Alive(dir) {
+			found = append(found, Entry{Name: entry.Name(), Dir: dir, Started: info.ModTime(), Changed: info.ModTime()})
+		}
+	}
+	return found
+}

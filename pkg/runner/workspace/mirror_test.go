@@ -1,0 +1,98 @@
+package workspace
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tau-run/tau-run/pkg/runner/confine"
+)
+
+func write(t *testing.T, dir, script string) {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+}
+
+// describe lists all that a command could tell about the files in a folder.
+func describe(t *testing.T, dir string) (lines []string) {
+	t.Helper()
+	err := filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		content, _ := os.Readlink(path)
+		if info.Mode().IsRegular() {
+			content = string(startOfFile(path, 100))
+		}
+		lines = append(lines, fmt.Sprint(strings.TrimPrefix(path, dir), info.Mode(), info.ModTime().UnixNano(), content))
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lines
+}
+
+func TestASlotIsPutBackWhateverWasDoneToIt(t *testing.T) {
+	for name, script := range map[string]string{
+		"an edit":                          "echo 2 >a/file",
+		"an edit that keeps size and time": "cp -p a/file ../old; echo 2 >a/file; touch -r ../old a/file",
+		"an edit through another name":     "ln a/file ../other; echo 2 >../other; rm ../other",
+		"a new file":                       "echo 1 >a/b/new",
+		"a mode":                           "chmod +x top; chmod 500 a",
+		"a folder removed":                 "rm -r a",
+		"a folder moved":                   "mv a/b moved",
+		"a link in the place of a folder":  "mv a ../elsewhere; ln -s ../elsewhere a",
+		"a folder in the place of a link":  "rm link; mkdir link",
+	} {
+		t.Run(name, func(t *testing.T) {
+			snap := &snapshot{dir: t.TempDir(), facts: facts{Isolation: confine.Namespaces}}
+			write(t, snap.dir, "touch index; mkdir -p files/tree/a/b; cd files/tree; echo 1 >top; echo 1 >a/file; echo 1 >a/b/file; ln -s top link")
+			s := &slot{dir: t.TempDir(), snapshot: snap}
+			if err := s.create(); err != nil {
+				t.Fatal(err)
+			}
+			tree := filepath.Join(s.dir, treeName)
+			// The second round starts from a manifest that another process would read.
+			for range 2 {
+				write(t, tree, "rm -rf ../elsewhere; "+script)
+				if err := s.load("nowhere"); err != nil {
+					t.Fatal(err)
+				}
+				if err := s.restore(); err != nil {
+					t.Fatal(err)
+				}
+				if got, want := describe(t, tree), describe(t, filepath.Join(snap.dir, treeName)); !slices.Equal(got, want) {
+					t.Fatalf("got %q, want %q", got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestWhichSetUpsHaveKnownInputs(t *testing.T) {
+	for script, want := range map[string]install{
+		"npm ci --no-audit":                       plainInstall,
+		"go mod download && cargo fetch":          plainInstall,
+		"pip install -r requirements.txt":         plainInstall,
+		"python3 -m venv .venv; pip install -e .": editableInstall,
+		"uv sync":                    editableInstall,
+		"pip install .":              unknownInstall,
+		"npm ci && npm run build":    unknownInstall,
+		"npm ci; . ./build.sh":       unknownInstall,
+		"BUILD=make; npm ci; $BUILD": unknownInstall,
+	} {
+		if got := kindOfInstall(Reach{Script: script}, t.TempDir(), nil); got != want {
+			t.Errorf("%s: got %d, want %d", script, got, want)
+		}
+	}
+}
