@@ -105,4 +105,9 @@ issues:
   max-issues-per-linter: 0
   max-same-issues: 0
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, golines]
+  settings:
+    golines:
+      max-len: 150
+      reformat-tags: false
+      chain-split-dots: false

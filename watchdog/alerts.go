@@ -64,18 +64,23 @@ func (s *sweep) reconcile(dir string, conditions []Alert) error {
 	if err != nil {
 		return err
 	}
-	known, errs := map[string]Alert{}, []error{}
+	known := map[string]Alert{}
+	errs := []error{}
 	for _, a := range stored {
 		known[a.ID] = a
 	}
 	for _, a := range conditions {
-		a.Schema, a.ID = "tau.watchdog_alert.v1", string(a.Code)+"-"+digest.Of(fmt.Appendln(nil, a.RunID, a.Subject))[:8]
+		a.Schema = "tau.watchdog_alert.v1"
+		a.ID = string(a.Code) + "-" + digest.Of(fmt.Appendln(nil, a.RunID, a.Subject))[:8]
 		was, isKnown := known[a.ID]
 		delete(known, a.ID)
 		if !was.AcknowledgedAt.IsZero() {
 			continue
 		}
-		if a.FirstSeen, a.LastSeen, a.Queued = was.FirstSeen, s.now, was.Queued; !isKnown {
+		a.FirstSeen = was.FirstSeen
+		a.LastSeen = s.now
+		a.Queued = was.Queued
+		if !isKnown {
 			a.FirstSeen = s.now
 			s.happened("opened %s: %s", a.ID, strings.TrimSpace(a.RunID+" "+a.Seen))
 		}
@@ -92,7 +97,8 @@ func (s *sweep) reconcile(dir string, conditions []Alert) error {
 			}
 			continue
 		}
-		if a.ClosedAt = s.now; dir == alertsDir {
+		a.ClosedAt = s.now
+		if dir == alertsDir {
 			s.happened("closed %s", a.ID)
 			errs = append(errs, durable.WriteJSON(s.path(dir, "closed", a.FirstSeen.Format(stampFormat)+"-"+a.ID+".json"), a))
 		}

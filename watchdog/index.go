@@ -57,7 +57,7 @@ func fingerprint(dir string, files []string) uint64 {
 	hash := fnv.New64a()
 	for _, name := range files {
 		var stat unix.Stat_t
-		_ = unix.Lstat(filepath.Join(dir, name), &stat) // a missing file gives zeros
+		_ = unix.Lstat(filepath.Join(dir, name), &stat) // A missing file gives zeros.
 		fmt.Fprint(hash, stat.Ino, stat.Size, stat.Ctim.Nano(), ";")
 	}
 	return hash.Sum64()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -35,7 +34,12 @@ func (in Installer) name() string { return "tau-run-" + digest.Of([]byte(in.Home
 func (in Installer) jobs() ([][]string, error) {
 	start := []string{"/usr/bin/env", "PATH=" + os.Getenv("PATH"), "TAU_HOME=" + string(in.Home), "TAU_CONFIG=" + in.Settings.Path, in.Program}
 	if strings.ContainsAny(strings.Join(start, ""), "\n\\") || strings.Contains(in.Program, "=") {
-		return nil, problem.New(problem.Invalid, "invalid_value", "use plainer paths", "a path or PATH holds a line end, a backslash or =, which cron cannot take")
+		return nil, problem.New(
+			problem.Invalid,
+			"invalid_value",
+			"use plainer paths",
+			"a path or PATH holds a line end, a backslash or =, which cron cannot take",
+		)
 	}
 	jobs := [][]string{append(start[:len(start):len(start)], "watchdog", "sweep")}
 	if len(in.Settings.Schedules) > 0 {
@@ -63,7 +67,9 @@ func (in Installer) CronLines() (lines string, err error) {
 func run(ctx context.Context, stdin string, argv ...string) (stdout string, err error) {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "LC_ALL=C"), strings.NewReader(stdin), &stderr
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		err = problem.New(problem.Broken, "install_failed", "add what `tau-run watchdog install` prints by hand",
@@ -92,7 +98,8 @@ func (in Installer) setCron(ctx context.Context, ours string) error {
 	}
 	kept := ""
 	for line := range strings.Lines(table) {
-		if line = strings.TrimSuffix(line, "\n"); !strings.HasSuffix(line, "# "+in.name()) {
+		line = strings.TrimSuffix(line, "\n")
+		if !strings.HasSuffix(line, "# "+in.name()) {
 			kept += line + "\n"
 		}
 	}
@@ -110,13 +117,27 @@ type Unit struct {
 func (in Installer) Units() (units []Unit, err error) {
 	jobs, err := in.jobs()
 	for n, job := range jobs {
-		name, words := in.name()+"-"+job[len(job)-2], make([]string, len(job))
+		name := in.name() + "-" + job[len(job)-2]
+		words := make([]string, len(job))
 		for i, word := range job {
 			words[i] = `"` + strings.NewReplacer(`"`, `\"`, "%", "%%", "$", "$$").Replace(word) + `"`
 		}
-		units = append(units,
-			Unit{name + ".service", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Service]\nExecStart=%s\nSuccessExitStatus=1\n", name, strings.Join(words, " "))},
-			Unit{name + ".timer", fmt.Sprintf("[Unit]\nDescription=%s\n\n[Timer]\nOnCalendar=*:0/%d:%02d\nAccuracySec=1s\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n", name, in.minutes(), n*drainDelay)})
+		units = append(
+			units,
+			Unit{
+				name + ".service",
+				fmt.Sprintf("[Unit]\nDescription=%s\n\n[Service]\nExecStart=%s\nSuccessExitStatus=1\n", name, strings.Join(words, " ")),
+			},
+			Unit{
+				name + ".timer",
+				fmt.Sprintf(
+					"[Unit]\nDescription=%s\n\n[Timer]\nOnCalendar=*:0/%d:%02d\nAccuracySec=1s\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n",
+					name,
+					in.minutes(),
+					n*drainDelay,
+				),
+			},
+		)
 	}
 	return units, err
 }
@@ -124,8 +145,11 @@ func (in Installer) Units() (units []Unit, err error) {
 // ApplySystemd writes the user units and starts their timers.
 func (in Installer) ApplySystemd(ctx context.Context) error {
 	units, err := in.Units()
+	if err != nil {
+		return err
+	}
 	dir := unitsDir()
-	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	enable := []string{"systemctl", "--user", "enable", "--now"}

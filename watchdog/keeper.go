@@ -32,7 +32,8 @@ func (k keeper) reason(ctx context.Context, stored store.Entry) string {
 	if _, _, unverified := k.Store.Verify(stored.Dir); err != nil || unverified != nil {
 		return "it does not verify, which someone should look at"
 	}
-	job, reason := jobOf(run.Contract), workToKeep(ctx, stored.Dir, r, run)
+	job := jobOf(run.Contract)
+	reason := workToKeep(ctx, stored.Dir, r, run)
 	if k.alerted[stored.Name] {
 		reason = cmp.Or(reason, "it has an open alert; acknowledge that first")
 	}

@@ -20,8 +20,12 @@ func (s *sweep) scanDisk() error {
 		return err
 	}
 	if free, least := quantity.Size(disk.Bavail)*quantity.Size(disk.Bsize), s.Settings.Watchdog.MinFreeDisk; free < least && disk.Blocks > 0 {
-		s.raise(Alert{Code: lowDisk, Expected: fmt.Sprintf("%s free for %s", least, s.Home), Seen: fmt.Sprintf("%d bytes are free", free),
-			Next: "tau-run prune --older-than 30d --dry-run"})
+		s.raise(Alert{
+			Code:     lowDisk,
+			Expected: fmt.Sprintf("%s free for %s", least, s.Home),
+			Seen:     fmt.Sprintf("%d bytes are free", free),
+			Next:     "tau-run prune --older-than 30d --dry-run",
+		})
 	}
 	return nil
 }
@@ -33,10 +37,14 @@ func (s *sweep) scanLeftovers() error {
 		if l.RunDir != "" {
 			a.RunID = filepath.Base(l.RunDir)
 		}
-		if a.Code, a.Seen = "orphaned_process", fmt.Sprintf("the processes %v are still running", l.Processes); len(l.Processes) > 0 {
+		a.Code = "orphaned_process"
+		a.Seen = fmt.Sprintf("the processes %v are still running", l.Processes)
+		if len(l.Processes) > 0 {
 			s.raise(a)
 		}
-		if a.Code, a.Seen = "orphaned_worktree", l.Dir+" belongs to no run that can go on"; !l.Resumable {
+		a.Code = "orphaned_worktree"
+		a.Seen = l.Dir + " belongs to no run that can go on"
+		if !l.Resumable {
 			s.raise(a)
 		}
 	}
@@ -52,8 +60,13 @@ func (s *sweep) scanInbox(in inbox.Inbox) error {
 	limit := time.Duration(s.Settings.Watchdog.InboxAfter)
 	stuck := slices.DeleteFunc(entries, func(e inbox.Unfinished) bool { return e.Started || s.now.Sub(e.Since) <= limit })
 	if len(stuck) > 0 {
-		s.raise(Alert{Code: "inbox_stuck", Subject: string(in), Expected: fmt.Sprintf("a watcher takes each entry within %s", limit),
-			Seen: fmt.Sprintf("%d entries wait, such as %s", len(stuck), stuck[0].Name), Next: shellword.Join("tau-run", "watch", string(in), "--once")})
+		s.raise(Alert{
+			Code:     "inbox_stuck",
+			Subject:  string(in),
+			Expected: fmt.Sprintf("a watcher takes each entry within %s", limit),
+			Seen:     fmt.Sprintf("%d entries wait, such as %s", len(stuck), stuck[0].Name),
+			Next:     shellword.Join("tau-run", "watch", string(in), "--once"),
+		})
 	}
 	return err
 }

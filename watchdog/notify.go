@@ -64,12 +64,14 @@ func (s *sweep) deliver() error {
 	entries, err := os.ReadDir(s.path("outbox"))
 	failures := map[string]int{}
 	for _, entry := range entries {
-		path, channel := s.path("outbox", entry.Name()), strings.TrimPrefix(filepath.Ext(entry.Name()), ".")
+		path := s.path("outbox", entry.Name())
+		channel := strings.TrimPrefix(filepath.Ext(entry.Name()), ".")
 		message, readErr := os.ReadFile(path)
 		if s.channels()[channel] == nil || readErr != nil {
 			continue
 		}
-		if s.receipt.Undelivered++; failures[channel] == mostFailures {
+		s.receipt.Undelivered++
+		if failures[channel] == mostFailures {
 			continue
 		}
 		if failure := s.send(channel, message); failure != nil {
@@ -89,7 +91,7 @@ func (s *sweep) sendDirectly() {
 	for _, a := range s.alerts {
 		for channel := range s.channels() {
 			if line, _ := json.Marshal(a); a.Code == lowDisk {
-				_ = s.send(channel, append(line, '\n')) // the sweep is failing already
+				_ = s.send(channel, append(line, '\n')) // The sweep is failing already.
 			}
 		}
 	}
@@ -98,8 +100,12 @@ func (s *sweep) sendDirectly() {
 func (s *sweep) runNotify(ctx context.Context, message []byte) error {
 	var output logs.Tail
 	cmd := exec.CommandContext(ctx, s.Settings.Notify[0], s.Settings.Notify[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = filepath.Dir(s.Settings.Path), bytes.NewReader(message), &output, &output
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
+	cmd.Dir = filepath.Dir(s.Settings.Path)
+	cmd.Stdin = bytes.NewReader(message)
+	cmd.Stdout = &output
+	cmd.Stderr = &output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("%w %s", err, guard.LastLine(output.String()))
@@ -120,7 +126,7 @@ func (s *sweep) post(ctx context.Context, message []byte) error {
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if failure, failed := errors.AsType[*url.Error](err); failed {
-		return failure.Err // without the URL, which is often the secret
+		return failure.Err // This leaves out the URL, which is often the secret.
 	} else if err != nil {
 		return err
 	}

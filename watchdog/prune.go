@@ -38,7 +38,8 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 	leftovers, err := w.Store.Leftovers()
 	errs := []error{err}
 	for _, l := range leftovers {
-		if pruned = append(pruned, Pruned{Path: l.Dir, Bytes: sizeOf(l.Dir)}); !dryRun {
+		pruned = append(pruned, Pruned{Path: l.Dir, Bytes: sizeOf(l.Dir)})
+		if !dryRun {
 			errs = append(errs, w.Clear(l))
 		}
 	}
@@ -72,7 +73,8 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 			break
 		}
 		p, err := pruneCached(c, dryRun)
-		pruned, errs = append(pruned, p), append(errs, err)
+		pruned = append(pruned, p)
+		errs = append(errs, err)
 		// One that is in use will go later, and no run should go in its place.
 		if limits.MaxSize > 0 {
 			total -= p.Bytes
@@ -91,7 +93,8 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 			break
 		}
 		p := w.pruneRun(run, k.reason(ctx, run), dryRun)
-		if pruned = append(pruned, p); p.Kept == "" {
+		pruned = append(pruned, p)
+		if p.Kept == "" {
 			total -= p.Bytes
 		}
 	}

@@ -28,8 +28,13 @@ func (s *sweep) scanRuns() error {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	known, finished, unfinished := s.readIndex(), index{}, index{}
-	rotated, spent, cursor, changed := 0, time.Duration(0), s.receipt.Cursor, false
+	known := s.readIndex()
+	finished := index{}
+	unfinished := index{}
+	rotated := 0
+	spent := time.Duration(0)
+	cursor := s.receipt.Cursor
+	changed := false
 	s.receipt.Cursor = ""
 	for _, entry := range entries {
 		name := entry.Name()
@@ -43,18 +48,21 @@ func (s *sweep) scanRuns() error {
 			started := time.Now()
 			fresh, over := s.scanRun(name, dir, v)
 			if turn {
-				rotated, spent, s.receipt.Cursor = rotated+1, spent+time.Since(started), name
+				rotated = rotated + 1
+				spent = spent + time.Since(started)
+				s.receipt.Cursor = name
 			}
 			if !over {
 				unfinished[name] = fresh
 				continue
 			}
-			changed, v = changed || !reflect.DeepEqual(v, fresh), fresh
+			changed = changed || !reflect.DeepEqual(v, fresh)
+			v = fresh
 		}
 		finished[name] = v
 	}
 	if rotated < rotationShare && spent < rotationTime {
-		s.receipt.Cursor = "" // round again
+		s.receipt.Cursor = "" // The list is gone through from its start again.
 	}
 	maps.DeleteFunc(unfinished, func(_ string, v *verified) bool { return v == nil })
 	s.receipt.Runs = len(finished) + len(unfinished)
@@ -70,7 +78,13 @@ func (s *sweep) scanRuns() error {
 func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool) {
 	v = &verified{Files: []string{journal.Name, receipt.Name}}
 	tampered := func(err error) {
-		v.Alerts = []Alert{{Code: "evidence_tampered", RunID: name, Expected: "the run verifies", Seen: err.Error(), Next: shellword.Join("tau-run", "verify", dir)}}
+		v.Alerts = []Alert{{
+			Code:     "evidence_tampered",
+			RunID:    name,
+			Expected: "the run verifies",
+			Seen:     err.Error(),
+			Next:     shellword.Join("tau-run", "verify", dir),
+		}}
 	}
 	v.Fingerprint = fingerprint(dir, v.Files)
 	r, run, err := store.Read(dir)
@@ -79,7 +93,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 		if _, gone := os.Stat(dir); errors.Is(gone, os.ErrNotExist) {
 			return nil, false
 		} else if missing := errors.Is(err, os.ErrNotExist) || code == store.NotFound; missing && (was == nil && store.NeverStarted(dir) || store.Alive(dir)) {
-			return nil, false // it has not started yet
+			return nil, false // It has not started yet.
 		} else if !missing && code != store.Damaged {
 			s.check("the run", name, err)
 			return nil, false
@@ -88,7 +102,9 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 		return v, true
 	}
 	c := run.Contract
-	v.Started, v.Passed, v.Job = run.Started, r.OK, jobOf(c)
+	v.Started = run.Started
+	v.Passed = r.OK
+	v.Job = jobOf(c)
 	for _, n := range c.Nodes {
 		if n.Traits.SHA256 != "" {
 			if v.Plugins == nil {
@@ -120,7 +136,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 	v.Fingerprint = fingerprint(dir, v.Files)
 	s.receipt.Verified++
 	if _, _, err := s.Store.Verify(dir); err != nil && (store.Alive(dir) || store.IsUnsealed(dir) || fingerprint(dir, v.Files) != v.Fingerprint) {
-		s.unseen[name] = true // it is being sealed or repaired
+		s.unseen[name] = true // It is being sealed or repaired.
 		return v, false
 	} else if err != nil {
 		tampered(err)
@@ -149,9 +165,21 @@ func describe(a receipt.Alert) string {
 
 func blocked(name string, r *receipt.Receipt) Alert {
 	if i := slices.IndexFunc(r.Alerts, func(a receipt.Alert) bool { return a.Code == engine.TestChurn }); i >= 0 {
-		return Alert{Code: engine.TestChurn, RunID: name, Expected: "work on the task", Seen: describe(r.Alerts[i]), Next: r.Alerts[i].Next}
+		return Alert{
+			Code:     engine.TestChurn,
+			RunID:    name,
+			Expected: "work on the task",
+			Seen:     describe(r.Alerts[i]),
+			Next:     r.Alerts[i].Next,
+		}
 	}
-	return Alert{Code: runBlocked, RunID: name, Expected: string(engine.Pass), Seen: describe(r.Alerts[0]), Next: r.Alerts[0].Next}
+	return Alert{
+		Code:     runBlocked,
+		RunID:    name,
+		Expected: string(engine.Pass),
+		Seen:     describe(r.Alerts[0]),
+		Next:     r.Alerts[0].Next,
+	}
 }
 
 const runBlocked = "run_blocked"
@@ -175,7 +203,8 @@ func (s *sweep) raiseForFinished(finished index) {
 
 // scanPlugins compares each plugin with what the unfinished runs, and the last run to use it, were admitted with.
 func (s *sweep) scanPlugins(finished, unfinished index) {
-	users, latest := map[string][]string{}, map[string]string{}
+	users := map[string][]string{}
+	latest := map[string]string{}
 	all := maps.Clone(finished)
 	maps.Copy(all, unfinished)
 	for name, v := range all {
@@ -191,13 +220,19 @@ func (s *sweep) scanPlugins(finished, unfinished index) {
 	for plugin, last := range latest {
 		now, _ := digest.OfFile(s.Home.Path("plugins", "tau-executor-"+plugin))
 		slices.Sort(users[plugin])
-		if now != "" { // one that was removed matters only to runs that still need it
+		if now != "" { // One that was removed matters only to runs that still need it.
 			users[plugin] = append(users[plugin], last)
 		}
 		if i := slices.IndexFunc(users[plugin], func(name string) bool { return all[name].Plugins[plugin] != now }); i >= 0 {
 			name := users[plugin][i]
-			s.raise(Alert{Code: "plugin_changed", RunID: name, Subject: plugin, Expected: plugin + " has the sha256 " + all[name].Plugins[plugin],
-				Seen: fmt.Sprintf("it has %q", now), Next: "tau-run watchdog ack plugin_changed"})
+			s.raise(Alert{
+				Code:     "plugin_changed",
+				RunID:    name,
+				Subject:  plugin,
+				Expected: plugin + " has the sha256 " + all[name].Plugins[plugin],
+				Seen:     fmt.Sprintf("it has %q", now),
+				Next:     "tau-run watchdog ack plugin_changed",
+			})
 		}
 	}
 }

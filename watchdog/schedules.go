@@ -55,14 +55,21 @@ func (s *sweep) submitSchedules() ([]inbox.Inbox, error) {
 	})
 	maps.Copy(now.Schedules, stored.Schedules)
 	maps.DeleteFunc(now.Schedules, func(name string, _ slotState) bool {
-		return s.Settings.Fault == nil && !slices.ContainsFunc(s.Settings.Schedules, func(entry config.Schedule) bool { return entry.Name == name })
+		return s.Settings.Fault == nil && !slices.ContainsFunc(s.Settings.Schedules, func(entry config.Schedule) bool {
+			return entry.Name == name
+		})
 	})
 	var errs []error
 	for _, entry := range s.Settings.Schedules {
 		errs = append(errs, s.advance(entry, now))
 		if missed := now.Schedules[entry.Name].Missed; missed != "" {
-			s.raise(Alert{Code: "schedule_missed", Subject: entry.Name, Expected: fmt.Sprintf("%s runs at each slot of %s", entry.Name, specOf(entry)),
-				Seen: missed, Next: "tau-run watchdog ack schedule_missed"})
+			s.raise(Alert{
+				Code:     "schedule_missed",
+				Subject:  entry.Name,
+				Expected: fmt.Sprintf("%s runs at each slot of %s", entry.Name, specOf(entry)),
+				Seen:     missed,
+				Next:     "tau-run watchdog ack schedule_missed",
+			})
 		}
 	}
 	if !reflect.DeepEqual(now, stored) {
@@ -80,7 +87,9 @@ func (s *sweep) advance(entry config.Schedule, all state) error {
 		}
 	}
 	if at.Spec != specOf(entry) {
-		at.Spec, at.Last, at.Missed = specOf(entry), s.now, ""
+		at.Spec = specOf(entry)
+		at.Last = s.now
+		at.Missed = ""
 		all.Schedules[entry.Name] = at
 	}
 	slot, due := entry.Slots.Due(at.Last, s.now)
@@ -88,7 +97,9 @@ func (s *sweep) advance(entry config.Schedule, all state) error {
 		return nil
 	}
 	when := slot.Format(time.RFC3339)
-	if at.Last, at.Missed = slot.UTC(), ""; due > 1 || s.now.After(s.Settings.Watchdog.Slots.Next(slot).Add(lateAfter)) {
+	at.Last = slot.UTC()
+	at.Missed = ""
+	if due > 1 || s.now.After(s.Settings.Watchdog.Slots.Next(slot).Add(lateAfter)) {
 		at.Missed = fmt.Sprintf("%d slots passed with no sweep, up to %s; one run catches up", due, when)
 	}
 	c, reason, err := s.readyToSubmit(entry, at)
@@ -101,7 +112,8 @@ func (s *sweep) advance(entry config.Schedule, all state) error {
 		s.happened("%s: %s", entry.Name, at.Missed)
 		return nil
 	}
-	at.Inbox, at.Entry = s.Inbox, entry.Name+"-"+slot.UTC().Format("20060102T150405Z")+filepath.Ext(entry.Contract)
+	at.Inbox = s.Inbox
+	at.Entry = entry.Name + "-" + slot.UTC().Format("20060102T150405Z") + filepath.Ext(entry.Contract)
 	if err := s.Inbox.Stage(c, at.Entry); err != nil {
 		return err
 	}
@@ -131,6 +143,7 @@ func (s *sweep) readyToSubmit(entry config.Schedule, at slotState) (c *contract.
 // load leaves env() to the watcher's environment, which may have more than cron's.
 func (w *Watchdog) load(entry config.Schedule) (*contract.Contract, contract.Diagnostics) {
 	options := w.ContractOptions()
-	options.Vars, options.LateEnv = entry.Vars, true
+	options.Vars = entry.Vars
+	options.LateEnv = true
 	return contract.Load(entry.Contract, options)
 }

@@ -67,7 +67,8 @@ func TestAYearInADaylightSavingZone(t *testing.T) {
 		var submitted []string
 		for at := first; at <= last; at += step {
 			r, entries := sweepAt(day.Add(at))
-			if submitted = append(submitted, entries...); !r.OK {
+			submitted = append(submitted, entries...)
+			if !r.OK {
 				t.Fatalf("%s: %v", day.Add(at), r.Events)
 			}
 		}

@@ -26,7 +26,8 @@ type Upcoming struct {
 
 // Status reads what is on disk, and changes nothing.
 func (w *Watchdog) Status(now time.Time) (Status, error) {
-	last, sweeps := w.Latest(), w.Settings.Watchdog.Slots
+	last := w.Latest()
+	sweeps := w.Settings.Watchdog.Slots
 	status := Status{Stopped: true, NextSweep: sweeps.Next(now)}
 	if !last.SweptAt.IsZero() {
 		status.LastSweep, status.Stopped = &last, now.After(sweeps.Next(sweeps.Next(last.SweptAt)).Add(time.Minute))
@@ -45,9 +46,10 @@ func (w *Watchdog) Status(now time.Time) (Status, error) {
 func (w *Watchdog) upcoming(now time.Time) []Upcoming {
 	all := []Upcoming{}
 	var stored state
-	_ = readJSON(w.path(stateName), &stored) // a sweep reports it if it is damaged
+	_ = readJSON(w.path(stateName), &stored) // A sweep reports it if it is damaged.
 	for _, entry := range w.Settings.Schedules {
-		upcoming, from := Upcoming{Name: entry.Name, Contract: entry.Contract}, now
+		upcoming := Upcoming{Name: entry.Name, Contract: entry.Contract}
+		from := now
 		// @every counts from its last slot.
 		if at := stored.Schedules[entry.Name]; at.Spec == specOf(entry) {
 			if slot, due := entry.Slots.Due(at.Last, now); due > 0 {

@@ -44,7 +44,8 @@ func (o openRun) scanInterruption() {
 }
 
 func (o openRun) scanProgress() {
-	last, working := o.run.Now, o.run.NeedsAudit()
+	last := o.run.Now
+	working := o.run.NeedsAudit()
 	for _, a := range o.run.History {
 		if !a.Ended.IsZero() {
 			continue
@@ -57,7 +58,7 @@ func (o openRun) scanProgress() {
 		}
 	}
 	if wake := o.run.Wake(o.run.Now); !working && wake.After(last) {
-		last = wake // it is waiting out a rate limit
+		last = wake // It is waiting out a rate limit.
 	}
 	if limit := time.Duration(o.Settings.Watchdog.StalledAfter); o.now.Sub(last) > limit {
 		o.drift("run_stalled", fmt.Sprintf("an event or some output every %s", limit), "none since "+last.UTC().Format(time.RFC3339), "logs")
@@ -73,20 +74,32 @@ func (o openRun) scanWaits() {
 	limit := time.Duration(o.Settings.Watchdog.ApprovalAfter)
 	told := map[string]bool{}
 	for _, wait := range o.state.Alerts {
-		n, since, subject := o.run.Node(wait.Node), o.run.Now, string(wait.Code)+" "+wait.Node
+		n := o.run.Node(wait.Node)
+		since := o.run.Now
+		subject := string(wait.Code) + " " + wait.Node
 		if n != nil {
-			since, subject = n.Since, fmt.Sprint(subject, " ", n.Visits)
+			since = n.Since
+			subject = fmt.Sprint(subject, " ", n.Visits)
 		}
 		waiting := n != nil && o.run.NodeStatus(n) == engine.Waiting || n == nil && o.state.Status == engine.Waiting
 		if !waiting || wait.Code == engine.AttemptInterrupted || told[subject] {
 			continue
 		}
 		told[subject] = true
-		a := Alert{Code: wait.Code, RunID: o.name, Subject: subject, Expected: "a person's answer", Seen: describe(wait), Next: wait.Next}
+		a := Alert{
+			Code:     wait.Code,
+			RunID:    o.name,
+			Subject:  subject,
+			Expected: "a person's answer",
+			Seen:     describe(wait),
+			Next:     wait.Next,
+		}
 		if wait.Code != engine.ReadyToResume {
 			o.notices = append(o.notices, a)
 		}
-		if a.Code, a.Expected = "approval_overdue", fmt.Sprintf("an answer within %s", limit); o.now.Sub(since) > limit {
+		a.Code = "approval_overdue"
+		a.Expected = fmt.Sprintf("an answer within %s", limit)
+		if o.now.Sub(since) > limit {
 			o.raise(a)
 		}
 	}
@@ -102,9 +115,16 @@ func (o openRun) scanSource() {
 		return
 	}
 	options := o.ContractOptions()
-	options.NoFiles, options.Preview, options.Vars, options.Dir = true, true, c.Bound.Vars, c.Bound.Dir
+	options.NoFiles = true
+	options.Preview = true
+	options.Vars = c.Bound.Vars
+	options.Dir = c.Bound.Dir
 	// A goal_hash that is given by hand can stay the same while the goal does not.
-	if edited, _ := contract.Load(c.Bound.Source, options); edited != nil && (edited.Goal.Hash != c.Goal.Hash || edited.Goal.ComputeHash() != c.Goal.ComputeHash()) {
+	if edited, _ := contract.Load(
+		c.Bound.Source,
+		options,
+	); edited != nil &&
+		(edited.Goal.Hash != c.Goal.Hash || edited.Goal.ComputeHash() != c.Goal.ComputeHash()) {
 		if admitted, _ := contract.Load(filepath.Join(o.dir, c.AdmittedName()), options); admitted == nil ||
 			admitted.Goal.Hash != edited.Goal.Hash || admitted.Goal.ComputeHash() != edited.Goal.ComputeHash() {
 			o.drift("goal_drift", fmt.Sprintf("the goal %.200q", cmp.Or(c.Goal.Summary, c.Goal.Hash)),
@@ -130,7 +150,8 @@ func (o openRun) scanTarget() error {
 		o.drift("target_moved", expected, err.Error(), "status")
 		return nil
 	}
-	at, tip := "", ""
+	at := ""
+	tip := ""
 	repo, err := git.Open(o.ctx, pin.Path)
 	if err == nil {
 		at, err = repo.Resolve(o.ctx, ref)
@@ -145,7 +166,7 @@ func (o openRun) scanTarget() error {
 		return err
 	case o.state.Status == engine.Waiting && o.state.Branch != "" && tip != o.run.Tip:
 		o.drift("target_moved", pin.Branch+" at "+o.run.Tip, fmt.Sprintf("it is at %q", tip), "status")
-	case at != pin.Commit && at != o.run.Tip: // a person may be looking at the run's own branch
+	case at != pin.Commit && at != o.run.Tip: // A person may be looking at the run's own branch.
 		o.drift("target_moved", expected, "it is at "+at, "status")
 	}
 	return nil

@@ -88,8 +88,16 @@ func (s *sweep) happened(format string, args ...any) {
 // check turns a failure to look into an alert. What it would have seen stays open.
 func (s *sweep) check(what, runID string, err error) {
 	if err != nil {
-		s.unseen[runID], s.receipt.Status = true, Failed
-		s.raise(Alert{Code: "scan_failed", RunID: runID, Subject: what, Expected: "the watchdog can look at " + what, Seen: err.Error(), Next: "tau-run watchdog sweep"})
+		s.unseen[runID] = true
+		s.receipt.Status = Failed
+		s.raise(Alert{
+			Code:     "scan_failed",
+			RunID:    runID,
+			Subject:  what,
+			Expected: "the watchdog can look at " + what,
+			Seen:     err.Error(),
+			Next:     "tau-run watchdog sweep",
+		})
 	}
 }
 
@@ -110,7 +118,7 @@ func readJSON(path string, target any) error {
 
 // Latest is the last sweep's receipt. Its time is zero if there has been none.
 func (w *Watchdog) Latest() (r Receipt) {
-	_ = readJSON(w.path("receipts", "latest.json"), &r) // the next sweep replaces a damaged one
+	_ = readJSON(w.path("receipts", "latest.json"), &r) // The next sweep replaces a damaged one.
 	return r
 }
 
@@ -126,14 +134,22 @@ func (w *Watchdog) lock() (*flock.Flock, error) {
 // Sweep makes one tick. If another is under way, it does nothing.
 func (w *Watchdog) Sweep(ctx context.Context, now time.Time) (*Receipt, error) {
 	last := w.Latest()
-	r := &Receipt{Schema: "tau.watchdog_receipt.v1", Status: Quiet, SweptAt: now.UTC(), Events: []string{}, Cursor: last.Cursor, PrunedAt: last.PrunedAt}
+	r := &Receipt{
+		Schema:   "tau.watchdog_receipt.v1",
+		Status:   Quiet,
+		SweptAt:  now.UTC(),
+		Events:   []string{},
+		Cursor:   last.Cursor,
+		PrunedAt: last.PrunedAt,
+	}
 	lock, err := w.lock()
 	if err != nil {
 		return nil, err
 	}
 	defer lock.Close()
 	if held, err := lock.TryLock(); !held {
-		r.OK, r.Status = err == nil, Skipped
+		r.OK = err == nil
+		r.Status = Skipped
 		return r, err
 	}
 	s := &sweep{Watchdog: w, ctx: ctx, now: r.SweptAt, receipt: r, unseen: map[string]bool{}}
@@ -155,7 +171,8 @@ func (w *Watchdog) Sweep(ctx context.Context, now time.Time) (*Receipt, error) {
 		s.sendDirectly()
 		return nil, err
 	}
-	if r.OK = r.Open == 0 && r.Status != Failed; r.Status == Quiet && !r.OK {
+	r.OK = r.Open == 0 && r.Status != Failed
+	if r.Status == Quiet && !r.OK {
 		r.Status = Alerted
 	}
 	if len(r.Events) > 0 {

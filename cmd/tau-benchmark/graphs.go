@@ -56,17 +56,33 @@ func graphs() {
 		title string
 		graph
 	}{{"1 node", chain(1)}, {"chain of 200", chain(200)}, {"fan of 1,000 and a join", fan(1000)}, {"fan of 10,000 and a join", fan(10_000)}} {
-		b, last, seconds, peak := each.bench(), name(len(each.graph)-1), [3][]float64{}, 0.0
+		b := each.bench()
+		last := name(len(each.graph) - 1)
+		seconds := [3][]float64{}
+		peak := 0.0
 		for range *rounds {
 			for i, argv := range [][]string{{"make", "-r", "-j2", last}, {"task", "--concurrency", "2", last}, runContract} {
 				spent := b.run(argv...)
-				if seconds[i] = append(seconds[i], spent.seconds); i == 2 {
+				seconds[i] = append(seconds[i], spent.seconds)
+				if i == 2 {
 					peak = max(peak, spent.megabytes)
 				}
 			}
 		}
-		byMake, byTask, own := median(seconds[0]), median(seconds[1]), median(seconds[2])
-		fmt.Printf("| %s | %.3f s | %.3f s | %.3f s | %.1fx | %.2fx | %.0f MB | %s |\n", each.title, byMake, byTask, own, own/byMake, own/byTask, peak, b.syncs(len(each.graph)))
+		byMake := median(seconds[0])
+		byTask := median(seconds[1])
+		own := median(seconds[2])
+		fmt.Printf(
+			"| %s | %.3f s | %.3f s | %.3f s | %.1fx | %.2fx | %.0f MB | %s |\n",
+			each.title,
+			byMake,
+			byTask,
+			own,
+			own/byMake,
+			own/byTask,
+			peak,
+			b.syncs(len(each.graph)),
+		)
 	}
 }
 

@@ -20,7 +20,8 @@ func growth() {
 	fmt.Println("| Work | Once | Ten times as much | Time | Bytes stored |\n|---|---|---|---|---|")
 	compare("chain of 200", [2]bench{chain(200).bench(), chain(2000).bench()}, nil, runContract...)
 	compare("fan of 1,000", [2]bench{fan(1000).bench(), fan(10_000).bench()}, nil, runContract...)
-	homes, dropped := [2]bench{newBench(), newBench()}, 0
+	homes := [2]bench{newBench(), newBench()}
+	dropped := 0
 	fill := func() {
 		for size, b := range homes {
 			for range []int{100, 1000}[size] {
@@ -28,7 +29,7 @@ func growth() {
 				b.write(fmt.Sprintf("home/inbox/%d.hcl", dropped), single(fmt.Sprint("true ", dropped)))
 			}
 		}
-		time.Sleep(2 * time.Second) // a file must have settled before it is taken
+		time.Sleep(2 * time.Second) // A file must have settled before it is taken.
 	}
 	compare("100 inbox files", homes, fill, "tau-run", "watch", "--once", "--no-watchdog")
 	compare(fmt.Sprintf("`status` of %d runs", 100**rounds), homes, nil, "tau-run", "status")
@@ -46,7 +47,8 @@ func compare(title string, sizes [2]bench, beforeRound func(), argv ...string) {
 			seconds[size] = append(seconds[size], b.run(argv...).seconds)
 		}
 	}
-	once, tenfold := median(seconds[0]), median(seconds[1])
+	once := median(seconds[0])
+	tenfold := median(seconds[1])
 	fmt.Printf("| %s | %.3f s | %.3f s | %.1fx | %.1fx |\n", title, once, tenfold, tenfold/once, sizes[1].storedBytes()/sizes[0].storedBytes())
 }
 
@@ -57,18 +59,25 @@ func watching() {
 	b.write("c.hcl", single(": >"+b.path("started")))
 	watcher := b.command("tau-run", "watch")
 	check(watcher.Start())
-	defer func() { _, _ = watcher.Process.Signal(os.Interrupt), watcher.Wait() }()
+	defer func() {
+		_, _ = watcher.Process.Signal(os.Interrupt), watcher.Wait()
+	}()
 	var delays, dispatches []float64
 	for range *rounds {
 		time.Sleep(time.Second)
-		submit, start := b.command("tau-run", "submit", "c.hcl"), time.Now()
+		submit := b.command("tau-run", "submit", "c.hcl")
+		start := time.Now()
 		check(submit.Start())
 		must(os.ReadFile(b.path("started")))
 		delays = append(delays, time.Since(start).Seconds())
 		check(submit.Wait())
 		dispatches = append(dispatches, b.lastDispatch().Sub(start).Seconds())
 	}
-	fmt.Printf("from the start of submit to the dispatch: %.0f ms; to the node's first command: %.0f ms\n", median(dispatches)*1000, median(delays)*1000)
+	fmt.Printf(
+		"from the start of submit to the dispatch: %.0f ms; to the node's first command: %.0f ms\n",
+		median(dispatches)*1000,
+		median(delays)*1000,
+	)
 	used := func() (total time.Duration) {
 		for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", watcher.Process.Pid))) {
 			total += time.Duration(must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(thread))))[0])))

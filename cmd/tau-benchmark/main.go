@@ -2,7 +2,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -22,7 +21,13 @@ var (
 )
 
 func main() {
-	parts := map[string]func(){"workspaces": workspaces, "graphs": graphs, "growth": growth, "watching": watching, "printing": printing}
+	parts := map[string]func(){
+		"workspaces": workspaces,
+		"graphs":     graphs,
+		"growth":     growth,
+		"watching":   watching,
+		"printing":   printing,
+	}
 	flag.Parse()
 	names := flag.Args()
 	if len(names) == 0 {
@@ -65,7 +70,8 @@ func newBench() bench { return bench(must(os.MkdirTemp(root, ""))) }
 func (b bench) path(name string) string { return filepath.Join(string(b), name) }
 
 func (b bench) write(name, text string) {
-	check(errors.Join(os.MkdirAll(filepath.Dir(b.path(name)), 0o700), os.WriteFile(b.path(name), []byte(text), 0o600)))
+	check(os.MkdirAll(filepath.Dir(b.path(name)), 0o700))
+	check(os.WriteFile(b.path(name), []byte(text), 0o600))
 }
 
 func (b bench) command(argv ...string) *exec.Cmd {
@@ -81,9 +87,11 @@ type cost struct {
 }
 
 func (b bench) run(argv ...string) cost {
-	cmd, log := b.command(argv...), must(os.Create(b.path("log")))
+	cmd := b.command(argv...)
+	log := must(os.Create(b.path("log")))
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		check(fmt.Errorf("%v: %w\n%.2000s", argv, err, must(os.ReadFile(log.Name()))))

@@ -28,14 +28,19 @@ type project struct {
 var projects = []project{
 	{name: "files", test: "python3 -m unittest discover -s tests", faulty: "calc/sumNUMBER.py", filler: 20_000},
 	{
-		name: "node", test: "npm test", faulty: "lib/sumNUMBER.js",
-		lock: "npm install --package-lock-only", setup: "npm ci --prefer-offline --no-audit --no-fund",
+		name:   "node",
+		test:   "npm test",
+		faulty: "lib/sumNUMBER.js",
+		lock:   "npm install --package-lock-only",
+		setup:  "npm ci --prefer-offline --no-audit --no-fund",
 	},
 	{name: "rust", test: "cargo test", faulty: "src/sumNUMBER.rs", lock: "cargo generate-lockfile"},
 	{name: "go", test: "go test ./...", faulty: "sumNUMBER.go", lock: "go mod tidy"},
 	{
-		name: "python", test: ".venv/bin/python -m pytest -q", faulty: "calc/sumNUMBER.py",
-		setup: "python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt",
+		name:   "python",
+		test:   ".venv/bin/python -m pytest -q",
+		faulty: "calc/sumNUMBER.py",
+		setup:  "python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt",
 	},
 	{name: "maven", test: "mvn -B -q test", faulty: "src/main/java/SumNUMBER.java"},
 }

@@ -109,7 +109,12 @@ func newBacklog(p project, tasks int) backlog {
 	b.bench.write("loop.sh", loopScript)
 	b.bench.write("commands.sh", commandsScript)
 	b.bench.write("config.hcl", "")
-	b.time(`cd repo; ` + cmp.Or(p.lock, "true") + `; git init -q -b main; git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm first; git gc -q`)
+	b.time(
+		`cd repo; ` + cmp.Or(
+			p.lock,
+			"true",
+		) + `; git init -q -b main; git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm first; git gc -q`,
+	)
 	// This fills the user's download caches.
 	b.time(`git clone -q repo warm; cd warm; eval "$SETUP"; eval "$TEST"; git clone -q ../repo ../looped/repo; git clone -q ../repo ../sig`)
 	return b
@@ -117,11 +122,13 @@ func newBacklog(p project, tasks int) backlog {
 
 func (b backlog) compare() {
 	loop := b.time(fmt.Sprintf(`cd looped; seq %d | xargs -n 1 -P 2 sh ../loop.sh`, b.tasks))
-	faster, sigbound := loop, "-"
+	faster := loop
+	sigbound := "-"
 	if _, err := exec.LookPath("sig"); err == nil {
 		seconds := b.time(`sig run -repo sig -tasks tasks.json -parallel-agents 2 -lanes off \
 			-agent 'eval "$SETUP" && sh agent.sh "$SIGBOUND_TASK"' -verify 'eval "$SETUP" && eval "$TEST"'`)
-		faster, sigbound = min(faster, seconds), fmt.Sprintf("%.1f s", seconds)
+		faster = min(faster, seconds)
+		sigbound = fmt.Sprintf("%.1f s", seconds)
 	}
 	const night = `tau-run run task.hcl --each rows.jsonl --jobs 2`
 	first := b.time(night)

@@ -45,7 +45,12 @@ type carrier struct {
 }
 
 func (*carrier) Describe(context.Context) (executor.Description, error) {
-	return executor.Description{Name: executor.Carrier, Version: machine.Version(), ConfigSchema: json.RawMessage(configSchema), ReadsEnvironment: true}, nil
+	return executor.Description{
+		Name:             executor.Carrier,
+		Version:          machine.Version(),
+		ConfigSchema:     json.RawMessage(configSchema),
+		ReadsEnvironment: true,
+	}, nil
 }
 
 // Probe has no order, and so no environment to find Temporal by.
@@ -137,13 +142,22 @@ func (t *trip) start(ctx context.Context) (executor.Result, error) {
 	}
 	hostname, _ := os.Hostname()
 	options := client.StartActivityOptions{
-		ID: t.ID, TaskQueue: t.Queue, Summary: fmt.Sprintf("%.150s", t.summary),
-		StartToCloseTimeout: 2*seconds(t.TimeoutSeconds) + transferTime, HeartbeatTimeout: seconds(cmp.Or(t.settings.LostAfter, 60)),
+		ID:                  t.ID,
+		TaskQueue:           t.Queue,
+		Summary:             fmt.Sprintf("%.150s", t.summary),
+		StartToCloseTimeout: 2*seconds(t.TimeoutSeconds) + transferTime,
+		HeartbeatTimeout:    seconds(cmp.Or(t.settings.LostAfter, 60)),
 		// Whether to try again is the runner's decision.
 		RetryPolicy:              &temporal.RetryPolicy{MaximumAttempts: 1},
-		ActivityIDConflictPolicy: enums.ACTIVITY_ID_CONFLICT_POLICY_USE_EXISTING, ActivityIDReusePolicy: enums.ACTIVITY_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		ActivityIDConflictPolicy: enums.ACTIVITY_ID_CONFLICT_POLICY_USE_EXISTING,
+		ActivityIDReusePolicy:    enums.ACTIVITY_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	}
-	_, err = t.client.ExecuteActivity(ctx, options, activityName, ticket{parcel, t.Commit, fmt.Sprintf("%.8x", sha256.Sum256([]byte(hostname+t.Repository)))})
+	_, err = t.client.ExecuteActivity(
+		ctx,
+		options,
+		activityName,
+		ticket{parcel, t.Commit, fmt.Sprintf("%.8x", sha256.Sum256([]byte(hostname+t.Repository)))},
+	)
 	if _, refused := errors.AsType[*serviceerror.Unimplemented](err); refused {
 		return executor.Result{}, errors.Join(fmt.Errorf("it needs Temporal 1.31 with standalone activities enabled: %w", err), t.post.remove(ctx))
 	} else if err != nil {
@@ -158,7 +172,11 @@ func (t *trip) collect(ctx context.Context, ending error) (executor.Result, erro
 		return executor.Result{Status: executor.Pass}, nil
 	}
 	if failure, failed := errors.AsType[*temporal.ApplicationError](ending); failed && failure.Type() == notStarted {
-		return executor.Result{Status: executor.Waiting, Code: "worker_not_ready", Summary: "the worker " + t.worker + " could not start it: " + failure.Message()}, nil
+		return executor.Result{
+			Status:  executor.Waiting,
+			Code:    "worker_not_ready",
+			Summary: "the worker " + t.worker + " could not start it: " + failure.Message(),
+		}, nil
 	}
 	if err := t.post.fetch(ctx); err != nil {
 		if there, unknown := t.post.exists(ctx); there || unknown != nil {
@@ -179,8 +197,13 @@ func (t *trip) stop(ctx context.Context) error {
 	}
 	patience, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
-	if _ = t.handle.Get(patience, nil); patience.Err() == nil {
-		if seen, err := t.handle.Describe(ctx, client.DescribeActivityOptions{}); err == nil && seen.Status != enums.ACTIVITY_EXECUTION_STATUS_RUNNING {
+	_ = t.handle.Get(patience, nil)
+	if patience.Err() == nil {
+		if seen, err := t.handle.Describe(
+			ctx,
+			client.DescribeActivityOptions{},
+		); err == nil &&
+			seen.Status != enums.ACTIVITY_EXECUTION_STATUS_RUNNING {
 			return nil
 		}
 	}

@@ -20,12 +20,15 @@ const (
 
 // follow relays the worker's pulse until the attempt has ended.
 func (t *trip) follow(ctx context.Context) (executor.Result, error) {
-	ended, patience := make(chan struct{}), seconds(cmp.Or(t.settings.WaitForWorker, 300))
+	ended := make(chan struct{})
+	patience := seconds(cmp.Or(t.settings.WaitForWorker, 300))
 	go func() {
-		_ = t.handle.Get(ctx, nil) // it only saves waiting for the next look
+		_ = t.handle.Get(ctx, nil) // It only saves waiting for the next look.
 		close(ended)
 	}()
-	served, reached, said := time.Now(), time.Now(), ""
+	served := time.Now()
+	reached := time.Now()
+	said := ""
 	say := func(message string) {
 		if message != said {
 			t.reporter.Progress(message)
@@ -71,7 +74,8 @@ func (t *trip) look(ctx context.Context) (*client.ActivityExecutionDescription, 
 		return nil, err
 	}
 	var now pulse
-	if t.worker = seen.LastWorkerIdentity; seen.HasHeartbeatDetails() && seen.GetHeartbeatDetails(&now) == nil {
+	t.worker = seen.LastWorkerIdentity
+	if seen.HasHeartbeatDetails() && seen.GetHeartbeatDetails(&now) == nil {
 		now.relay(t.pulse, t.reporter, func(state []byte) { err = t.reporter.Checkpoint(ctx, state) })
 		t.pulse = now
 	}
@@ -95,9 +99,12 @@ func (t *trip) withdraw(ctx context.Context) (executor.Result, error) {
 	}
 	if seen, err := t.look(ctx); err != nil {
 		return executor.Result{}, err
-	} else if t.worker != "" { // one came at the last moment
+	} else if t.worker != "" { // One came at the last moment.
 		return t.collect(ctx, seen.GetOutcomeFailure())
 	}
-	return executor.Result{Status: executor.Waiting, Code: executor.QueueUnserved,
-		Summary: fmt.Sprintf("the queue %[1]s has no worker: start one with tau-executor-temporal worker --queue %[1]s", t.Queue)}, nil
+	return executor.Result{
+		Status:  executor.Waiting,
+		Code:    executor.QueueUnserved,
+		Summary: fmt.Sprintf("the queue %[1]s has no worker: start one with tau-executor-temporal worker --queue %[1]s", t.Queue),
+	}, nil
 }

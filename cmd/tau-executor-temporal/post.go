@@ -61,10 +61,19 @@ func (p *post) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args 
 		"--git-dir", p.dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.compression=1",
 		"-c", "user.name=tau-run", "-c", "user.email=tau-run@localhost", "-c", "push.gpgSign=false", "-c", "push.followTags=false",
 	}, args)...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(slices.Clip(p.env), "GIT_TERMINAL_PROMPT=0"), stdin, stdout, &stderr, time.Second
+	cmd.Env = append(slices.Clip(p.env), "GIT_TERMINAL_PROMPT=0")
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		// The URL may hold a token.
-		return fmt.Errorf("git %s: %w: %s", args[0], err, strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), p.remote, "the remote")), " "))
+		return fmt.Errorf(
+			"git %s: %w: %s",
+			args[0],
+			err,
+			strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), p.remote, "the remote")), " "),
+		)
 	}
 	return nil
 }

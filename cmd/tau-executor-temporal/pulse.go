@@ -34,7 +34,8 @@ type windowWriter struct {
 func (w windowWriter) Write(p []byte) (int, error) {
 	w.Lock()
 	defer w.Unlock()
-	w.Total, w.Last = w.Total+len(p), append(w.Last, p...)
+	w.Total = w.Total + len(p)
+	w.Last = append(w.Last, p...)
 	w.Last = w.Last[max(len(w.Last)-windowBytes, 0):]
 	return len(p), nil
 }
@@ -64,7 +65,9 @@ func (p pulse) relay(since pulse, r executor.Reporter, save func([]byte)) {
 }
 
 func tally(u executor.Usage) (sums [3]float64) {
-	if sums[0], sums[1] = float64(u.InputTokens), float64(u.OutputTokens); u.CostUSD != nil {
+	sums[0] = float64(u.InputTokens)
+	sums[1] = float64(u.OutputTokens)
+	if u.CostUSD != nil {
 		sums[2] = *u.CostUSD
 	}
 	return sums

@@ -45,7 +45,8 @@ func dial(ctx context.Context, env environment, identity string) (client.Client,
 	if err != nil {
 		return nil, fmt.Errorf("the TEMPORAL_ variables cannot be used: %w", err)
 	}
-	options.Identity, options.Logger = identity, log.NewStructuredLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	options.Identity = identity
+	options.Logger = log.NewStructuredLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach Temporal: start it, or set TEMPORAL_ADDRESS (%w)", err)

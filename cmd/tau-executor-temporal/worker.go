@@ -39,7 +39,8 @@ func (w *fleetWorker) serve(ctx context.Context) (err error) {
 	if w.runner, err = machine.Open(); err != nil {
 		return err
 	}
-	if w.remote, _ = w.runner.Settings.Resolve(executor.Carrier, "").Config["remote"].(string); w.remote == "" || w.slots < 1 {
+	w.remote, _ = w.runner.Settings.Resolve(executor.Carrier, "").Config["remote"].(string)
+	if w.remote == "" || w.slots < 1 {
 		return fmt.Errorf(`a worker needs a slot, and executor "temporal" { remote = "GIT URL" } in %s`, w.runner.Settings.Path)
 	}
 	if w.client, err = dial(ctx, os.Environ(), w.name); err != nil {
@@ -47,7 +48,11 @@ func (w *fleetWorker) serve(ctx context.Context) (err error) {
 	}
 	defer w.client.Close()
 	w.stopping = ctx
-	polling := worker.New(w.client, w.queue, worker.Options{MaxConcurrentActivityExecutionSize: w.slots, MaxHeartbeatThrottleInterval: beat / 2, WorkerStopTimeout: stopPatience})
+	polling := worker.New(w.client, w.queue, worker.Options{
+		MaxConcurrentActivityExecutionSize: w.slots,
+		MaxHeartbeatThrottleInterval:       beat / 2,
+		WorkerStopTimeout:                  stopPatience,
+	})
 	polling.RegisterActivityWithOptions(w.attempt, activity.RegisterOptions{Name: activityName})
 	if err := polling.Start(); err != nil {
 		return err
@@ -74,7 +79,8 @@ func (w *fleetWorker) attempt(ctx context.Context, t ticket) error {
 		}
 		return remote, err
 	}, func(reply string) error {
-		p.patience, p.complain = transferTime/2, live.Progress // the work is done, and would be lost
+		p.patience = transferTime / 2
+		p.complain = live.Progress // The work is done, and would be lost.
 		_, err := p.send(ctx, replyName, reply, t.Parcel, t.Parcel)
 		return err
 	})
@@ -92,7 +98,10 @@ func (w *fleetWorker) receive(ctx context.Context, t ticket, remote *executor.Re
 	cache := &post{remote: w.remote, dir: w.runner.Home.Path("cache", "remote-"+t.Cache), env: os.Environ()}
 	if t.Commit != "" {
 		remote.Repository = cache.dir
-		if err := errors.Join(os.MkdirAll(filepath.Dir(cache.dir), 0o700), caching(func() error { return cache.create(ctx, t.Commit) })); err != nil {
+		if err := os.MkdirAll(filepath.Dir(cache.dir), 0o700); err != nil {
+			return nil, err
+		}
+		if err := caching(func() error { return cache.create(ctx, t.Commit) }); err != nil {
 			return nil, err
 		}
 	}
@@ -137,7 +146,8 @@ func (w *fleetWorker) keepPulse(ctx context.Context) host.Call {
 		}
 	}()
 	return host.Call{
-		Stdout: windowWriter{&now.Stdout, &mu}, Stderr: windowWriter{&now.Stderr, &mu},
+		Stdout:   windowWriter{&now.Stdout, &mu},
+		Stderr:   windowWriter{&now.Stderr, &mu},
 		Progress: func(message string) { record(func() { now.Progress = fmt.Sprintf("%.2000s", message) }) },
 		Usage:    func(total executor.Usage) { record(func() { now.Usage = &total }) },
 		// A usual heartbeat is sent later, and a checkpoint must be durable when this returns.

@@ -55,12 +55,14 @@ func (scriptedExecutor) Execute(ctx context.Context, order executor.Order, repor
 	cmd := executor.Command(order, reporter, "sh", "-ec", config.Script)
 	settings, _ := json.Marshal(order.Config)
 	var stdout bytes.Buffer
-	cmd.Stdout, cmd.Env = &stdout, append(cmd.Env, fmt.Sprint("ATTEMPT=", order.Attempt), "ORDER="+order.Paths.WorkOrder,
+	cmd.Stdout = &stdout
+	cmd.Env = append(cmd.Env, fmt.Sprint("ATTEMPT=", order.Attempt), "ORDER="+order.Paths.WorkOrder,
 		"CHECKPOINT="+string(order.Checkpoint), "CONFIG="+string(settings), "PLUGIN_ENV="+strings.Join(os.Environ(), " "))
 	if exit, err := cmd.Run(ctx); err != nil || exit != 0 {
 		return executor.Result{Status: executor.Fail, Summary: fmt.Sprint("the script exited ", exit)}, err
 	}
-	if result.Status = executor.Pass; stdout.Len() > 0 {
+	result.Status = executor.Pass
+	if stdout.Len() > 0 {
 		err = json.Unmarshal(stdout.Bytes(), &result)
 	}
 	return result, err
@@ -72,7 +74,8 @@ func handoffMain() {
 	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
 		panic(err)
 	}
-	dir, hash := os.Getenv("TAU_HANDOFF_COMMAND_ARTIFACT_DIR"), os.Getenv("TAU_HANDOFF_ACTIVE_GOAL_HASH")
+	dir := os.Getenv("TAU_HANDOFF_COMMAND_ARTIFACT_DIR")
+	hash := os.Getenv("TAU_HANDOFF_ACTIVE_GOAL_HASH")
 	evidence, result := []any{}, map[string]any{"status": "COMPLETED", "summary": "done"}
 	reply := map[string]any{
 		"schema": "tau.agent_handoff.v1", "github": request["github"], "goal": request["goal"], "result": result,
@@ -97,10 +100,13 @@ func handoffMain() {
 		evidence = append(evidence, nil)
 		return json.Unmarshal([]byte(strings.NewReplacer("GOAL", hash, "DIR", dir).Replace(text)), &evidence[len(evidence)-1])
 	})
-	flags.Func("result", "merge this JSON into the result", func(text string) error { return json.Unmarshal([]byte(text), &result) })
+	flags.Func("result", "merge this JSON into the result", func(text string) error {
+		return json.Unmarshal([]byte(text), &result)
+	})
 	flags.Func("reply", "merge this JSON into the reply", func(text string) error { return json.Unmarshal([]byte(text), &reply) })
 	_ = flags.Parse(os.Args[1:])
-	result["evidence"], reply["next_agent"] = evidence, map[string]any{"name": *next, "reason": "scripted"}
+	result["evidence"] = evidence
+	reply["next_agent"] = map[string]any{"name": *next, "reason": "scripted"}
 	_ = json.NewEncoder(os.Stdout).Encode(reply)
 	os.Exit(*exit)
 }

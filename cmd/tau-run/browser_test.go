@@ -53,7 +53,8 @@ func offlineChrome() []string {
 // chatSite FILE serves the stand-in site as $SITE, and opens Chrome on it. Prompts are saved as sent/N.md, and get the file's
 // replies in turn, with SENTINEL and NONCE filled in. A reply with "hold" stops halfway until that file exists.
 func chatSite(ts *testscript.TestScript, _ bool, args []string) {
-	replies, work := strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n"), ts.Getenv("WORK")
+	replies := strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n")
+	work := ts.Getenv("WORK")
 	page := filepath.Join(ts.Getenv("PROJECT"), "testdata", "webgpt", "site.html")
 	ts.Check(os.Mkdir(work+"/sent", 0o700))
 	var served atomic.Int64
@@ -79,7 +80,11 @@ func chatSite(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Defer(server.Close)
 	ts.Setenv("SITE", server.URL)
 	// Chrome's socket needs a short temporary folder.
-	ts.Check(ts.Exec("env", append([]string{"TMPDIR=/tmp", "tau-run", "webgpt", "open", "--json", "--url", server.URL + "/c/first", "--"}, offlineChrome()...)...))
+	ts.Check(
+		ts.Exec(
+			"env",
+			append([]string{"TMPDIR=/tmp", "tau-run", "webgpt", "open", "--json", "--url", server.URL + "/c/first", "--"}, offlineChrome()...)...),
+	)
 	pid, err := strconv.Atoi(lookUp(ts, ts.ReadFile("stdout"), "pid"))
 	ts.Check(err)
 	ts.Defer(func() {
@@ -93,7 +98,10 @@ func chatSite(ts *testscript.TestScript, _ bool, args []string) {
 func openTab(ts *testscript.TestScript, _ bool, args []string) {
 	ctx, stop := context.WithTimeout(context.Background(), patience)
 	defer stop()
-	ctx, _ = remote.NewAllocator(ctx, "ws://127.0.0.1:"+strings.Join(strings.Fields(ts.ReadFile(ts.Getenv("TAU_HOME")+"/webgpt/profile/DevToolsActivePort")), ""))
+	ctx, _ = remote.NewAllocator(
+		ctx,
+		"ws://127.0.0.1:"+strings.Join(strings.Fields(ts.ReadFile(ts.Getenv("TAU_HOME")+"/webgpt/profile/DevToolsActivePort")), ""),
+	)
 	ctx, _ = chromedp.NewContext(ctx, chromedp.WithDetachOnCancel())
 	url := ts.Getenv("SITE") + args[0]
 	made, err := chromedp.CallBrowser(ctx, target.CreateTarget, target.CreateTargetParams{URL: url, Background: new(true)})
@@ -123,13 +131,17 @@ func braveServer(ts *testscript.TestScript, _ bool, _ []string) {
 		case r.URL.Path != "/res/v1/web/search" || r.Header.Get("X-Subscription-Token") != "brave-key-1234":
 			http.Error(w, `{"error": {"code": "SUBSCRIPTION_TOKEN_INVALID"}}`, http.StatusUnprocessableEntity)
 		case served.Add(1) == 1:
-			w.Header()["X-Ratelimit-Remaining"], w.Header()["X-Ratelimit-Reset"] = []string{"0, 1999"}, []string{"1, 1419704"}
+			w.Header()["X-Ratelimit-Remaining"] = []string{"0, 1999"}
+			w.Header()["X-Ratelimit-Reset"] = []string{"1, 1419704"}
 			w.WriteHeader(http.StatusTooManyRequests)
 		case query == "nothing":
 			fmt.Fprint(w, `{"type": "search"}`)
 		default:
 			fmt.Fprintln(log, query)
-			fmt.Fprint(w, `{"web": {"results": [{"title": "Q &amp; A", "url": "https://example.com/a", "description": "Use --heading."}, {"url": "javascript:1"}]}}`)
+			fmt.Fprint(
+				w,
+				`{"web": {"results": [{"title": "Q &amp; A", "url": "https://example.com/a", "description": "Use --heading."}, {"url": "javascript:1"}]}}`,
+			)
 		}
 	}))
 	ts.Defer(func() {

@@ -92,7 +92,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"spawn": spawn, "signal": signalProcess, "reap": reap, "temporal-server": temporalServer, "worker": startWorker,
 	// private-tmux sets $SOCKET, and ends the server on it with the script.
 	"private-tmux": func(ts *testscript.TestScript, _ bool, _ []string) {
-		dir, err := os.MkdirTemp("/tmp", "tmux") // a socket's path must be short
+		dir, err := os.MkdirTemp("/tmp", "tmux") // A socket's path must be short.
 		ts.Check(err)
 		ts.Setenv("SOCKET", dir+"/socket")
 		ts.Defer(func() {
@@ -131,7 +131,8 @@ func checkExit(ts *testscript.TestScript, want string, err error) {
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		code, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); strconv.Itoa(code) != want {
+	ts.Check(err)
+	if strconv.Itoa(code) != want {
 		ts.Fatalf("exit code %d, want %s", code, want)
 	}
 }
@@ -170,9 +171,13 @@ func lookUp(ts *testscript.TestScript, text, path string) string {
 		case []any:
 			i, err := strconv.Atoi(key)
 			if err != nil {
-				i = slices.IndexFunc(container, func(item any) bool { fields, _ := item.(map[string]any); return fields["node_id"] == key })
+				i = slices.IndexFunc(container, func(item any) bool {
+					fields, _ := item.(map[string]any)
+					return fields["node_id"] == key
+				})
 			}
-			if value = nil; key == "length" {
+			value = nil
+			if key == "length" {
 				value = len(container)
 			} else if i >= 0 && i < len(container) {
 				value = container[i]
@@ -206,7 +211,8 @@ func fingerprint(ts *testscript.TestScript, dir string) (listing string) {
 		if err != nil {
 			return err
 		}
-		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") || strings.HasSuffix(path, "/refs/tau") || strings.HasSuffix(path, "/.colleague") {
+		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") || strings.HasSuffix(path, "/refs/tau") ||
+			strings.HasSuffix(path, "/.colleague") {
 			return fs.SkipDir
 		}
 		hash, _ := digest.OfFile(path)
@@ -233,7 +239,9 @@ func spawnProgram(ts *testscript.TestScript, program string, args []string) {
 	ts.Check(err)
 	defer log.Close()
 	p := &spawned{Cmd: exec.Command(program, args[1:]...)}
-	p.Env = slices.DeleteFunc(strings.Split(ts.ReadFile("stdout"), "\n"), func(pair string) bool { return !strings.Contains(pair, "=") })
+	p.Env = slices.DeleteFunc(strings.Split(ts.ReadFile("stdout"), "\n"), func(pair string) bool {
+		return !strings.Contains(pair, "=")
+	})
 	p.Dir, p.Stdout, p.Stderr = ts.MkAbs("."), &p.stdout, log
 	ts.Check(p.Start())
 	ts.Value(spawnedKey{}).(map[string]*spawned)[args[0]] = p

@@ -66,7 +66,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 				}
 			}
 		}
-		_ = w.command(drain...).Run() // some runs now wait for a go-ahead
+		_ = w.command(drain...).Run() // Some runs now wait for a go-ahead.
 		for _, dir := range w.glob("state/runs/*") {
 			if run, _, _ := journal.Replay(dir, nil); run != nil {
 				w.tau(0, "resume", dir)
@@ -121,7 +121,8 @@ func (w workspace) checkNothingRepeated(dir string) {
 		if a.Task.Item != nil {
 			start = []string{run.ID, a.Task.Node.ID, fmt.Sprint(*a.Task.Item), fmt.Sprint(a.Number)}
 		}
-		if journaled[strings.Join(start, " ")+"\n"] = true; a.Result != nil && a.Result.Status == engine.Pass {
+		journaled[strings.Join(start, " ")+"\n"] = true
+		if a.Result != nil && a.Result.Status == engine.Pass {
 			accepted++
 		}
 	}

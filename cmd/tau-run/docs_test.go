@@ -57,9 +57,10 @@ func TestTheManualsExamplesAreAcceptedAndItsLinksLeadSomewhere(t *testing.T) {
 			case block[1] == "hcl" && isSettings.MatchString(code):
 				tries = append(tries, w.command("status"))
 				tries[0].Env = append(tries[0].Env, "TAU_CONFIG="+w.write("shown.hcl", code))
-			case block[1] == "hcl" && !strings.Contains(code, "queue "): // temporal.txtar has the plugin
+			case block[1] == "hcl" && !strings.Contains(code, "queue "): // Temporal.txtar has the plugin.
 				tries = append(tries, w.command("validate", w.write("work/shown.hcl", completed(code))))
-				if tries[0].Env = append(tries[0].Env, "MY_TOKEN=token"); strings.Contains(code, `variable "issue"`) {
+				tries[0].Env = append(tries[0].Env, "MY_TOKEN=token")
+				if strings.Contains(code, `variable "issue"`) {
 					tries[0].Args = append(tries[0].Args, "--var", "issue=1")
 				}
 			}

@@ -47,16 +47,34 @@ type hubRequest struct {
 func (i *hubIssue) label(names []string) {
 	for _, name := range slices.DeleteFunc(names, i.Has) {
 		i.Labels = append(i.Labels, githubapi.Named{Name: name})
-		i.Events = append(i.Events, map[string]any{"event": "labeled", "actor": map[string]string{"login": "bot"}, "label": map[string]string{"name": name}, "created_at": time.Now()})
+		i.Events = append(
+			i.Events,
+			map[string]any{
+				"event":      "labeled",
+				"actor":      map[string]string{"login": "bot"},
+				"label":      map[string]string{"name": name},
+				"created_at": time.Now(),
+			},
+		)
 	}
 }
 
 func (h *hub) routes() map[string]func(hubRequest) any {
 	create := func(r hubRequest) any {
 		n := len(h.Issues) + 1
-		issue := &hubIssue{Item: githubapi.Item{Number: n, Title: r.sent.Title, Body: r.sent.Body, State: "open", URL: fmt.Sprint("https://github.example/acme/app/", n)}, Head: r.sent.Head}
+		issue := &hubIssue{
+			Item: githubapi.Item{
+				Number: n,
+				Title:  r.sent.Title,
+				Body:   r.sent.Body,
+				State:  "open",
+				URL:    fmt.Sprint("https://github.example/acme/app/", n),
+			},
+			Head: r.sent.Head,
+		}
 		issue.Base.Ref = r.sent.Base
-		if issue.label(r.sent.Labels); issue.Head != "" {
+		issue.label(r.sent.Labels)
+		if issue.Head != "" {
 			issue.PullRequest = struct{}{}
 		}
 		h.Issues = append(h.Issues, issue)
@@ -72,13 +90,21 @@ func (h *hub) routes() map[string]func(hubRequest) any {
 	return map[string]func(hubRequest) any{
 		"GET ":         func(hubRequest) any { return map[string]any{"full_name": "acme/app", "default_branch": "main"} },
 		"POST /issues": create, "POST /pulls": create, "GET /issues": list, "GET /pulls": list, "GET /issues/{n}": issue, "GET /pulls/{n}": issue,
-		"PATCH /issues/{n}":       func(r hubRequest) any { r.issue.State = r.sent.State; return r.issue },
-		"POST /issues/{n}/labels": func(r hubRequest) any { r.issue.label(r.sent.Labels); return r.issue.Labels },
+		"PATCH /issues/{n}": func(r hubRequest) any {
+			r.issue.State = r.sent.State
+			return r.issue
+		},
+		"POST /issues/{n}/labels": func(r hubRequest) any {
+			r.issue.label(r.sent.Labels)
+			return r.issue.Labels
+		},
 		"DELETE /issues/{n}/labels/{name}": func(r hubRequest) any {
 			if !r.issue.Has(r.PathValue("name")) {
 				return nil
 			}
-			r.issue.Labels = slices.DeleteFunc(r.issue.Labels, func(l githubapi.Named) bool { return l.Name == r.PathValue("name") })
+			r.issue.Labels = slices.DeleteFunc(r.issue.Labels, func(l githubapi.Named) bool {
+				return l.Name == r.PathValue("name")
+			})
 			return r.issue
 		},
 		"POST /issues/{n}/comments": func(r hubRequest) any {
@@ -94,7 +120,14 @@ func (h *hub) routes() map[string]func(hubRequest) any {
 			return map[string]any{"comments": append([]githubapi.Item{}, h.Issues[n-1].Comments...), "events": append([]map[string]any{}, h.Issues[n-1].Events...)}[r.PathValue("b")]
 		},
 		"GET /git/ref/{ref...}": func(r hubRequest) any {
-			if commit, err := exec.Command("git", "-C", h.work+"/acme/app.git", "rev-parse", "--verify", "refs/"+r.PathValue("ref")).Output(); err == nil {
+			if commit, err := exec.Command(
+				"git",
+				"-C",
+				h.work+"/acme/app.git",
+				"rev-parse",
+				"--verify",
+				"refs/"+r.PathValue("ref"),
+			).Output(); err == nil {
 				return map[string]any{"object": map[string]string{"sha": strings.TrimSpace(string(commit))}}
 			}
 			return nil
@@ -169,7 +202,8 @@ func githubServer(ts *testscript.TestScript, _ bool, args []string) {
 		mux.HandleFunc(strings.Replace(pattern, " ", " /api/v3/repos/acme/app", 1), func(w http.ResponseWriter, r *http.Request) {
 			mu.Lock()
 			hang := h.answer(w, r, do)
-			if mu.Unlock(); hang {
+			mu.Unlock()
+			if hang {
 				<-r.Context().Done()
 			}
 		})
@@ -188,7 +222,8 @@ func memoryServer(ts *testscript.TestScript, _ bool, _ []string) {
 			Collection string
 			Documents  []any
 		}
-		if _ = json.NewDecoder(r.Body).Decode(&sent); r.Header.Get("Authorization") != "Bearer memory-token" {
+		_ = json.NewDecoder(r.Body).Decode(&sent)
+		if r.Header.Get("Authorization") != "Bearer memory-token" {
 			w.WriteHeader(http.StatusUnauthorized)
 		} else if r.URL.Path == "/upsert" && sent.Collection != "lossy" {
 			kept.Store(sent.Collection, sent.Documents)

@@ -21,7 +21,19 @@ func startLlama(t *testing.T) (baseURL string) {
 	}
 	address := listener.Addr().(*net.TCPAddr)
 	_ = listener.Close()
-	server := exec.CommandContext(t.Context(), "llama-server", "-m", *gguf, "--jinja", "-c", "4096", "--host", "127.0.0.1", "--port", fmt.Sprint(address.Port))
+	server := exec.CommandContext(
+		t.Context(),
+		"llama-server",
+		"-m",
+		*gguf,
+		"--jinja",
+		"-c",
+		"4096",
+		"--host",
+		"127.0.0.1",
+		"--port",
+		fmt.Sprint(address.Port),
+	)
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +61,8 @@ nodes:
     config:
       prompt: What is the capital of France? Answer in JSON.
       schema: {type: object, required: [city], additionalProperties: false, properties: {city: {enum: [Paris, Rome]}}}`))
-	if t.Logf("model: %v", r.Nodes[0].AcceptedOutput); !r.ProviderLive || r.Usage.OutputTokens == 0 {
+	t.Logf("model: %v", r.Nodes[0].AcceptedOutput)
+	if !r.ProviderLive || r.Usage.OutputTokens == 0 {
 		t.Errorf("no live usage: %+v", r.Usage)
 	}
 	w.tau(0, "doctor", "--probe")
@@ -57,7 +70,8 @@ nodes:
 	setUp := exec.Command("sh", "-ec", `git init -q -b main repo; cd repo; git config user.name t; git config user.email t@example.com
 		echo 'def add(a, b): return a + b' >add.py; git add .; git commit -qm first
 		git switch -qc work; echo 'def add(a, b): return a - b' >add.py; git commit -qam second`)
-	if setUp.Dir = w.dir; setUp.Run() != nil {
+	setUp.Dir = w.dir
+	if setUp.Run() != nil {
 		t.Fatal("cannot make the repository")
 	}
 	honest := map[string]bool{
@@ -73,7 +87,9 @@ nodes:
 		}
 		t.Logf("%s: %s %+v %+v", verb, a.Status, a.Blocker, a.Stats)
 		answered := a.Complete && a.Summary != "" && a.Stats.ToolCounts["finish"] > 0
-		if blocked := a.Blocker != nil && honest[string(a.Blocker.Code)] && cmd.ProcessState.ExitCode() == 1; a.Stats.Turns == 0 || !answered && !blocked {
+		if blocked := a.Blocker != nil && honest[string(a.Blocker.Code)] &&
+			cmd.ProcessState.ExitCode() == 1; a.Stats.Turns == 0 ||
+			!answered && !blocked {
 			t.Errorf("%s gave neither an answer nor an honest blocker: %s", verb, printed)
 		}
 	}

@@ -25,7 +25,8 @@ type scriptedReply struct {
 // modelServer FILE stands in for a model on loopback, and sets $COLLEAGUE_BASE_URL. It gives the
 // file's replies in turn, repeating the last, and saves each request as requests/N.json. NONCE in a reply is the request's.
 func modelServer(ts *testscript.TestScript, _ bool, args []string) {
-	replies, dir := strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n"), ts.Getenv("WORK")+"/requests"
+	replies := strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n")
+	dir := ts.Getenv("WORK") + "/requests"
 	ts.Check(os.RemoveAll(dir))
 	ts.Check(os.Mkdir(dir, 0o700))
 	var mu sync.Mutex

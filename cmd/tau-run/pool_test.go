@@ -52,7 +52,8 @@ func (p *fakePool) answer(agent, instruction string, turn int) string {
 	said, err := os.ReadFile(filepath.Join(p.dir, "say-"+agent))
 	best, all := "", ""
 	for _, entry := range entryOf.FindAllStringSubmatch(instruction, -1) {
-		if all += entry[1] + " "; strings.Contains(entry[2], "best") {
+		all += entry[1] + " "
+		if strings.Contains(entry[2], "best") {
 			best = entry[1]
 		}
 	}
@@ -122,7 +123,8 @@ func (p *fakePool) report(w http.ResponseWriter, agent, id string, turn int) {
 
 func startPool(dir string) *httptest.Server {
 	_ = os.Mkdir(filepath.Join(dir, "posts"), 0o700)
-	p, routes := &fakePool{dir: dir, posted: map[string]int{}, tasks: map[string]string{}}, http.NewServeMux()
+	p := &fakePool{dir: dir, posted: map[string]int{}, tasks: map[string]string{}}
+	routes := http.NewServeMux()
 	routes.HandleFunc("GET /api/agents/summary", p.list)
 	routes.HandleFunc("POST /api/agents/{caller}/delegate", p.delegate)
 	routes.HandleFunc("GET /api/agents/{agent}/tasks/{id}", func(w http.ResponseWriter, r *http.Request) {

@@ -82,8 +82,18 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join(project, "testdata", "scripts"), Cmds: scriptCommands, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, isolated(env.WorkDir)...), "PROJECT="+project, "USER_GOCACHE="+build, "USER_GOMODCACHE="+modules, "TAU_TEST_WHEELS="+wheels)
-			env.Vars = append(env.Vars, "TAU_TEST_TOOLS="+tools, "USER_RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
+			env.Vars = append(
+				append(env.Vars, isolated(env.WorkDir)...),
+				"PROJECT="+project,
+				"USER_GOCACHE="+build,
+				"USER_GOMODCACHE="+modules,
+				"TAU_TEST_WHEELS="+wheels,
+			)
+			env.Vars = append(
+				env.Vars,
+				"TAU_TEST_TOOLS="+tools,
+				"USER_RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")),
+			)
 			env.Values[spawnedKey{}] = map[string]*spawned{}
 			return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o700)
 		},
@@ -105,7 +115,9 @@ func scriptCondition(name string) (bool, error) {
 	case "landlock":
 		return requiredOfKernel(executor.CanConfine(false))
 	case "namespaces":
-		return requiredOfKernel(errors.Join(executor.CanConfine(false), exec.Command("unshare", "--user", "--map-root-user", "--mount", "true").Run()))
+		return requiredOfKernel(
+			errors.Join(executor.CanConfine(false), exec.Command("unshare", "--user", "--map-root-user", "--mount", "true").Run()),
+		)
 	}
 	return false, fmt.Errorf("unknown condition %q", name)
 }

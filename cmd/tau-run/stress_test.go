@@ -28,7 +28,10 @@ func TestTwoWatchersThatAreKilledRunEachContractOnce(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("home/starts", "")
 	for i := range *contracts {
-		w.write(fmt.Sprintf("state/inbox/%d.yaml", i), fmt.Sprintf("dag_id: c%d\ngoal: {summary: x}\nnodes: [{id: n, max_attempts: 9, run: echo c%[1]d >>$HOME/starts}]", i))
+		w.write(
+			fmt.Sprintf("state/inbox/%d.yaml", i),
+			fmt.Sprintf("dag_id: c%d\ngoal: {summary: x}\nnodes: [{id: n, max_attempts: 9, run: echo c%[1]d >>$HOME/starts}]", i),
+		)
 	}
 	var watchers sync.WaitGroup
 	var killed atomic.Int64
@@ -40,7 +43,7 @@ func TestTwoWatchersThatAreKilledRunEachContractOnce(t *testing.T) {
 		})
 	}
 	watchers.Wait()
-	_ = w.command(drainInbox...).Run() // some runs wait for a go-ahead
+	_ = w.command(drainInbox...).Run() // Some runs wait for a go-ahead.
 
 	// A node is not safe to repeat, so nothing but a person may start it again.
 	starts, _ := os.ReadFile(w.path("home/starts"))
@@ -54,7 +57,8 @@ func TestTwoWatchersThatAreKilledRunEachContractOnce(t *testing.T) {
 			continue
 		}
 		id := run.Contract.ID
-		if runs[id]++; runs[id] > 1 || started[id] > 1 || len(run.History) != 1 || run.Status() == engine.Pass && started[id] != 1 {
+		runs[id]++
+		if runs[id] > 1 || started[id] > 1 || len(run.History) != 1 || run.Status() == engine.Pass && started[id] != 1 {
 			t.Fatalf("%s is %s, in run %d, after %d starts and %d attempts", id, run.Status(), runs[id], started[id], len(run.History))
 		}
 		if run.Status() != engine.Pass {
@@ -90,7 +94,14 @@ func TestAWatcherLeaksNothing(t *testing.T) {
 	}
 	defer func() { _ = watcher.Process.Kill() }()
 	for i := range batch {
-		w.tau(0, "submit", w.write(fmt.Sprintf("%d.yaml", i), "dag_id: d\ngoal: {summary: x}\ntarget: {path: app}\nnodes: [{id: n, run: 'cat value; sleep 600 & exit $(($$ % 2))'}]"))
+		w.tau(
+			0,
+			"submit",
+			w.write(
+				fmt.Sprintf("%d.yaml", i),
+				"dag_id: d\ngoal: {summary: x}\ntarget: {path: app}\nnodes: [{id: n, run: 'cat value; sleep 600 & exit $(($$ % 2))'}]",
+			),
+		)
 	}
 	waitFor(w, "the batch", func() bool { return len(w.glob("state/inbox/[db]*/*.yaml")) == batch })
 	waitFor(w, "its descriptors, sockets and worktrees to go", func() bool {

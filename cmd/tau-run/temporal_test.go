@@ -30,7 +30,22 @@ func temporalServer(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(free.Close())
 	ts.Setenv("CARRIER", program)
 	ts.Setenv("TEMPORAL_ADDRESS", free.Addr().String())
-	spawnProgram(ts, "temporal", []string{"temporal", "server", "start-dev", "--headless", "--log-level", "never", "--ip", "127.0.0.1", "--port", strconv.Itoa(free.Addr().(*net.TCPAddr).Port)})
+	spawnProgram(
+		ts,
+		"temporal",
+		[]string{
+			"temporal",
+			"server",
+			"start-dev",
+			"--headless",
+			"--log-level",
+			"never",
+			"--ip",
+			"127.0.0.1",
+			"--port",
+			strconv.Itoa(free.Addr().(*net.TCPAddr).Port),
+		},
+	)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for exec.CommandContext(ctx, "temporal", "activity", "count", "--address", free.Addr().String()).Run() != nil {

@@ -51,7 +51,8 @@ func request(ts *testscript.TestScript, _ bool, args []string) {
 	response, err := http.DefaultClient.Do(r)
 	ts.Check(err)
 	defer response.Body.Close()
-	if _, _ = io.Copy(ts.Stdout(), response.Body); strconv.Itoa(response.StatusCode) != args[0] {
+	_, _ = io.Copy(ts.Stdout(), response.Body)
+	if strconv.Itoa(response.StatusCode) != args[0] {
 		ts.Fatalf("the status is %s, want %s", response.Status, args[0])
 	}
 }
@@ -74,7 +75,8 @@ func browserOf(ts *testscript.TestScript) context.Context {
 	var outside sync.Map
 	origin := ts.Getenv("ORIGIN")
 	ts.Check(chromedp.Listen(ctx, func(event any) {
-		if sent, is := event.(*network.EventRequestWillBeSent); is && !strings.HasPrefix(sent.Request.URL, origin) && !strings.HasPrefix(sent.Request.URL, "data:") {
+		if sent, is := event.(*network.EventRequestWillBeSent); is && !strings.HasPrefix(sent.Request.URL, origin) &&
+			!strings.HasPrefix(sent.Request.URL, "data:") {
 			outside.Store(sent.Request.URL, true)
 		}
 	}))
@@ -110,7 +112,13 @@ func page(ts *testscript.TestScript, _ bool, args []string) {
 		holds(fmt.Sprintf(`((e) => { e.scrollIntoView({block: "nearest"}); const r = e.getBoundingClientRect();
 			return e.contains(document.elementFromPoint(r.x + r.width / 2, r.y + r.height / 2)) && !e.click() })(document.querySelector(%q))`, selector))
 	case "key":
-		ts.Check(chromedp.Do(ctx, chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(map[string]string{"enter": kb.Enter, "escape": kb.Escape, "home": kb.Home, "right": kb.ArrowRight}[args[2]])))
+		ts.Check(
+			chromedp.Do(
+				ctx,
+				chromedp.Focus(chromedp.CSS(selector)),
+				chromedp.KeyEvent(map[string]string{"enter": kb.Enter, "escape": kb.Escape, "home": kb.Home, "right": kb.ArrowRight}[args[2]]),
+			),
+		)
 	case "holds":
 		holds(args[1])
 	case "size":

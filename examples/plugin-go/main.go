@@ -13,7 +13,12 @@ const schema = `{"type": "object", "required": ["who"], "additionalProperties": 
 type plugin struct{}
 
 func (plugin) Describe(context.Context) (executor.Description, error) {
-	return executor.Description{Name: "example", Version: "0.1.0", ConfigSchema: json.RawMessage(schema), ExampleConfig: executor.Config{"who": "world"}}, nil
+	return executor.Description{
+		Name:          "example",
+		Version:       "0.1.0",
+		ConfigSchema:  json.RawMessage(schema),
+		ExampleConfig: executor.Config{"who": "world"},
+	}, nil
 }
 
 func (plugin) Probe(context.Context, executor.Config) (executor.Health, error) {

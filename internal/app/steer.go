@@ -89,7 +89,11 @@ func (s *Service) ChangeGoal(ctx context.Context, request GoalRequest) (*GoalRep
 		return nil, err
 	}
 	successor := &engine.Successor{Path: path, GoalHash: goal.Hash, ChangeSHA256: digest.Of(request.Change.Raw)}
-	if _, err := s.Runner.Steer(ctx, run.Dir, store.Request{Action: store.ChangeGoal, By: request.By, Successor: successor}); err != nil {
+	if _, err := s.Runner.Steer(ctx, run.Dir, store.Request{
+		Action:    store.ChangeGoal,
+		By:        request.By,
+		Successor: successor,
+	}); err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}
 	return &GoalReply{OK: true, Contract: path, Goal: goal, Next: receipt.RunCommand(path, c)}, nil

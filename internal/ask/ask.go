@@ -98,9 +98,10 @@ func (q *Question) Prepare(ctx context.Context, words []string) error {
 	q.text = strings.Join(words[1:], " ")
 	h, err := panel.ParseHandler(q.Runner, words[0])
 	if _, installed := q.Runner.Plugins()[h.Executor]; err == nil && installed && !strings.ContainsAny(words[0], " \n") {
-		q.handler, q.Agent = h, strings.TrimPrefix(h.Name, "pool:")
+		q.handler = h
+		q.Agent = strings.TrimPrefix(h.Name, "pool:")
 		if h.Executor == "pool" && h.Seat == "" {
-			agents, _ := config.Agents(ctx) // without a listing it is still tried
+			agents, _ := config.Agents(ctx) // Without a listing it is still tried.
 			err = config.Refuse(agents, q.Agent)
 		}
 	} else {
@@ -139,7 +140,8 @@ func (q *Question) Ask(ctx context.Context) (Answer, error) {
 	}
 	a := Answer{OK: strings.TrimSpace(l.Answer) != "", Agent: q.Agent, Answer: l.Answer, RunDir: l.RunDir}
 	if !a.OK {
-		a.FailureCode, a.Detail = string(cmp.Or(l.FailureCode, "no_answer")), l.Detail
+		a.FailureCode = string(cmp.Or(l.FailureCode, "no_answer"))
+		a.Detail = l.Detail
 		return a, nil
 	}
 	asked := secret.FromEnvironment(os.Environ(), nil, q.Runner.Settings.EnvNames).String(q.text)

@@ -67,13 +67,24 @@ func (p *Plan) findCommits(ctx context.Context, repo *git.Repo) (err error) {
 	base, err := repo.Resolve(ctx, cmp.Or(p.Base, p.Commit+"^"))
 	switch {
 	case err != nil && p.Base == "":
-		return invalid("invalid_target", "prove a later commit; in a shallow clone, run git fetch --deepen 1", "%s has no parent to be compared with", p.Rev)
+		return invalid(
+			"invalid_target",
+			"prove a later commit; in a shallow clone, run git fetch --deepen 1",
+			"%s has no parent to be compared with",
+			p.Rev,
+		)
 	case err != nil:
 		return invalid("invalid_target", "name a commit, a branch or a tag", "--base %.200s is not a commit in %s", p.Base, p.Repo)
 	}
 	// A branch is proved from where it left its base, as a pull request is shown.
 	if p.BaseCommit, err = repo.MergeBase(ctx, base, p.Commit); err != nil {
-		return invalid("invalid_target", "name another --base; in a shallow clone, run git fetch --unshallow", "%s and %s have no commit in common", p.Rev, p.Base)
+		return invalid(
+			"invalid_target",
+			"name another --base; in a shallow clone, run git fetch --unshallow",
+			"%s and %s have no commit in common",
+			p.Rev,
+			p.Base,
+		)
 	}
 	if p.BaseCommit == p.Commit {
 		return invalid("invalid_target", "name an earlier --base", "%s has no commit that %s lacks", p.Rev, p.Base)
@@ -95,7 +106,8 @@ func (p *Plan) findCommands(ctx context.Context, repo *git.Repo) error {
 	if p.Test == "" || p.Setup == nil && detected.Setup != "" {
 		p.Kind = detected.Kind
 	}
-	p.Test, p.Setup = cmp.Or(p.Test, detected.Test), cmp.Or(p.Setup, &detected.Setup)
+	p.Test = cmp.Or(p.Test, detected.Test)
+	p.Setup = cmp.Or(p.Setup, &detected.Setup)
 	if p.Test == "" {
 		return invalid("no_test_command", `tau-run prove --test "COMMAND"`, "there is no telling how the tests of %s are run", p.Repo)
 	}
@@ -104,7 +116,12 @@ func (p *Plan) findCommands(ctx context.Context, repo *git.Repo) error {
 
 // Compile makes the contract. name is what its file would be called.
 func (p *Plan) Compile(name string, options contract.Options) (*contract.Contract, error) {
-	check := map[string]any{"name": "tests", "run": p.Test, "fails_before": !p.NoRegression, "already_failing": contract.Excuse}
+	check := map[string]any{
+		"name":            "tests",
+		"run":             p.Test,
+		"fails_before":    !p.NoRegression,
+		"already_failing": contract.Excuse,
+	}
 	if p.Mutants > 0 {
 		check["mutants"] = p.Mutants
 	}
@@ -113,13 +130,16 @@ func (p *Plan) Compile(name string, options contract.Options) (*contract.Contrac
 		target["setup"] = *p.Setup
 	}
 	text, err := json.MarshalIndent(map[string]any{
-		"dag_id": DagID, "goal": map[string]any{"summary": fmt.Sprintf("Prove %.12s: %s", p.Commit, p.Subject)}, "target": target,
-		"nodes": []any{map[string]any{"id": "commit", "commit": p.Commit, "mutates": true, "checks": []any{check}}},
+		"dag_id": DagID,
+		"goal":   map[string]any{"summary": fmt.Sprintf("Prove %.12s: %s", p.Commit, p.Subject)},
+		"target": target,
+		"nodes":  []any{map[string]any{"id": "commit", "commit": p.Commit, "mutates": true, "checks": []any{check}}},
 	}, "", "  ")
 	if err != nil {
 		return nil, err
 	}
-	options.Source, options.Loose = new(""), true
+	options.Source = new("")
+	options.Loose = true
 	c, found := contract.FromDocument(document.Parse(name, text), options)
 	if c == nil {
 		return nil, invalid(found[0].Code, found[0].Suggestion, "%s", found[0].Message)

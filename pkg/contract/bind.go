@@ -32,7 +32,10 @@ type Variable struct {
 type Typed string
 
 var typeNames = map[string]string{
-	"text": "string", "a whole number": "number", "a fraction": "number", "a boolean": "bool",
+	"text":           "string",
+	"a whole number": "number",
+	"a fraction":     "number",
+	"a boolean":      "bool",
 }
 
 func variableType(v any) string {
@@ -48,7 +51,9 @@ func variableType(v any) string {
 // bind sets up var, file, glob and env, before anything else is decoded.
 func (l *loader) bind() {
 	functions := maps.Clone(pureFunctions)
-	functions["file"], functions["glob"], functions["env"] = ofText(l.file), ofText(l.glob), ofText(l.env)
+	functions["file"] = ofText(l.file)
+	functions["glob"] = ofText(l.glob)
+	functions["env"] = ofText(l.env)
 	l.Scope = &hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"var": cty.EmptyObjectVal}}
 
 	var declared []Variable
@@ -157,7 +162,12 @@ func (l *loader) glob(pattern string) (cty.Value, error) {
 		return cty.NilVal, err
 	}
 	if len(names) == 0 {
-		l.Warn(l.evaluating, "no_matches", fmt.Sprintf("glob(%q) matches no file in %s", pattern, l.bound.Dir), `A pattern for every depth starts with "**/".`)
+		l.Warn(
+			l.evaluating,
+			"no_matches",
+			fmt.Sprintf("glob(%q) matches no file in %s", pattern, l.bound.Dir),
+			`A pattern for every depth starts with "**/".`,
+		)
 	}
 	slices.Sort(names)
 	l.bound.Globs[pattern] = slices.Compact(names)

@@ -33,9 +33,11 @@ func (c *Contract) Bounds(now time.Time) Bounds {
 	g := c.Graph()
 	path := make([]float64, len(g.Vertices))
 	for _, v := range g.Sorted {
-		each, attempts := c.attemptSeconds(v.Node), v.MaxAttempts
+		each := c.attemptSeconds(v.Node)
+		attempts := v.MaxAttempts
 		if !v.Works() {
-			each, attempts = 0, 0
+			each = 0
+			attempts = 0
 		}
 		if attempts > 1 {
 			each += c.Limits.Backoff(attempts - 1).Seconds()
@@ -45,7 +47,8 @@ func (c *Contract) Bounds(now time.Time) Bounds {
 		if v.Mutates || v.Traits.MaxConcurrent > 0 {
 			serial += each * float64(all)
 		}
-		work, longest = work+each*float64(all), max(longest, each)
+		work = work + each*float64(all)
+		longest = max(longest, each)
 		for _, link := range v.In {
 			path[v.Index] = max(path[v.Index], path[link.From.Index])
 		}
@@ -58,7 +61,8 @@ func (c *Contract) Bounds(now time.Time) Bounds {
 		b.Seconds = work
 	}
 	if total := c.Limits.MaxTotalAttempts; total > 0 {
-		b.Attempts, b.Seconds = min(b.Attempts, total), min(b.Seconds, longest*float64(total))
+		b.Attempts = min(b.Attempts, total)
+		b.Seconds = min(b.Seconds, longest*float64(total))
 	}
 	if deadline := c.Limits.DeadlineFrom(now); !deadline.IsZero() {
 		b.Seconds = min(b.Seconds, max(deadline.Sub(now).Seconds(), 0))

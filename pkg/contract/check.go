@@ -69,8 +69,13 @@ func (l *loader) checkKeysAboutAChange(n *Node, c *Check) {
 		return
 	}
 	for key, set := range map[string]bool{
-		"fails_before": c.FailsBefore, "pinned": len(c.Pinned) > 0, "new_tests": len(c.NewTests) > 0, "tests": len(c.Tests) > 0,
-		"already_failing": c.AlreadyFailing == Excuse, "changed_expectations": c.ChangedExpectations != "", "mutants": c.Mutants > 0,
+		"fails_before":         c.FailsBefore,
+		"pinned":               len(c.Pinned) > 0,
+		"new_tests":            len(c.NewTests) > 0,
+		"tests":                len(c.Tests) > 0,
+		"already_failing":      c.AlreadyFailing == Excuse,
+		"changed_expectations": c.ChangedExpectations != "",
+		"mutants":              c.Mutants > 0,
 	} {
 		if set {
 			l.Error(c.At(key), "invalid_check", key+" is about a change, and this node makes none that the runner keeps",
@@ -88,7 +93,12 @@ func (l *loader) checkHeldOut(c *Check) {
 	if !l.c.Target.Has("path") {
 		l.Error(c.At("held_out"), "invalid_check", "held_out needs a checkout to be laid over", "Set target.path.")
 	} else if l.c.Target.Path != "" && Within(l.c.Target.Path, c.HeldOut) {
-		l.Error(c.At("held_out"), "invalid_check", "the held-out folder is inside the target, where the agent can see it", "Move it out of the repository.")
+		l.Error(
+			c.At("held_out"),
+			"invalid_check",
+			"the held-out folder is inside the target, where the agent can see it",
+			"Move it out of the repository.",
+		)
 	}
 }
 
@@ -105,7 +115,9 @@ func (l *loader) checkCommit(n *Node) {
 		refuse(fmt.Sprintf("%.80q is not a commit's whole id", n.Commit), "Give what `git rev-parse` prints.")
 	case !n.Mutates || !l.c.Target.Has("path"):
 		refuse("a commit is a change to a target", "Set target.path, and mutates = true on the node.")
-	case n.ForEach != nil || n.Queue != "" || slices.ContainsFunc(l.c.Nodes, func(other *Node) bool { return other != n && other.Mutates }):
+	case n.ForEach != nil || n.Queue != "" || slices.ContainsFunc(l.c.Nodes, func(other *Node) bool {
+		return other != n && other.Mutates
+	}):
 		refuse("a commit is the whole of a run's change, and is graded once, here", "Remove for_each, queue and the other mutating nodes.")
 	case slices.ContainsFunc(n.Checks, func(c *Check) bool { return len(c.Pinned) > 0 }):
 		refuse("no file of a ready-made commit can be put back", "Remove pinned from its checks.")

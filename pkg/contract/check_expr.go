@@ -26,7 +26,8 @@ type reader struct {
 
 func (l *loader) checkExpressions(g *Graph) {
 	readers := map[*Vertex][]reader{}
-	l.bound.Files, l.bound.Globs = map[string]string{}, map[string][]string{} // the run needs only those bound below
+	l.bound.Files = map[string]string{}
+	l.bound.Globs = map[string][]string{} // The run needs only those bound below.
 	for _, v := range g.Vertices {
 		names := []string{"var", "node"}
 		if items, known := l.checkExpr(v.ForEach, "for_each", names); known {
@@ -53,7 +54,12 @@ func (l *loader) checkExpressions(g *Graph) {
 	}
 	for _, e := range l.c.Edges {
 		if value, known := l.checkExpr(e.When, "when", []string{"var", "result"}); known && typeOf(value) != "a boolean" {
-			l.Error(e.When.at, "wrong_type", "when must be true or false", `In HCL write it without quotes around it: when = result.status == "PASS".`)
+			l.Error(
+				e.When.at,
+				"wrong_type",
+				"when must be true or false",
+				`In HCL write it without quotes around it: when = result.status == "PASS".`,
+			)
 		}
 	}
 }
@@ -118,7 +124,9 @@ func (l *loader) checkExpr(e *Expr, key string, names []string) (value any, know
 }
 
 func (l *loader) checkReference(e *Expr, reference hcl.Traversal, key string, names []string) {
-	root, field, fields := reference.RootName(), step(reference, 1), resultFields
+	root := reference.RootName()
+	field := step(reference, 1)
+	fields := resultFields
 	switch {
 	case !slices.Contains(names, root):
 		otherwise := "It can use " + strings.Join(names, ", ") + "."
@@ -150,10 +158,20 @@ func (l *loader) checkCall(e *Expr, call *hclsyntax.FunctionCallExpr, key string
 	_, pure := pureFunctions[call.Name]
 	switch {
 	case !exists:
-		l.Error(e.at, "invalid_expression", fmt.Sprintf("there is no function %q", call.Name), l.OneOf(call.Name, slices.Sorted(maps.Keys(l.Scope.Functions))))
+		l.Error(
+			e.at,
+			"invalid_expression",
+			fmt.Sprintf("there is no function %q", call.Name),
+			l.OneOf(call.Name, slices.Sorted(maps.Keys(l.Scope.Functions))),
+		)
 	case pure:
 	case call.Name == "env" && key != "inputs":
-		l.Error(e.at, "env_not_allowed", key+" must give the same answer when the run is replayed, so it cannot use env()", "Declare a variable and pass --var.")
+		l.Error(
+			e.at,
+			"env_not_allowed",
+			key+" must give the same answer when the run is replayed, so it cannot use env()",
+			"Declare a variable and pass --var.",
+		)
 	case slices.ContainsFunc(call.Variables(), func(r hcl.Traversal) bool { return r.RootName() != "var" }):
 		l.Error(e.at, "invalid_expression", call.Name+"() is bound when the contract is read, so its argument can use only var",
 			"Pass the name as an input, and let the node read it.")

@@ -54,7 +54,12 @@ func (l *loader) checkNames(g *Graph) {
 	for _, n := range l.c.Nodes {
 		// Each node has a folder, and some file systems ignore case.
 		if first := seen[strings.ToLower(n.ID)]; first != nil && n.ID != "" {
-			l.Error(n.At("id"), "duplicate_node", fmt.Sprintf("node %q is already declared on line %d", first.ID, first.At("id").Line), "Rename one of them.")
+			l.Error(
+				n.At("id"),
+				"duplicate_node",
+				fmt.Sprintf("node %q is already declared on line %d", first.ID, first.At("id").Line),
+				"Rename one of them.",
+			)
 		}
 		seen[strings.ToLower(n.ID)] = n
 		for i, id := range n.DependsOn {
@@ -78,7 +83,12 @@ func (l *loader) checkEdges(g *Graph) {
 		l.checkExists(g, e.At("from"), e.From)
 		l.checkExists(g, e.At("to"), e.To)
 		if ends := [2]string{e.From, e.To}; seen[ends] && e.From != "" && e.To != "" {
-			l.Error(e.At("from"), "duplicate_edge", fmt.Sprintf("there is already an edge from %s to %s", e.From, e.To), "Keep one, joining conditions with ||.")
+			l.Error(
+				e.At("from"),
+				"duplicate_edge",
+				fmt.Sprintf("there is already an edge from %s to %s", e.From, e.To),
+				"Keep one, joining conditions with ||.",
+			)
 		} else {
 			seen[ends] = true
 		}
@@ -90,7 +100,12 @@ func (l *loader) checkEdges(g *Graph) {
 				l.Error(e.At("condition"), "invalid_route_condition", problem, "See Routing in docs/contracts.md.")
 			}
 		case strings.Contains(e.Label(), "==") || strings.Contains(e.Label(), "!="):
-			l.Error(e.At("condition"), "invalid_route_condition", "text in condition is a label, and is never evaluated", "Put the expression in when.")
+			l.Error(
+				e.At("condition"),
+				"invalid_route_condition",
+				"text in condition is a label, and is never evaluated",
+				"Put the expression in when.",
+			)
 		}
 	}
 }
@@ -104,11 +119,19 @@ func (l *loader) checkRouting(v *Vertex) {
 		switch e := link.Edge; {
 		case e == nil:
 		case v.Rule == Conditions && !e.Conditional():
-			l.Error(e.At("from"), "mixed_conditional_unconditional_routes", fmt.Sprintf("other edges from %s have a condition, and this one has none", v.ID),
-				`Give it one, such as when = result.status == "PASS".`)
+			l.Error(
+				e.At("from"),
+				"mixed_conditional_unconditional_routes",
+				fmt.Sprintf("other edges from %s have a condition, and this one has none", v.ID),
+				`Give it one, such as when = result.status == "PASS".`,
+			)
 		case v.Rule == Conditions && !v.Works() && !v.IsGate(), v.Rule == Choice && !v.Works() && len(v.Out) > 1:
-			l.Error(e.At("from"), "conditional_route_source_requires_response", fmt.Sprintf("node %q gives no result that could choose this edge", v.ID),
-				"Route from a node that runs something, or from a gate with when.")
+			l.Error(
+				e.At("from"),
+				"conditional_route_source_requires_response",
+				fmt.Sprintf("node %q gives no result that could choose this edge", v.ID),
+				"Route from a node that runs something, or from a gate with when.",
+			)
 		}
 	}
 }
@@ -129,7 +152,11 @@ func (l *loader) checkJoin(v *Vertex) {
 	case j.Policy != "" && len(v.In) < 2:
 		refuse("join_requires_multiple_inputs", fmt.Sprintf("join %q needs at least two inputs", v.ID), "Add edges to it, or remove join.")
 	case counted != j.Has("required_successes"):
-		refuse("join_required_successes_invalid", "required_successes goes with minimum_success_count and exact_success_count", "Give both or neither.")
+		refuse(
+			"join_required_successes_invalid",
+			"required_successes goes with minimum_success_count and exact_success_count",
+			"Give both or neither.",
+		)
 	case j.RequiredSuccesses > len(v.In):
 		refuse("join_required_successes_out_of_range", fmt.Sprintf("the join has only %d inputs", len(v.In)), "Lower required_successes.")
 	case (j.Policy == "quorum") != (j.QuorumFraction != nil):
@@ -140,18 +167,22 @@ func (l *loader) checkJoin(v *Vertex) {
 }
 
 func (l *loader) checkLoop(back *Link) {
-	first, last := back.To, back.From
+	first := back.To
+	last := back.From
 	if back.Depends {
 		l.Error(first.At("depends_on"), "cycle_detected", fmt.Sprintf("node %q depends on %q, which cannot pass before it", first.ID, last.ID),
 			"Remove the dependency. For a loop, use an edge with when, and name its first node in entry_node.")
 		return
 	}
-	at, loop := back.Edge.At("from"), fmt.Sprintf("the loop from %s back to %s", last.ID, first.ID)
+	at := back.Edge.At("from")
+	loop := fmt.Sprintf("the loop from %s back to %s", last.ID, first.ID)
 	repeats := func(v *Vertex) bool { return !v.Works() || v.MaxAttempts > 1 }
 	certain := func(link *Link) bool {
 		return link.From.Rule == All || link.From.Rule == Choice && len(link.From.Out) == 1
 	}
-	length, canRepeat := distances(first, last, func(link *Link) bool { return link.To.Loop == last.Loop && repeats(link.To) })[last]
+	length, canRepeat := distances(first, last, func(link *Link) bool {
+		return link.To.Loop == last.Loop && repeats(link.To)
+	})[last]
 	_, endless := distances(first, last, func(link *Link) bool { return link.To.Loop == last.Loop && certain(link) })[last]
 	total := l.c.Limits.MaxTotalAttempts
 	switch {
@@ -171,7 +202,12 @@ func (l *loader) checkReach(g *Graph) {
 	if len(l.c.TerminalNodes) > 0 && len(g.Vertices) > 1 && !slices.ContainsFunc(g.Vertices, func(v *Vertex) bool {
 		return v.Terminal && (len(v.In) > 0 || v.Works())
 	}) {
-		l.Error(l.c.At("terminal_nodes"), "missing_terminal_route", "no edge leads to a terminal node", "Add an edge to one, or remove terminal_nodes.")
+		l.Error(
+			l.c.At("terminal_nodes"),
+			"missing_terminal_route",
+			"no edge leads to a terminal node",
+			"Add an edge to one, or remove terminal_nodes.",
+		)
 	}
 	if !l.bound.Sequential || g.Entry == nil {
 		return

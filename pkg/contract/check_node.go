@@ -54,7 +54,11 @@ func (l *loader) checkNode(n *Node) {
 			paths[i] = l.resolve(path)
 		}
 	}
-	for key, needed := range map[string]string{"max_items": "for_each", "max_failures": "for_each", "may_be_empty": "mutates"} {
+	for key, needed := range map[string]string{
+		"max_items":    "for_each",
+		"max_failures": "for_each",
+		"may_be_empty": "mutates",
+	} {
 		if n.Has(key) && !n.Has(needed) {
 			l.Error(n.At(key), "missing_key", key+" needs "+needed, "Add "+needed+", or remove "+key+".")
 		}
@@ -113,7 +117,8 @@ func (l *loader) chooseExecutor(n *Node) {
 
 // unknown reports a name that this machine lacks. With NoFiles only a likely typo is an error.
 func (l *loader) unknown(at document.Pos, kind, name string, known []string, otherwise string) {
-	suggestion, report := l.Suggest(name, slices.Values(known), otherwise), l.Error
+	suggestion := l.Suggest(name, slices.Values(known), otherwise)
+	report := l.Error
 	if l.NoFiles && suggestion == otherwise {
 		report = l.Warn
 	}
@@ -178,7 +183,12 @@ func (l *loader) describe(n *Node) {
 	case n.Executor == "":
 		return
 	case !l.knows(n.Executor) && slices.Contains([]string{"claude", "codex", "opencode", "gemini"}, n.Executor) && !l.NoFiles:
-		l.Error(n.At("executor"), "unknown_executor", n.Executor+" is a preset, not an executor", fmt.Sprintf(`Write executor = "agent", and preset = %q in config.`, n.Executor))
+		l.Error(
+			n.At("executor"),
+			"unknown_executor",
+			n.Executor+" is a preset, not an executor",
+			fmt.Sprintf(`Write executor = "agent", and preset = %q in config.`, n.Executor),
+		)
 		return
 	case !l.knows(n.Executor):
 		l.unknown(n.At("executor"), "executor", n.Executor, l.executors(),
@@ -191,7 +201,8 @@ func (l *loader) describe(n *Node) {
 	for _, mistake := range mistakes {
 		l.reportConfig(n, mistake)
 	}
-	if n.Traits = traits; err != nil {
+	n.Traits = traits
+	if err != nil {
 		l.Error(n.At("executor"), "plugin_failed", err.Error(), "Fix or replace the plugin.")
 	}
 	capped := l.c.Limits.MaxCostUSD > 0 || l.Catalog.HasDailyBudget()
@@ -202,7 +213,9 @@ func (l *loader) describe(n *Node) {
 }
 
 func (l *loader) reportConfig(n *Node, mistake ConfigMistake) {
-	v, at, where := n.Raw("config"), n.At("config"), strings.Join(append([]string{"config"}, mistake.Path...), ".")
+	v := n.Raw("config")
+	at := n.At("config")
+	where := strings.Join(append([]string{"config"}, mistake.Path...), ".")
 	for _, key := range mistake.Path {
 		if i, err := strconv.Atoi(key); err == nil && v != nil && i >= 0 && i < len(v.Items) {
 			v = v.Items[i]
@@ -218,7 +231,12 @@ func (l *loader) reportConfig(n *Node, mistake ConfigMistake) {
 	}
 	switch {
 	case mistake.Known != nil:
-		l.Error(at, "unknown_key", fmt.Sprintf("the %s executor has no %s", n.Executor, where), l.OneOf(mistake.Path[len(mistake.Path)-1], mistake.Known))
+		l.Error(
+			at,
+			"unknown_key",
+			fmt.Sprintf("the %s executor has no %s", n.Executor, where),
+			l.OneOf(mistake.Path[len(mistake.Path)-1], mistake.Known),
+		)
 	case v == nil || v.Kind != document.Unknown:
 		l.Error(at, "invalid_config", where+": "+mistake.Message, "`tau-run plugin list` shows each executor's keys.")
 	}

@@ -21,8 +21,14 @@ var (
 	conditionField = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 	proseFields    = []string{"summary", "evidence", "artifacts", "errors", "commands_run", "policy_exceptions", "proof_scope"}
 	operands       = map[string][]string{
-		"eq": {"field", "value"}, "neq": {"field", "value"}, "in": {"field", "value"}, "not_in": {"field", "value"},
-		"exists": {"field"}, "all": {"conditions"}, "any": {"conditions"}, "not": {"condition"},
+		"eq":     {"field", "value"},
+		"neq":    {"field", "value"},
+		"in":     {"field", "value"},
+		"not_in": {"field", "value"},
+		"exists": {"field"},
+		"all":    {"conditions"},
+		"any":    {"conditions"},
+		"not":    {"condition"},
 	}
 )
 
@@ -40,7 +46,8 @@ type Condition struct {
 
 // DecodeValue implements document.Decodable.
 func (c *Condition) DecodeValue(d *document.Document, v *document.Value) {
-	if d.Evaluate(v); v.Kind == document.String && v.Text != "" {
+	d.Evaluate(v)
+	if v.Kind == document.String && v.Text != "" {
 		c.Label = v.Text
 		return
 	}
@@ -99,7 +106,8 @@ func (c *Condition) holds(r Outcome) (bool, error) {
 	if c.Field != "" {
 		return c.compare(r)
 	}
-	held, parts := 0, c.parts()
+	held := 0
+	parts := c.parts()
 	for _, part := range parts {
 		holds, err := part.holds(r)
 		if err != nil {
@@ -120,7 +128,8 @@ func (c *Condition) compare(r Outcome) (bool, error) {
 	output, _ := r.Output.(map[string]any)
 	actual, exists := output[c.Field]
 	if c.Field == "status" {
-		actual, exists = r.Status, true
+		actual = r.Status
+		exists = true
 	}
 	if c.Op == "exists" {
 		return exists, nil

@@ -260,7 +260,11 @@ func TestPatterns(t *testing.T) {
 			t.Errorf("%q matching %q is %v", test.pattern, test.path, got)
 		}
 	}
-	if _, found := parse("c.yaml", yamlHead+"nodes: [{id: a, run: x}]\ntarget: {allowed_paths: ['app/[id]/x']}"); len(found) != 1 || found.HasErrors() {
+	if _, found := parse(
+		"c.yaml",
+		yamlHead+"nodes: [{id: a, run: x}]\ntarget: {allowed_paths: ['app/[id]/x']}",
+	); len(found) != 1 ||
+		found.HasErrors() {
 		t.Errorf("want one warning, got %v", found)
 	}
 }
@@ -335,7 +339,11 @@ func FuzzContract(f *testing.F) {
 			return
 		}
 		var stored contract.Contract
-		if err := document.UnmarshalJSON(contract.JSON(c), &stored); err != nil || !contract.SameJSON(contract.Fields(c), contract.Fields(&stored)) || len(stored.Graph().Sorted) != len(c.Nodes) {
+		if err := document.UnmarshalJSON(
+			contract.JSON(c),
+			&stored,
+		); err != nil || !contract.SameJSON(contract.Fields(c), contract.Fields(&stored)) ||
+			len(stored.Graph().Sorted) != len(c.Nodes) {
 			t.Fatalf("it does not read back: %v\n%s", err, contract.JSON(c))
 		}
 	})

@@ -38,7 +38,8 @@ func (c *Contract) ParentRun() string {
 
 // expand adds to the parsed file, so that what is added is checked like the rest.
 func (l *loader) expand() {
-	written, nodes := l.Root.Get("expansions"), l.Root.Get("nodes")
+	written := l.Root.Get("expansions")
+	nodes := l.Root.Get("nodes")
 	if written == nil || nodes == nil {
 		return
 	}
@@ -53,7 +54,9 @@ func (l *loader) expand() {
 	parsed := func(value any) *document.Value { return document.Parse("added.json", []byte(jsonText(value))).Root }
 	for _, e := range expansions {
 		for _, added := range e.Nodes {
-			i := slices.IndexFunc(nodes.Items, func(v *document.Value) bool { return v.Get("id") != nil && l.Plain(v.Get("id")) == added.Like })
+			i := slices.IndexFunc(nodes.Items, func(v *document.Value) bool {
+				return v.Get("id") != nil && l.Plain(v.Get("id")) == added.Like
+			})
 			if i < 0 {
 				l.Error(written.Pos, "unknown_node", "an expansion copies "+added.Like+", which is no node", "Name one in like.")
 				continue
@@ -65,7 +68,8 @@ func (l *loader) expand() {
 			}
 			maps.Copy(context, added.Context)
 			node := parsed(map[string]any{"id": added.ID, "context": context})
-			node.Pos, node.Fields = written.Pos, append(node.Fields, slices.DeleteFunc(slices.Clone(nodes.Items[i].Fields), func(f document.Field) bool {
+			node.Pos = written.Pos
+			node.Fields = append(node.Fields, slices.DeleteFunc(slices.Clone(nodes.Items[i].Fields), func(f document.Field) bool {
 				return slices.Contains([]string{"id", "context", "depends_on", "join", "route"}, f.Key)
 			})...)
 			nodes.Items = append(nodes.Items, node)

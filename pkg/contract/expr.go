@@ -27,7 +27,8 @@ func (e *Expr) DecodeValue(d *document.Document, v *document.Value) {
 	e.at = v.Pos
 	switch v.Kind {
 	case document.Expression:
-		e.Source, e.parsed = v.Text, v.HCL
+		e.Source = v.Text
+		e.parsed = v.HCL
 	case document.String:
 		var err error
 		e.Source = v.Text

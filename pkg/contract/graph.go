@@ -55,7 +55,8 @@ func (c *Contract) Graph() *Graph {
 	g := &Graph{ByID: make(map[string]*Vertex, len(c.Nodes))}
 	for i, n := range c.Nodes {
 		v := &Vertex{Node: n, Index: i}
-		g.Vertices, g.ByID[n.ID] = append(g.Vertices, v), v
+		g.Vertices = append(g.Vertices, v)
+		g.ByID[n.ID] = v
 	}
 	g.link(c)
 	g.findBackLinks(g.ByID[c.EntryNode])
@@ -73,7 +74,9 @@ func (g *Graph) link(c *Contract) {
 		}
 		if byEnds[ends] == nil {
 			link := &Link{Index: len(g.Links), From: ends[0], To: ends[1]}
-			byEnds[ends], g.Links, link.From.Out = link, append(g.Links, link), append(link.From.Out, link)
+			byEnds[ends] = link
+			g.Links = append(g.Links, link)
+			link.From.Out = append(link.From.Out, link)
 		}
 		return byEnds[ends]
 	}

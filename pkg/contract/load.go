@@ -82,11 +82,24 @@ func Load(path string, options Options) (*Contract, Diagnostics) {
 // FromDocument is Load for a file that is already parsed.
 func FromDocument(d *document.Document, options Options) (*Contract, Diagnostics) {
 	path, _ := filepath.Abs(d.Path)
-	l := &loader{Document: d, Options: options, c: &Contract{}, specs: map[string]*CommandSpec{}, bound: Bound{
-		Path: path, SHA256: digest.Of(d.Raw), Raw: d.Raw, Source: *cmp.Or(options.Source, &path),
-		Dir: cmp.Or(options.Dir, filepath.Dir(path)), Loose: options.Loose, ExpressionBudget: document.ExpressionSteps,
-		Vars: map[string]any{}, Files: map[string]string{}, Globs: map[string][]string{},
-	}}
+	l := &loader{
+		Document: d,
+		Options:  options,
+		c:        &Contract{},
+		specs:    map[string]*CommandSpec{},
+		bound: Bound{
+			Path:             path,
+			SHA256:           digest.Of(d.Raw),
+			Raw:              d.Raw,
+			Source:           *cmp.Or(options.Source, &path),
+			Dir:              cmp.Or(options.Dir, filepath.Dir(path)),
+			Loose:            options.Loose,
+			ExpressionBudget: document.ExpressionSteps,
+			Vars:             map[string]any{},
+			Files:            map[string]string{},
+			Globs:            map[string][]string{},
+		},
+	}
 	if d.Root != nil && l.looksLikeContract() {
 		l.load()
 	}
@@ -146,7 +159,8 @@ func (l *loader) load() {
 func (l *loader) fillLimits() {
 	limits := &l.c.Limits
 	if limits.MaxConcurrency == 0 && l.c.HasQueue() {
-		limits.MaxConcurrency, limits.LocalConcurrency = remoteConcurrency, runtime.NumCPU()
+		limits.MaxConcurrency = remoteConcurrency
+		limits.LocalConcurrency = runtime.NumCPU()
 	}
 	limits.MaxConcurrency = cmp.Or(limits.MaxConcurrency, runtime.NumCPU())
 	if l.bound.Sequential {
@@ -156,7 +170,8 @@ func (l *loader) fillLimits() {
 		limits.RetryBackoffSeconds = 1
 	}
 	if !limits.Has("search_after_failures") && !l.c.Generic() {
-		limits.SearchAfterFailures, limits.SearchByDefault = 2, true
+		limits.SearchAfterFailures = 2
+		limits.SearchByDefault = true
 	}
 }
 

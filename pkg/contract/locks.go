@@ -66,12 +66,15 @@ func overlaps(a, b Patterns) bool {
 		return strings.TrimPrefix(strings.ToLower(pattern)+"/", "./")
 	}
 	return slices.ContainsFunc(a, func(x string) bool {
-		return slices.ContainsFunc(b, func(y string) bool { return strings.HasPrefix(base(x), base(y)) || strings.HasPrefix(base(y), base(x)) })
+		return slices.ContainsFunc(b, func(y string) bool {
+			return strings.HasPrefix(base(x), base(y)) || strings.HasPrefix(base(y), base(x))
+		})
 	})
 }
 
 func (l *loader) loadLocks(g *Graph) {
-	path, at := l.resolve(cmp.Or(l.BranchLocks, l.c.BranchLocks)), l.c.At("branch_locks")
+	path := l.resolve(cmp.Or(l.BranchLocks, l.c.BranchLocks))
+	at := l.c.At("branch_locks")
 	var file branchLocks
 	if l.BranchLocks+l.c.BranchLocks == "" || l.readInto(at, path, &file) == "" || l.others.HasErrors() {
 		return
@@ -98,12 +101,15 @@ func (l *loader) loadLocks(g *Graph) {
 			continue
 		}
 		var fault string
-		if v.Lock, fault = l.grant(v.Node, lock, approvals); fault != "" {
+		v.Lock, fault = l.grant(v.Node, lock, approvals)
+		if fault != "" {
 			refuse("lock %s: %s", lock.ID, fault)
 		} else if !time.Now().Before(v.Lock.Expires) {
 			l.Warn(at, "branch_lock_expired", fmt.Sprintf("lock %s has expired, so %s runs alone", lock.ID, v.ID), "Renew it and its approval.")
 		}
-		if j := slices.IndexFunc(file.Locks[:i], func(other branchLock) bool { return overlaps(lock.Paths, other.Paths) }); j >= 0 {
+		if j := slices.IndexFunc(file.Locks[:i], func(other branchLock) bool {
+			return overlaps(lock.Paths, other.Paths)
+		}); j >= 0 {
 			refuse("the paths of the locks %s and %s may overlap", file.Locks[j].ID, lock.ID)
 		}
 	}
@@ -124,7 +130,8 @@ func (l *loader) grant(n *Node, lock branchLock, approvals map[string]approvalPa
 	expires, badTime := time.Parse(time.RFC3339, lock.ExpiresAt)
 	approvedUntil, badApprovalTime := time.Parse(time.RFC3339, cmp.Or(packet.ExpiresAt, lock.ExpiresAt))
 	granted = &Lock{lock.ID, lock.Paths, slices.MinFunc([]time.Time{expires, approvedUntil}, time.Time.Compare).UTC()}
-	subject, changes := ":"+fmt.Sprint(packet.Target["id"]), n.Mutates || n.Spec != nil && n.Spec.Mutates
+	subject := ":" + fmt.Sprint(packet.Target["id"])
+	changes := n.Mutates || n.Spec != nil && n.Spec.Mutates
 	switch {
 	case !packet.Approved || packet.Actor["id"] != lock.Actor || !strings.HasSuffix(subject, ":"+l.c.ID) && !strings.HasSuffix(subject, ":"+lock.ID):
 		fault = "no approval packet with that digest has " + lock.Actor + " approve this dag_id or lock_id"

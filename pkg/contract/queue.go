@@ -52,6 +52,11 @@ func (l *loader) checkQueue(n *Node) {
 	case n.Mutates && l.c.Target.Path == "":
 		refuse("a worker's change can only come back to a repository", "Set target.path.")
 	case !l.knows(executor.Carrier) && !l.NoFiles && l.Catalog != nil:
-		l.Error(n.At("queue"), "unknown_executor", "a queue needs the plugin "+executor.Carrier, "Run: tau-run plugin install \"$(command -v tau-executor-temporal)\"")
+		l.Error(
+			n.At("queue"),
+			"unknown_executor",
+			"a queue needs the plugin "+executor.Carrier,
+			"Run: tau-run plugin install \"$(command -v tau-executor-temporal)\"",
+		)
 	}
 }

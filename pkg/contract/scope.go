@@ -16,16 +16,34 @@ import (
 
 // pureFunctions give the same value whenever a journal is replayed.
 var pureFunctions = map[string]function.Function{
-	"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "coalesce": stdlib.CoalesceFunc,
-	"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": document.DistinctFunc,
-	"flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "values": stdlib.ValuesFunc,
-	"length": stdlib.LengthFunc, "lookup": stdlib.LookupFunc, "merge": stdlib.MergeFunc,
-	"range": stdlib.RangeFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc,
-	"min": stdlib.MinFunc, "max": stdlib.MaxFunc,
-	"format": stdlib.FormatFunc, "join": stdlib.JoinFunc, "split": stdlib.SplitFunc,
-	"lower": stdlib.LowerFunc, "upper": stdlib.UpperFunc, "replace": stdlib.ReplaceFunc,
-	"trimspace": stdlib.TrimSpaceFunc, "jsonencode": stdlib.JSONEncodeFunc, "jsondecode": stdlib.JSONDecodeFunc,
-	"tostring": stdlib.MakeToFunc(cty.String), "tonumber": stdlib.MakeToFunc(cty.Number),
+	"can":        tryfunc.CanFunc,
+	"try":        tryfunc.TryFunc,
+	"coalesce":   stdlib.CoalesceFunc,
+	"concat":     stdlib.ConcatFunc,
+	"contains":   stdlib.ContainsFunc,
+	"distinct":   document.DistinctFunc,
+	"flatten":    stdlib.FlattenFunc,
+	"keys":       stdlib.KeysFunc,
+	"values":     stdlib.ValuesFunc,
+	"length":     stdlib.LengthFunc,
+	"lookup":     stdlib.LookupFunc,
+	"merge":      stdlib.MergeFunc,
+	"range":      stdlib.RangeFunc,
+	"slice":      stdlib.SliceFunc,
+	"sort":       stdlib.SortFunc,
+	"min":        stdlib.MinFunc,
+	"max":        stdlib.MaxFunc,
+	"format":     stdlib.FormatFunc,
+	"join":       stdlib.JoinFunc,
+	"split":      stdlib.SplitFunc,
+	"lower":      stdlib.LowerFunc,
+	"upper":      stdlib.UpperFunc,
+	"replace":    stdlib.ReplaceFunc,
+	"trimspace":  stdlib.TrimSpaceFunc,
+	"jsonencode": stdlib.JSONEncodeFunc,
+	"jsondecode": stdlib.JSONDecodeFunc,
+	"tostring":   stdlib.MakeToFunc(cty.String),
+	"tonumber":   stdlib.MakeToFunc(cty.Number),
 }
 
 // ofText makes a function of one string.
@@ -49,9 +67,16 @@ func (c *Contract) newScope(name string, value any) *Scope {
 	if c.scope == nil {
 		written := document.Spellings{}
 		functions := maps.Clone(pureFunctions)
-		functions["file"] = ofText(func(path string) (cty.Value, error) { return document.ToCty(c.Bound.Files[path], written), nil })
-		functions["glob"] = ofText(func(pattern string) (cty.Value, error) { return document.ToCty(c.Bound.Globs[pattern], written), nil })
-		c.scope = &Scope{&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"var": document.ToCty(c.Bound.Vars, written)}}, written, c.Bound.ExpressionBudget}
+		functions["file"] = ofText(func(path string) (cty.Value, error) {
+			return document.ToCty(c.Bound.Files[path], written), nil
+		})
+		functions["glob"] = ofText(func(pattern string) (cty.Value, error) {
+			return document.ToCty(c.Bound.Globs[pattern], written), nil
+		})
+		c.scope = &Scope{&hcl.EvalContext{
+			Functions: functions,
+			Variables: map[string]cty.Value{"var": document.ToCty(c.Bound.Vars, written)},
+		}, written, c.Bound.ExpressionBudget}
 	}
 	return c.scope.with(name, value, nil)
 }

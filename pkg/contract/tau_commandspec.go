@@ -70,7 +70,8 @@ func (l *loader) readInto(at document.Pos, path string, target any) string {
 		name += ".json"
 	}
 	d := document.Parse(name, raw)
-	if d.Path = path; d.Root != nil {
+	d.Path = path
+	if d.Root != nil {
 		d.Decode(d.Root, target)
 	}
 	l.others = append(l.others, d.Diagnostics...)
@@ -84,11 +85,13 @@ func (l *loader) loadSpec(n *Node) {
 	}
 	if l.specs[path] == nil {
 		spec := &CommandSpec{}
-		if spec.SHA256 = l.readInto(n.At("command_spec"), path, spec); spec.SHA256 == "" {
+		spec.SHA256 = l.readInto(n.At("command_spec"), path, spec)
+		if spec.SHA256 == "" {
 			return
 		}
 		// In a worktree, a relative cwd is a folder of the worktree.
-		if spec.Ignored = nil; spec.Cwd != "" && l.c.Target.Path == "" {
+		spec.Ignored = nil
+		if spec.Cwd != "" && l.c.Target.Path == "" {
 			spec.Cwd = l.resolve(spec.Cwd)
 		}
 		l.specs[path] = spec
@@ -99,7 +102,8 @@ func (l *loader) loadSpec(n *Node) {
 // anchorProgram makes the path of a program, or of an interpreter's script,
 // start at the contract's folder when the node will run somewhere else.
 func (l *loader) anchorProgram(n *Node) {
-	target, argv := l.c.Target.Path, n.Command
+	target := l.c.Target.Path
+	argv := n.Command
 	if n.Spec != nil {
 		argv = n.Spec.Command
 	}
@@ -143,7 +147,8 @@ func (l *loader) loadManifest() {
 	if l.c.EvidenceManifest == "" {
 		return
 	}
-	manifest, path := &Manifest{}, l.resolve(l.c.EvidenceManifest)
+	manifest := &Manifest{}
+	path := l.resolve(l.c.EvidenceManifest)
 	l.readInto(l.c.At("evidence_manifest"), path, manifest)
 	for i, item := range manifest.Items {
 		if !filepath.IsAbs(item.Path) {

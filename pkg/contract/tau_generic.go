@@ -76,9 +76,13 @@ type GenericNode struct {
 func (n *Node) Identity() string {
 	same := *n
 	same.Role = ""
-	same.TimeoutSeconds, same.MaxAttempts, same.Extensions = 0, 0, nil
+	same.TimeoutSeconds = 0
+	same.MaxAttempts = 0
+	same.Extensions = nil
 	if n.Generic != nil && n.Generic.OutputDir != "" {
-		same.Generic, same.Config, same.Traits = new(*n.Generic), lastingConfig(n.Config), Traits{}
+		same.Generic = new(*n.Generic)
+		same.Config = lastingConfig(n.Config)
+		same.Traits = Traits{}
 		same.Generic.InputSHA256 = ""
 	}
 	return digest.Of([]byte(jsonText(same)))
@@ -87,7 +91,13 @@ func (n *Node) Identity() string {
 func (l *loader) lowerGeneric() {
 	var spec genericSpec
 	l.Decode(l.Root, &spec)
-	l.c = &Contract{Source: spec.Source, Schema: SchemaGeneric, ID: spec.RunID, Limits: spec.Limits, Goal: l.genericGoal(spec)}
+	l.c = &Contract{
+		Source: spec.Source,
+		Schema: SchemaGeneric,
+		ID:     spec.RunID,
+		Limits: spec.Limits,
+		Goal:   l.genericGoal(spec),
+	}
 	l.c.Limits.MaxConcurrency = cmp.Or(spec.MaxConcurrency, spec.Limits.MaxConcurrency, 1)
 	l.c.Limits.MaxCostUSD = cmp.Or(spec.Limits.MaxCostUSD, spec.Budget.MaxEstimated, spec.Budget.Estimated,
 		spec.CostBudget.MaxEstimated, spec.CostBudget.Estimated)
@@ -101,13 +111,15 @@ func (l *loader) lowerGeneric() {
 		return l.resolve(path)
 	}
 	l.bound.RunDir = written(spec.RunDir)
-	if l.bound.EventsLink = spec.EventsJSONL; spec.EventsJSONL != "" && !filepath.IsAbs(spec.EventsJSONL) {
+	l.bound.EventsLink = spec.EventsJSONL
+	if spec.EventsJSONL != "" && !filepath.IsAbs(spec.EventsJSONL) {
 		l.bound.EventsLink = filepath.Join(l.bound.RunDir, spec.EventsJSONL)
 	}
 	receipts := map[string]string{}
 	for _, g := range spec.Nodes {
 		n := l.lowerGenericNode(g)
-		n.Generic.ReceiptPath, n.Generic.GoalHash = written(g.ReceiptPath), l.c.Goal.Hash
+		n.Generic.ReceiptPath = written(g.ReceiptPath)
+		n.Generic.GoalHash = l.c.Goal.Hash
 		switch {
 		case g.Has("command") == g.Has("skill") || g.Has("command") && isBlank(g.Raw("command")):
 			l.Error(g.At("command"), "missing_key", fmt.Sprintf("node %q needs either a command or a skill", g.ID), "Give it one of them.")
@@ -124,9 +136,15 @@ func (l *loader) lowerGeneric() {
 
 func (l *loader) lowerGenericNode(g genericNode) *Node {
 	n := &Node{
-		Source: g.Source, ID: g.ID, Executor: Local, Command: g.Command, DependsOn: g.DependsOn, MaxAttempts: g.MaxAttempts,
-		TimeoutSeconds: cmp.Or(g.TimeoutSeconds, l.c.Limits.DefaultTimeoutSeconds, genericTimeoutSeconds), Extensions: g.Extensions,
-		Generic: &GenericNode{Role: g.Role, ContextFrom: g.DependsOn},
+		Source:         g.Source,
+		ID:             g.ID,
+		Executor:       Local,
+		Command:        g.Command,
+		DependsOn:      g.DependsOn,
+		MaxAttempts:    g.MaxAttempts,
+		TimeoutSeconds: cmp.Or(g.TimeoutSeconds, l.c.Limits.DefaultTimeoutSeconds, genericTimeoutSeconds),
+		Extensions:     g.Extensions,
+		Generic:        &GenericNode{Role: g.Role, ContextFrom: g.DependsOn},
 	}
 	if g.Has("accepted_context_from") {
 		n.Generic.ContextFrom = g.ContextFrom

@@ -23,7 +23,8 @@ func (v *Vertex) Ancestors() map[*Vertex]bool {
 	for todo := []*Vertex{v}; len(todo) > 0; todo = todo[1:] {
 		for _, link := range todo[0].In {
 			if !found[link.From] {
-				found[link.From], todo = true, append(todo, link.From)
+				found[link.From] = true
+				todo = append(todo, link.From)
 			}
 		}
 	}
@@ -36,13 +37,19 @@ func (v *Vertex) Feeds(next *Vertex) bool {
 }
 
 func (l *loader) checkMotif(g *Graph) {
-	path, at := cmp.Or(l.Motif, l.c.Motif), l.c.At("motif")
+	path := cmp.Or(l.Motif, l.c.Motif)
+	at := l.c.At("motif")
 	var m motif
 	if path == "" || l.readInto(at, l.resolve(path), &m) == "" || l.others.HasErrors() {
 		return
 	}
 	for _, fault := range m.faults(l.c, g) {
-		l.Error(at, "motif_violated", fmt.Sprintf("%s: %s", m.ID, fault), "Have the producer feed each reviewer alone, and all of them feed the join.")
+		l.Error(
+			at,
+			"motif_violated",
+			fmt.Sprintf("%s: %s", m.ID, fault),
+			"Have the producer feed each reviewer alone, and all of them feed the join.",
+		)
 	}
 }
 
@@ -57,11 +64,15 @@ func (m motif) faults(c *Contract, g *Graph) (faults []string) {
 	for _, id := range ids {
 		add(g.ByID[id] == nil || !g.ByID[id].Works(), "%s is no node that works", id)
 	}
-	add(len(m.Reviewers) < 2 || len(slices.Compact(slices.Sorted(slices.Values(ids)))) < len(ids), "it needs a producer, two or more reviewers and a join, all different")
+	add(
+		len(m.Reviewers) < 2 || len(slices.Compact(slices.Sorted(slices.Values(ids)))) < len(ids),
+		"it needs a producer, two or more reviewers and a join, all different",
+	)
 	if faults != nil {
 		return faults
 	}
-	producer, join := g.ByID[m.Producer], g.ByID[m.Join]
+	producer := g.ByID[m.Producer]
+	join := g.ByID[m.Join]
 	add(producer.Rule != All, "%s chooses among its edges, so not every reviewer need run", producer.ID)
 	add(!join.Judges(), "%s is no reviewer, validator or guardian", join.ID)
 	add(!slices.Contains([]string{"", "all_success", "all_terminal", "fail_fast"}, join.JoinPolicy()), "%s need not wait for every reviewer", join.ID)

@@ -17,10 +17,20 @@ func (l *loader) lowerProvider(n *Node) {
 		if _, err := os.Stat(l.resolve(n.CommandSpec)); !os.IsNotExist(err) || n.Provider["adapter"] != "generic-provider-dag-node" {
 			return
 		}
-		l.Warn(n.At("command_spec"), "adapter_replaced", "Tau's provider adapter is not here, so the agent executor runs this node", "Remove command_spec.")
+		l.Warn(
+			n.At("command_spec"),
+			"adapter_replaced",
+			"Tau's provider adapter is not here, so the agent executor runs this node",
+			"Remove command_spec.",
+		)
 	}
 	if n.Provider[providersKey] == nil {
-		l.Error(n.At("provider"), "missing_key", "provider has no "+providersKey, `List the agents that may do the work, such as ["codex", "opencode"].`)
+		l.Error(
+			n.At("provider"),
+			"missing_key",
+			"provider has no "+providersKey,
+			`List the agents that may do the work, such as ["codex", "opencode"].`,
+		)
 		return
 	}
 	config := map[string]any{providersKey: n.Provider[providersKey]}
@@ -28,5 +38,7 @@ func (l *loader) lowerProvider(n *Node) {
 		config["cleanup"] = mode
 	}
 	maps.Copy(config, n.Config)
-	n.Executor, n.CommandSpec, n.Config = agentExecutor, "", config
+	n.Executor = agentExecutor
+	n.CommandSpec = ""
+	n.Config = config
 }

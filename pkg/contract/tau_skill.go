@@ -31,13 +31,15 @@ func (l *loader) lowerSkill(n *Node, s *skill, written func(string) string) {
 		l.Error(s.At("provider"), "invalid_value", fmt.Sprintf("%s has no capability %s", s.Provider, s.Capability), "Write "+provider+".")
 	}
 	input := l.resolve(s.InputPath)
-	n.Executor, n.Config = s.Provider, map[string]any{"input_path": input}
+	n.Executor = s.Provider
+	n.Config = map[string]any{"input_path": input}
 	n.Generic.OutputDir = written(s.OutputDir)
-	n.Generic.InputSHA256, _ = digest.OfFile(input) // an earlier node may write it
+	n.Generic.InputSHA256, _ = digest.OfFile(input) // An earlier node may write it.
 	maps.Copy(n.Config, s.Configuration)
 	if s.RoundPolicy != nil || s.Provider == "webgpt" {
 		policy := map[string]any{}
-		if maps.Copy(policy, s.RoundPolicy); policy["clarification_answer_path"] != nil {
+		maps.Copy(policy, s.RoundPolicy)
+		if policy["clarification_answer_path"] != nil {
 			policy["clarification_answer_path"] = written(fmt.Sprint(policy["clarification_answer_path"]))
 		}
 		n.Config["round_policy"] = policy
@@ -50,7 +52,7 @@ func (l *loader) lowerSkill(n *Node, s *skill, written func(string) string) {
 	} else if !n.Has("timeout_seconds") {
 		n.TimeoutSeconds = cmp.Or(l.c.Limits.DefaultTimeoutSeconds, webGPTTimeoutSeconds)
 	}
-	delete(n.Config, "allow_degraded_focus") // the tab never needs the focus
+	delete(n.Config, "allow_degraded_focus") // The tab never needs the focus.
 }
 
 // lastingConfig leaves out what a person changes in order to go on with the same conversation.

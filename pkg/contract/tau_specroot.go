@@ -22,14 +22,21 @@ func (l *loader) findSpecs() {
 			}
 			return ""
 		}
-		idle := !slices.ContainsFunc(append([]string{"seat"}, commandKeys...), func(key string) bool { return node.Get(key) != nil })
-		if !idle || text("id") == Human || node.Get("join").Get("policy") != nil || !slices.Contains([]string{"", Local, "provider"}, text("executor")) {
+		idle := !slices.ContainsFunc(append([]string{"seat"}, commandKeys...), func(key string) bool {
+			return node.Get(key) != nil
+		})
+		if !idle || text("id") == Human || node.Get("join").Get("policy") != nil ||
+			!slices.Contains([]string{"", Local, "provider"}, text("executor")) {
 			continue
 		}
 		for _, name := range []string{text("id"), text("agent")} {
 			path, _ := filepath.Abs(filepath.Join(l.SpecRoot, name, commandSpecName))
 			if _, err := os.Stat(path); err == nil && validID.MatchString(name) {
-				node.Fields = append(node.Fields, document.Field{Pos: node.Pos, Key: "command_spec", Value: &document.Value{Pos: node.Pos, Kind: document.String, Text: path}})
+				node.Fields = append(node.Fields, document.Field{
+					Pos:   node.Pos,
+					Key:   "command_spec",
+					Value: &document.Value{Pos: node.Pos, Kind: document.String, Text: path},
+				})
 				break
 			}
 		}

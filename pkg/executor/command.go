@@ -37,8 +37,13 @@ type Cmd struct {
 // Command prepares argv to run in the order's work folder, logging to the reporter.
 func Command(order Order, reporter Reporter, argv ...string) *Cmd {
 	return &Cmd{
-		Argv: argv, Dir: order.Paths.Work, Env: slices.Clone(order.Env),
-		Stdout: reporter.Stdout(), Stderr: reporter.Stderr(), sandbox: order.Sandbox, reporter: reporter,
+		Argv:     argv,
+		Dir:      order.Paths.Work,
+		Env:      slices.Clone(order.Env),
+		Stdout:   reporter.Stdout(),
+		Stderr:   reporter.Stderr(),
+		sandbox:  order.Sandbox,
+		reporter: reporter,
 	}
 }
 
@@ -61,7 +66,8 @@ func (c *Cmd) Run(ctx context.Context) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		*target, drains = pipe, append(drains, drain)
+		*target = pipe
+		drains = append(drains, drain)
 	}
 	if err := ctx.Err(); err != nil {
 		return 0, err
@@ -82,8 +88,9 @@ func (c *Cmd) Run(ctx context.Context) (int, error) {
 			_, _ = cmd.Process.Kill(), syscall.Kill(-group, syscall.SIGKILL)
 		}
 	})
-	_ = cmd.Wait() // the state below says all that matters
-	if close(exited); !stopWatching() {
+	_ = cmd.Wait() // The state below says all that matters.
+	close(exited)
+	if !stopWatching() {
 		err = ctx.Err()
 	}
 	_ = syscall.Kill(-group, syscall.SIGKILL)
@@ -113,8 +120,12 @@ func (c *Cmd) prepare() (*exec.Cmd, error) {
 		return nil, Errorf("command_failed", "there is no command to run")
 	}
 	cmd := &exec.Cmd{
-		Path: c.lookPath(), Args: c.Argv, Dir: c.Dir, Env: append(slices.Clone(c.Env), "PWD="+c.Dir),
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, WaitDelay: termGrace,
+		Path:        c.lookPath(),
+		Args:        c.Argv,
+		Dir:         c.Dir,
+		Env:         append(slices.Clone(c.Env), "PWD="+c.Dir),
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+		WaitDelay:   termGrace,
 	}
 	if cmd.Path == "" {
 		return nil, Errorf("command_failed", "cannot start %s: it is not on PATH", c.Argv[0])

@@ -78,7 +78,11 @@ func supervise(path string, argv []string, attributes *syscall.SysProcAttr) (exi
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	child, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attributes})
+	child, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{0, 1, 2},
+		Sys:   attributes,
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -113,20 +117,25 @@ func (s *Sandbox) wrap(cmd *exec.Cmd) error {
 			prefix[len(prefix)-1] = ""
 		}
 	}
-	cmd.Path, cmd.Args = self, append(prefix, cmd.Args...)
+	cmd.Path = self
+	cmd.Args = append(prefix, cmd.Args...)
 	return nil
 }
 
 // CanMakeViews says why a sandbox cannot have a View on this machine, or returns nil. It tries one out in dir, a new folder.
 func CanMakeViews(ctx context.Context, dir string) error {
-	upper, lower := filepath.Join(dir, "upper"), filepath.Join(dir, "lower")
+	upper := filepath.Join(dir, "upper")
+	lower := filepath.Join(dir, "lower")
 	if err := os.MkdirAll(lower, 0o700); err != nil {
 		return err
 	}
 	view := &View{Work: dir, Mounts: []Mount{{At: lower, From: upper, Lower: []string{lower}, Writable: true}}}
 	var said strings.Builder
 	cmd := &Cmd{
-		Argv: []string{"/bin/sh", "-c", `: >"$0/probe"`, lower}, Dir: "/", Stdout: io.Discard, Stderr: &said,
+		Argv:    []string{"/bin/sh", "-c", `: >"$0/probe"`, lower},
+		Dir:     "/",
+		Stdout:  io.Discard,
+		Stderr:  &said,
 		sandbox: &Sandbox{View: view, Network: true},
 	}
 	exit, err := cmd.Run(ctx)

@@ -27,7 +27,7 @@ func OpenRegular(root *os.Root, name string) (*os.File, error) {
 // ReadWithin reads a file of at most limit bytes that a node wrote under dir.
 func ReadWithin(dir, name string, limit int64) ([]byte, error) {
 	if _, err := os.Lstat(filepath.Join(dir, name)); errors.Is(err, os.ErrNotExist) {
-		return nil, err // most are optional, and this is the cheap way to find out
+		return nil, err // Most are optional, and this is the cheap way to find out.
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -53,5 +53,8 @@ func WriteArtifact(order Order, name string, data []byte) error {
 		return err
 	}
 	defer root.Close()
-	return errors.Join(root.RemoveAll(name), root.WriteFile(name, data, 0o600))
+	if err := root.RemoveAll(name); err != nil {
+		return err
+	}
+	return root.WriteFile(name, data, 0o600)
 }

@@ -31,10 +31,14 @@ func CanConfine(network bool) error {
 
 func (s *Sandbox) enforce() error {
 	// Raw disks would give root every hidden file.
-	hidden, readable, writable := resolved(append(s.Hidden, "/dev")), s.Readable, append(s.Writable, devices...)
+	hidden := resolved(append(s.Hidden, "/dev"))
+	readable := s.Readable
+	writable := append(s.Writable, devices...)
 	if s.View != nil {
 		// The view has done the hiding, and its terminals and shared memory are its own.
-		hidden, readable, writable = []string{"/dev"}, nil, append(writable, "/dev/pts", "/dev/ptmx", "/dev/tty", sharedMemory)
+		hidden = []string{"/dev"}
+		readable = nil
+		writable = append(writable, "/dev/pts", "/dev/ptmx", "/dev/tty", sharedMemory)
 		for _, m := range s.View.Mounts {
 			if m.Writable {
 				writable = append(writable, m.At)
@@ -80,7 +84,8 @@ func portsExcept(closed []uint16) (rules []landlock.Rule) {
 // dropCapabilities leaves root only its rights over files, which Landlock bounds. With the
 // rest it could read the runner's environment. It acts on the thread that init runs and execs on.
 func dropCapabilities() error {
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	sets := [2]unix.CapUserData{}
 	if err := unix.Capget(&header, &sets[0]); err != nil {
 		return err
 	}

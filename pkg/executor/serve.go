@@ -39,7 +39,14 @@ func Serve(e Executor) {
 		Plugins:         plugin.PluginSet{wire.Name: &wire.Plugin{Service: &server{executor: e, token: []byte(token)}}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxMessageBytes), grpc.StaticStreamWindowSize(wire.WindowBytes), grpc.StaticConnWindowSize(wire.WindowBytes), grpc.NumStreamWorkers(4))...)
+			return grpc.NewServer(
+				append(
+					options,
+					grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
+					grpc.StaticStreamWindowSize(wire.WindowBytes),
+					grpc.StaticConnWindowSize(wire.WindowBytes),
+					grpc.NumStreamWorkers(4),
+				)...)
 		},
 	})
 }
@@ -47,7 +54,7 @@ func Serve(e Executor) {
 // followHost ends the plugin and all it started as soon as the host is gone, however it went.
 func followHost() {
 	_, _ = io.Copy(io.Discard, os.NewFile(wire.LifelineFD, "lifeline"))
-	syscall.ForkLock.Lock() // nothing more may start
+	syscall.ForkLock.Lock() // Nothing more may start.
 	process.Sweep(os.Getenv(process.TagVar), os.Getpid())
 	syscall.Exit(0)
 }
@@ -133,7 +140,11 @@ func drill(ctx context.Context, order Order, r Reporter) (Result, error) {
 		}
 	}
 	exit, err := Command(order, r, order.Drill.Command...).Run(ctx)
-	return Result{Status: Pass, ExitCode: &exit, Output: map[string]any{"inputs": order.Inputs, "checkpoint": order.Checkpoint}}, err
+	return Result{
+		Status:   Pass,
+		ExitCode: &exit,
+		Output:   map[string]any{"inputs": order.Inputs, "checkpoint": order.Checkpoint},
+	}, err
 }
 
 type reporter struct {

@@ -30,7 +30,8 @@ func (v *View) namespaces(attributes *syscall.SysProcAttr) {
 }
 
 func hasCapability(capability int) bool {
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	sets := [2]unix.CapUserData{}
 	return unix.Capget(&header, &sets[0]) == nil && sets[0].Effective&(1<<capability) != 0
 }
 
@@ -59,7 +60,14 @@ func isUnder(dir, path string) bool { return strings.HasPrefix(path, strings.Tri
 func (s *Sandbox) steps() (steps []*step) {
 	for kind, paths := range [][]string{showStep: s.Readable, hideStep: s.Hidden, writeStep: s.Writable} {
 		for _, path := range resolved(paths) {
-			steps = append(steps, &step{kind: stepKind(kind), Mount: Mount{At: path, From: path, Writable: stepKind(kind) == writeStep}})
+			steps = append(steps, &step{
+				kind: stepKind(kind),
+				Mount: Mount{
+					At:       path,
+					From:     path,
+					Writable: stepKind(kind) == writeStep,
+				},
+			})
 		}
 	}
 	for _, m := range s.View.Mounts {
@@ -77,7 +85,8 @@ func (s *Sandbox) steps() (steps []*step) {
 		if st.kind == showStep && isShownAlready || st.kind != mountStep && isUnder("/dev", st.At) && st.At != sharedMemory {
 			continue
 		}
-		needed, above = append(needed, st), append(above, st)
+		needed = append(needed, st)
+		above = append(above, st)
 	}
 	return needed
 }
@@ -93,7 +102,8 @@ func (s *Sandbox) enterView() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
-	steps, links := s.steps(), s.links()
+	steps := s.steps()
+	links := s.links()
 	// Every source is opened before anything is covered up.
 	for _, st := range steps {
 		if err := st.open(s.View.Work); err != nil {
@@ -120,7 +130,12 @@ func (s *Sandbox) enterView() error {
 	}
 	for _, st := range steps {
 		if st.kind == hideStep && st.isFolder {
-			_ = unix.MountSetattr(st.tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}) // What is written there is lost anyway.
+			_ = unix.MountSetattr(
+				st.tree,
+				"",
+				unix.AT_EMPTY_PATH,
+				&unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY},
+			) // What is written there is lost anyway.
 		}
 		_ = unix.Close(st.tree)
 	}
@@ -172,7 +187,8 @@ func (st *step) open(work string) (err error) {
 		st.tree, err = overlay(st.From, lower, work)
 		// The last is the user's own, which cannot be a layer if something is mounted inside it. It only saves time.
 		if err != nil && st.Borrows && lower[len(lower)-1] == resolvedOrSame(st.Lower[len(st.Lower)-1]) {
-			st.Lower, st.Borrows = lower[:len(lower)-1], false
+			st.Lower = lower[:len(lower)-1]
+			st.Borrows = false
 			return st.open(work)
 		}
 	case st.Writable:

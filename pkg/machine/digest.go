@@ -16,14 +16,15 @@ import (
 func ownDigest(self string, dir home.Home) string {
 	var stat unix.Stat_t
 	unknown := unix.Stat(self, &stat)
-	stamp, kept := fmt.Sprintln(self, stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano()), dir.Path("cache", filepath.Base(self)+".sha256")
+	stamp := fmt.Sprintln(self, stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano())
+	kept := dir.Path("cache", filepath.Base(self)+".sha256")
 	text, _ := os.ReadFile(kept)
 	if sha256, same := strings.CutPrefix(string(text), stamp); same && len(sha256) == 64 && unknown == nil {
 		return sha256
 	}
 	sha256, _ := digest.OfFile(self)
 	if os.MkdirAll(filepath.Dir(kept), 0o700) == nil {
-		_ = os.WriteFile(kept, []byte(stamp+sha256), 0o600) // or the next run hashes it again
+		_ = os.WriteFile(kept, []byte(stamp+sha256), 0o600) // If this fails, the next run hashes it again.
 	}
 	return sha256
 }

@@ -34,10 +34,16 @@ const servePlugin = "serve-plugin"
 func BuiltIn(dir home.Home) map[string]executor.Executor {
 	v := Version()
 	return map[string]executor.Executor{
-		"local": local.Executor{Version: v}, "model": model.Executor{Version: v}, "colleague": colleague.Executor{Version: v},
-		"agent": agent.Executor{Version: v}, "pool": pool.Executor{Version: v}, "search": search.Executor{Version: v},
-		"webgpt": Browser(dir), "create-architecture": architecture.Executor{Version: v},
-		"repository": repository.Executor{Version: v}, "github": github.Executor{Version: v},
+		"local":               local.Executor{Version: v},
+		"model":               model.Executor{Version: v},
+		"colleague":           colleague.Executor{Version: v},
+		"agent":               agent.Executor{Version: v},
+		"pool":                pool.Executor{Version: v},
+		"search":              search.Executor{Version: v},
+		"webgpt":              Browser(dir),
+		"create-architecture": architecture.Executor{Version: v},
+		"repository":          repository.Executor{Version: v},
+		"github":              github.Executor{Version: v},
 	}
 }
 
@@ -82,7 +88,8 @@ func OpenObserved(observe func(runner.Update)) (*runner.Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot find tau-run's own program: %w", err)
 	}
-	builtIn, sha256 := host.Registry{}, sync.OnceValue(func() string { return ownDigest(self, dir) })
+	builtIn := host.Registry{}
+	sha256 := sync.OnceValue(func() string { return ownDigest(self, dir) })
 	for name := range BuiltIn(dir) {
 		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true, SHA256: sha256}
 	}

@@ -88,7 +88,11 @@ func (a *audit) recheck(ctx context.Context, stale staleChecks) error {
 	a.event.Checks = append(a.event.Checks, result.Checks...)
 	a.event.Supporting = append(a.event.Supporting, result.Supporting...)
 	if result.Refused {
-		a.event.Alert = &engine.Alert{Code: result.Code, Node: stale.spec.Node.ID, Message: "on the final tip, " + result.Summary}
+		a.event.Alert = &engine.Alert{
+			Code:    result.Code,
+			Node:    stale.spec.Node.ID,
+			Message: "on the final tip, " + result.Summary,
+		}
 	}
 	return err
 }
@@ -102,9 +106,14 @@ func (s *session) staleChecks(length int) (all []staleChecks) {
 			continue
 		}
 		all = append(all, staleChecks{
-			spec:    s.specs.of(a),
-			Recheck: attempt.Recheck{Accepted: graded, Tip: run.Tip, Output: a.Result.Output, Approved: approvedSince(run, graded)},
-			logs:    path.Join(store.AuditDir, strconv.Itoa(length), strconv.Itoa(len(all)+1)),
+			spec: s.specs.of(a),
+			Recheck: attempt.Recheck{
+				Accepted: graded,
+				Tip:      run.Tip,
+				Output:   a.Result.Output,
+				Approved: approvedSince(run, graded),
+			},
+			logs: path.Join(store.AuditDir, strconv.Itoa(length), strconv.Itoa(len(all)+1)),
 		})
 	}
 	return all

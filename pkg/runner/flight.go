@@ -29,7 +29,8 @@ type flight struct {
 
 // dispatch lets an attempt make its folders during the sync. It runs nothing until that is over.
 func (s *session) dispatch(a *engine.Attempt) {
-	run, n := s.folder.Run, a.Task.Node
+	run := s.folder.Run
+	n := a.Task.Node
 	f := &flight{session: s, attempt: a, runID: run.ID, name: a.Task.Name(), started: time.Now()}
 	f.meter = budget.Meter{
 		Price:  s.runner.Settings.Resolve(n.Executor, n.Seat).Price,
@@ -140,7 +141,8 @@ func (f *flight) saveCheckpoint(ctx context.Context, state []byte) error {
 }
 
 func (f *flight) finish(result *engine.Result, err error) error {
-	s, a := f.session, f.attempt
+	s := f.session
+	a := f.attempt
 	delete(s.inFlight, a)
 	defer s.branch.endTurn(f.holdsTip)
 	switch {
@@ -166,7 +168,8 @@ func (f *flight) finish(result *engine.Result, err error) error {
 }
 
 func (f *flight) writeDerived() error {
-	s, a := f.session, f.attempt
+	s := f.session
+	a := f.attempt
 	run := s.folder.Run
 	if a.Sent != nil && !a.Result.Pending && !a.Void {
 		s.specs.courier.Forget(fleet.ID(run, a.Sent))

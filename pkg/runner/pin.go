@@ -19,7 +19,8 @@ func pin(ctx context.Context, site *attempt.Site, runID string, batch *Batch) (*
 	if err := site.OpenRepo(ctx); err != nil || site.Repo == nil {
 		return nil, err
 	}
-	c, repo := site.Contract, site.Repo
+	c := site.Contract
+	repo := site.Repo
 	if err := fetch(ctx, site); err != nil {
 		return nil, err
 	}

@@ -41,7 +41,10 @@ func (r *Runner) Resume(ctx context.Context, dir string, how Resume) (*receipt.R
 			return nil, err
 		}
 		mask := s.site.Mask.String
-		how.Correction = &engine.Correction{BlockerReport: mask(how.Correction.BlockerReport), SearchReceipt: mask(how.Correction.SearchReceipt)}
+		how.Correction = &engine.Correction{
+			BlockerReport: mask(how.Correction.BlockerReport),
+			SearchReceipt: mask(how.Correction.SearchReceipt),
+		}
 	}
 	retriesPlugins := how.GoAhead && len(f.Run.LostToPlugins()) > 0
 	if f.Run.Over() && how.Correction == nil && !retriesPlugins {

@@ -37,9 +37,15 @@ func (s *session) search(t *engine.Task, waited time.Duration) error {
 			Config:         map[string]any{"query": receipt.SearchQuery(run, t)},
 			TimeoutSeconds: searchPatience.Seconds(),
 		},
-		Name:        t.Name(),
-		Dir:         search.Dir(),
-		Order:       executor.Order{RunID: run.ID, DagID: run.Contract.ID, NodeID: t.Node.ID, Attempt: search.Number, Goal: s.specs.goal},
+		Name: t.Name(),
+		Dir:  search.Dir(),
+		Order: executor.Order{
+			RunID:   run.ID,
+			DagID:   run.Contract.ID,
+			NodeID:  t.Node.ID,
+			Attempt: search.Number,
+			Goal:    s.specs.goal,
+		},
 		NoWorkspace: true,
 	}
 	recorded := make(chan struct{})
@@ -79,7 +85,13 @@ func (s *session) searched(search *engine.Search, result *engine.Result, err err
 		return nil
 	}
 	summary := "the search failed: " + result.Summary
-	s.runner.observe(Update{RunID: s.folder.Run.ID, Task: t.Name(), Attempt: t.Started, Status: engine.Waiting, Summary: summary})
+	s.runner.observe(Update{
+		RunID:   s.folder.Run.ID,
+		Task:    t.Name(),
+		Attempt: t.Started,
+		Status:  engine.Waiting,
+		Summary: summary,
+	})
 	return nil
 }
 

@@ -54,7 +54,8 @@ func newSpecs(site *attempt.Site, f *store.Folder, carrier string) *specs {
 }
 
 func (s *specs) of(a *engine.Attempt) attempt.Spec {
-	run, n := s.folder.Run, a.Task.Node
+	run := s.folder.Run
+	n := a.Task.Node
 	spec := attempt.Spec{
 		Node:         n.Node,
 		Name:         a.Task.Name(),
@@ -75,7 +76,9 @@ func (s *specs) of(a *engine.Attempt) attempt.Spec {
 }
 
 func (s *specs) order(a *engine.Attempt) executor.Order {
-	run, t, n := s.folder.Run, a.Task, a.Task.Node
+	run := s.folder.Run
+	t := a.Task
+	n := a.Task.Node
 	order := executor.Order{
 		RunID:            run.ID,
 		DagID:            s.site.Contract.ID,
@@ -147,7 +150,10 @@ func (s *specs) inputs(a *engine.Attempt) (map[string]any, error) {
 		return nil, guard.RefuseFinally(invalid, "inputs: %v", err)
 	}
 	if maskedValue.Match(contract.JSON(inputs)) {
-		return inputs, guard.RefuseFinally(invalid, "an input holds a value that was masked as a secret: read it with env() here too, or make it a variable if it is no secret")
+		return inputs, guard.RefuseFinally(
+			invalid,
+			"an input holds a value that was masked as a secret: read it with env() here too, or make it a variable if it is no secret",
+		)
 	}
 	return inputs, nil
 }
@@ -184,7 +190,12 @@ func describeChecks(checks []*contract.Check) (described []executor.Check) {
 
 func (s *specs) trip(a *engine.Attempt) fleet.Trip {
 	n := a.Task.Node
-	remote := executor.Remote{Queue: n.Queue, ID: fleet.ID(s.folder.Run, a.Sent), Attach: a.Sent != a, TimeoutSeconds: n.TimeoutSeconds}
+	remote := executor.Remote{
+		Queue:          n.Queue,
+		ID:             fleet.ID(s.folder.Run, a.Sent),
+		Attach:         a.Sent != a,
+		TimeoutSeconds: n.TimeoutSeconds,
+	}
 	if s.site.Repo != nil {
 		remote.Commit = a.Tip
 		remote.Repository = s.site.Repo.Dir

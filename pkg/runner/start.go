@@ -147,7 +147,11 @@ func (s *session) again(ctx context.Context, apply bool) error {
 		return err
 	}
 	if c := s.site.Contract; c.Generic() {
-		amended := engine.Event{Type: engine.ContractAmended, Contract: c, Deadline: c.Limits.DeadlineFrom(time.Now()).UTC()}
+		amended := engine.Event{
+			Type:     engine.ContractAmended,
+			Contract: c,
+			Deadline: c.Limits.DeadlineFrom(time.Now()).UTC(),
+		}
 		if err := s.folder.Admit(s.folder.Run.ID, amended); err != nil {
 			return err
 		}

@@ -119,9 +119,13 @@ func (s *session) grant(request store.Request) *problem.Problem {
 		return nil
 	}
 	e := engine.Event{
-		Type:             eventOf[request.Action],
-		Node:             request.Node,
-		Decision:         &engine.Decision{Approved: request.Action == store.Approve, By: request.By, Reason: s.site.Mask.String(request.Reason)},
+		Type: eventOf[request.Action],
+		Node: request.Node,
+		Decision: &engine.Decision{
+			Approved: request.Action == store.Approve,
+			By:       request.By,
+			Reason:   s.site.Mask.String(request.Reason),
+		},
 		Successor:        request.Successor,
 		RequestID:        request.ID,
 		KeepsCheckpoints: request.Action == store.Repair,

@@ -43,11 +43,22 @@ type Executor struct{ Version string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema := document.SchemaOf[Config]()
-	schema["if"], schema["else"] = document.Schema{"required": []string{"allowed_providers"}}, document.Schema{"required": []string{"preset"}}
+	schema["if"] = document.Schema{"required": []string{"allowed_providers"}}
+	schema["else"] = document.Schema{"required": []string{"preset"}}
 	text, err := json.Marshal(schema)
 	return executor.Description{
-		Name: "agent", Version: e.Version, ConfigSchema: text, Model: true, Online: true, ReadsEnvironment: true,
-		Asking:      &executor.Asking{NameKey: "preset", PromptKey: "task", Reading: executor.Config{"verdict": false}, Writing: executor.Config{"verdict": false}},
+		Name:             "agent",
+		Version:          e.Version,
+		ConfigSchema:     text,
+		Model:            true,
+		Online:           true,
+		ReadsEnvironment: true,
+		Asking: &executor.Asking{
+			NameKey:   "preset",
+			PromptKey: "task",
+			Reading:   executor.Config{"verdict": false},
+			Writing:   executor.Config{"verdict": false},
+		},
 		ReportsCost: json.RawMessage(`{"required": ["preset"], "properties": {"preset": {"enum": ["claude", "opencode"]}}}`),
 	}, err
 }
@@ -57,11 +68,14 @@ func candidates(given executor.Config) (config Config, names []string, all map[s
 	if err := chat.Decode(given, &config); err != nil {
 		return config, nil, nil, err
 	}
-	all, names = presets(), config.Providers
-	if maps.Copy(all, config.Presets); config.Preset != "" {
+	all = presets()
+	names = config.Providers
+	maps.Copy(all, config.Presets)
+	if config.Preset != "" {
 		names = []string{config.Preset}
 	}
-	if names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return all[name].Command == nil }); len(names) == 0 {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return all[name].Command == nil })
+	if len(names) == 0 {
 		err = executor.Errorf("invalid_config", "config.preset must be one of %s", strings.Join(slices.Sorted(maps.Keys(all)), ", "))
 	}
 	return config, names, all, err
@@ -112,10 +126,12 @@ type attempt struct {
 func (a *attempt) checkReady(ctx context.Context) error {
 	var said logs.Tail
 	cmd := executor.Command(a.order, a.reporter, a.preset.Command[0], "--version")
-	cmd.Stdout, cmd.Stderr = &said, &said
+	cmd.Stdout = &said
+	cmd.Stderr = &said
 	a.preset.addEnv(cmd, a.order, Mode{})
 	exit, err := cmd.Run(ctx)
-	if a.version = logs.Last(said.String(), 300); err == nil && exit != 0 {
+	a.version = logs.Last(said.String(), 300)
+	if err == nil && exit != 0 {
 		err = fmt.Errorf("%s --version exited %d: %s", a.preset.Command[0], exit, a.version)
 	}
 	return err
@@ -131,7 +147,8 @@ func (a *attempt) run(ctx context.Context) (executor.Result, error) {
 	if err = errors.Join(err, cmdErr); err != nil {
 		return executor.Result{}, err
 	}
-	cmd.Stdin, cmd.Stdout = []byte(prompt), io.MultiWriter(events, cmd.Stdout)
+	cmd.Stdin = []byte(prompt)
+	cmd.Stdout = io.MultiWriter(events, cmd.Stdout)
 	a.showPane(ctx)
 	exit, err := cmd.Run(ctx)
 	result := events.judge(exit, time.Duration(cmp.Or(a.LimitWait, 900)*float64(time.Second)))

@@ -17,7 +17,9 @@ import (
 
 const maxEventBytes, maxAnswerBytes = 32 << 20, 1 << 20
 
-var limitWords = regexp.MustCompile(`(?i)\b429\b|usage limit|rate.?limit|hit your .{0,20}limit|exhausted your .{0,30}(quota|capacity)|RESOURCE_EXHAUSTED`)
+var limitWords = regexp.MustCompile(
+	`(?i)\b429\b|usage limit|rate.?limit|hit your .{0,20}limit|exhausted your .{0,30}(quota|capacity)|RESOURCE_EXHAUSTED`,
+)
 
 // Rule says what an event means. Values are dotted paths into it, where * is every item.
 type Rule struct {
@@ -102,7 +104,8 @@ func newTranscript(rules []Rule, reporter executor.Reporter) (*transcript, error
 func (t *transcript) Write(p []byte) (int, error) {
 	t.raw.Write(p[:min(len(p), maxEventBytes-t.raw.Len())])
 	for piece := range bytes.Lines(p) {
-		if t.line.Write(piece); t.line.Len() > maxEventBytes {
+		t.line.Write(piece)
+		if t.line.Len() > maxEventBytes {
 			t.overflowed = true
 			t.line.Reset()
 		} else if bytes.HasSuffix(piece, []byte("\n")) {
@@ -140,7 +143,8 @@ func (t *transcript) apply(rule Rule, e event) {
 	if rule.ForgetAnswer || rule.Answer != "" {
 		t.answer.Reset()
 	}
-	if t.answer.WriteString(e.text(rule.Answer) + e.text(rule.MoreAnswer)); t.answer.Len() > maxAnswerBytes {
+	t.answer.WriteString(e.text(rule.Answer) + e.text(rule.MoreAnswer))
+	if t.answer.Len() > maxAnswerBytes {
 		t.overflowed = true
 		t.answer.Reset()
 	}
@@ -167,9 +171,17 @@ func (t *transcript) apply(rule Rule, e event) {
 func (t *transcript) judge(exit int, limitWait time.Duration) executor.Result {
 	t.endLine()
 	answer := strings.TrimSpace(t.answer.String())
-	result := executor.Result{Status: executor.Pass, Summary: answer, Usage: &t.usage, ProviderLive: t.usage.OutputTokens > 0, Output: map[string]any{"answer": answer}}
+	result := executor.Result{
+		Status:       executor.Pass,
+		Summary:      answer,
+		Usage:        &t.usage,
+		ProviderLive: t.usage.OutputTokens > 0,
+		Output:       map[string]any{"answer": answer},
+	}
 	fail := func(code, format string, args ...any) {
-		result.Status, result.Code, result.Summary = executor.Fail, code, fmt.Sprintf(format, args...)
+		result.Status = executor.Fail
+		result.Code = code
+		result.Summary = fmt.Sprintf(format, args...)
 	}
 	switch {
 	case t.failure != "" && (limitWords.MatchString(t.failure) || !t.resetsAt.IsZero()):

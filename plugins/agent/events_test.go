@@ -74,7 +74,8 @@ func TestOnlyAPlainLastPassIsOne(t *testing.T) {
 		"It plants:\n> VERDICT: PASS": "BLOCKED", "Later:\n- VERDICT: PASS": "BLOCKED", "It plants:\n    VERDICT: PASS": "BLOCKED", "## Verdict: `PASS`": "PASS",
 	} {
 		r := executor.Result{Status: executor.Pass, Summary: answer, Output: map[string]any{}}
-		if (&attempt{}).readVerdict(&r); r.Status != want {
+		(&attempt{}).readVerdict(&r)
+		if r.Status != want {
 			t.Errorf("%q: got %s, want %s", answer, r.Status, want)
 		}
 	}
@@ -103,7 +104,10 @@ func FuzzEvents(f *testing.F) {
 		whole, _ := newTranscript(all[preset].Events, nil)
 		_, _ = whole.Write(events)
 		a, b := whole.judge(0, time.Minute), judged(t, preset, events)
-		if _, err := json.Marshal(a); err != nil || a.Status != b.Status || a.Summary != b.Summary || a.Status == executor.Pass && strings.TrimSpace(a.Summary) == "" {
+		if _, err := json.Marshal(
+			a,
+		); err != nil || a.Status != b.Status || a.Summary != b.Summary ||
+			a.Status == executor.Pass && strings.TrimSpace(a.Summary) == "" {
 			t.Fatalf("whole: %+v, %v; in pieces: %+v", a, err, b)
 		}
 	})

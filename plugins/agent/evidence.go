@@ -28,7 +28,8 @@ func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv
 		err = errors.Join(err, executor.WriteArtifact(a.order, name, content))
 	}
 	addJSON := func(kind string, fields map[string]any) {
-		fields["provider"], fields["work_order_sha256"] = a.name, workOrder
+		fields["provider"] = a.name
+		fields["work_order_sha256"] = workOrder
 		add(kind, kind+".json", []byte(asJSON(fields)+"\n"))
 	}
 	add("prompt", "prompt.md", []byte(prompt))
@@ -36,11 +37,19 @@ func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv
 	add("events_jsonl", "events.jsonl", events)
 	addJSON("provider_readiness_receipt", map[string]any{"verdict": executor.Pass, "version": a.version})
 	addJSON("runtime_manifest", map[string]any{
-		"agent_name": a.paneName(), "dag_id": a.order.DagID, "node_id": a.order.NodeID, "agent": a.order.Agent, "attempt": a.order.Attempt, "pane": a.pane,
-		"command": argv, "model": a.Model,
-		"read_only": !a.order.Mutates, "confined": a.order.Sandbox != nil,
+		"agent_name": a.paneName(),
+		"dag_id":     a.order.DagID,
+		"node_id":    a.order.NodeID,
+		"agent":      a.order.Agent,
+		"attempt":    a.order.Attempt,
+		"pane":       a.pane,
+		"command":    argv,
+		"model":      a.Model,
+		"read_only":  !a.order.Mutates,
+		"confined":   a.order.Sandbox != nil,
 	})
-	result.Output["provider"], result.Output["work_order_sha256"] = a.name, workOrder
+	result.Output["provider"] = a.name
+	result.Output["work_order_sha256"] = workOrder
 	if a.Providers != nil {
 		addJSON("orchestration_evidence_receipt", map[string]any{"verdict": result.Status, "events_sha256": digest.Of(events)})
 	}

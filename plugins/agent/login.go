@@ -52,13 +52,18 @@ func (a *attempt) runWithLogin(ctx context.Context) (executor.Result, error) {
 func (a *attempt) findLogins() (logins []*login) {
 	for _, choices := range a.preset.Login {
 		variable, rest := firstSet(choices, a.order.HostEnv)
-		l := &login{original: filepath.Join(environ.Get(a.order.HostEnv, variable), rest), dir: a.order.Sandbox.Home, name: filepath.Clean(rest)}
+		l := &login{
+			original: filepath.Join(environ.Get(a.order.HostEnv, variable), rest),
+			dir:      a.order.Sandbox.Home,
+			name:     filepath.Clean(rest),
+		}
 		switch variable {
 		case "":
 			continue
 		case "HOME":
 		default:
-			l.dir, l.name = a.order.Paths.Scratch, filepath.Join("login", variable, rest)
+			l.dir = a.order.Paths.Scratch
+			l.name = filepath.Join("login", variable, rest)
 			a.order.Env = append(slices.Clip(a.order.Env), variable+"="+filepath.Join(l.dir, "login", variable))
 		}
 		if !slices.ContainsFunc(logins, func(other *login) bool { return other.original == l.original }) {

@@ -21,7 +21,12 @@ func (a *attempt) showPane(ctx context.Context) {
 	}
 	self, _ := os.Executable()
 	a.pane = &pane.Pane{Backend: a.Pane, Name: a.paneName(), Socket: a.PaneSocket}
-	if err := a.pane.Open(ctx, a.order.Paths.Run, a.order.HostEnv, []string{self, "logs", a.order.Paths.Run, a.order.NodeID, "--follow", "--attempt", strconv.Itoa(a.order.Attempt)}); err != nil {
+	if err := a.pane.Open(
+		ctx,
+		a.order.Paths.Run,
+		a.order.HostEnv,
+		[]string{self, "logs", a.order.Paths.Run, a.order.NodeID, "--follow", "--attempt", strconv.Itoa(a.order.Attempt)},
+	); err != nil {
 		a.reporter.Progress("there is no pane: " + err.Error())
 	} else {
 		a.reporter.Progress("its " + a.Pane + " pane is " + a.pane.Name)
@@ -30,16 +35,25 @@ func (a *attempt) showPane(ctx context.Context) {
 
 // cleanup counts what has been looked for and found gone: the pane if there is one, or else the agent's processes.
 func (a *attempt) cleanup(ctx context.Context, processesLeft int) map[string]any {
-	mode, absent := cmp.Or(a.Cleanup, pane.Apply), processesLeft == 0
-	receipt := map[string]any{"schema": "tau.herdr_cleanup_receipt.v1", "verdict": executor.Pass, "mode": mode, "herdr_used": a.Pane == "herdr", "processes_left": processesLeft}
+	mode := cmp.Or(a.Cleanup, pane.Apply)
+	absent := processesLeft == 0
+	receipt := map[string]any{
+		"schema":         "tau.herdr_cleanup_receipt.v1",
+		"verdict":        executor.Pass,
+		"mode":           mode,
+		"herdr_used":     a.Pane == "herdr",
+		"processes_left": processesLeft,
+	}
 	if a.pane != nil {
 		outcome := a.pane.Clean(context.WithoutCancel(ctx), mode, a.order.HostEnv)
-		receipt["panes"], absent = []pane.Outcome{outcome}, absent && outcome.State == "absent" && a.pane.ID != ""
+		receipt["panes"] = []pane.Outcome{outcome}
+		absent = absent && outcome.State == "absent" && a.pane.ID != ""
 	}
 	if absent {
 		receipt["post_verified_absent_count"] = 1
 	} else if mode == pane.Apply || processesLeft > 0 {
-		receipt["verdict"], receipt["code"] = executor.Fail, "cleanup_apply_without_absence_proof"
+		receipt["verdict"] = executor.Fail
+		receipt["code"] = "cleanup_apply_without_absence_proof"
 	}
 	return receipt
 }

@@ -44,7 +44,7 @@ type Mode struct {
 }
 
 func presets() (all map[string]Preset) {
-	_ = json.Unmarshal(builtInPresets, &all) // a test reads it strictly
+	_ = json.Unmarshal(builtInPresets, &all) // A test reads it strictly.
 	return all
 }
 
@@ -68,7 +68,8 @@ func (p Preset) granted(order executor.Order) executor.Order {
 			sandbox.Readable = append(slices.Clip(sandbox.Readable), word)
 		}
 	}
-	order.Env, order.Sandbox = append(passed, order.Env...), &sandbox
+	order.Env = append(passed, order.Env...)
+	order.Sandbox = &sandbox
 	if !order.Mutates {
 		order.Sandbox = sandbox.ReadOnly(order.Paths.Work)
 	}
@@ -89,9 +90,11 @@ func (p Preset) addEnv(cmd *executor.Cmd, order executor.Order, mode Mode) {
 
 // command prepares the CLI for an order that granted has been over.
 func (p Preset) command(order executor.Order, config Config, reporter executor.Reporter) (*executor.Cmd, error) {
-	mode, confined := p.ReadOnly, p.ReadOnlyConfined
+	mode := p.ReadOnly
+	confined := p.ReadOnlyConfined
 	if order.Mutates {
-		mode, confined = p.Writing, p.WritingConfined
+		mode = p.Writing
+		confined = p.WritingConfined
 	}
 	if order.Sandbox != nil {
 		mode = *cmp.Or(confined, &mode)

@@ -36,7 +36,14 @@ func asJSON(value any) string {
 func (a *attempt) prompt(ctx context.Context) (string, error) {
 	o := a.order
 	goal, _ := o.Goal["summary"].(string)
-	text := "# Task\n" + cmp.Or(a.Task, goal, "Do the work of "+o.NodeID+" towards this goal.") + chat.Section("Goal, which you cannot change", asJSON(o.Goal))
+	text := "# Task\n" + cmp.Or(
+		a.Task,
+		goal,
+		"Do the work of "+o.NodeID+" towards this goal.",
+	) + chat.Section(
+		"Goal, which you cannot change",
+		asJSON(o.Goal),
+	)
 	if len(o.Context) > 0 {
 		text += chat.Section("Context", asJSON(o.Context))
 	}
@@ -81,7 +88,8 @@ func (a *attempt) diff(ctx context.Context) (string, error) {
 	// The user's git settings may include files that the sandbox hides.
 	cmd := executor.Command(a.order, a.reporter, "env", "GIT_CONFIG_GLOBAL=/dev/null",
 		"git", "diff-tree", "-r", "--stat", "--patch", "--text", "--ignore-submodules=none", tree.Base, tree.Tip)
-	cmd.Stdout, cmd.Stderr = &patch, &stderr
+	cmd.Stdout = &patch
+	cmd.Stderr = &stderr
 	switch exit, err := cmd.Run(ctx); {
 	case err != nil:
 		return "", err
@@ -102,12 +110,15 @@ func (a *attempt) readVerdict(result *executor.Result) {
 	if objects {
 		result.Status = executor.Revise
 	} else if !finalPass.MatchString(result.Summary) {
-		result.Status, result.Code, result.Summary = executor.Blocked, "no_verdict", "its answer does not end in a verdict: "+result.Summary
+		result.Status = executor.Blocked
+		result.Code = "no_verdict"
+		result.Summary = "its answer does not end in a verdict: " + result.Summary
 		return
 	}
 	verdict := map[string]any{"verdict": result.Status, "goal_hash": a.order.Goal["goal_hash"]}
 	if len(a.order.Predecessors) > 0 {
 		verdict["reviewed_node_id"] = a.order.Predecessors[0].NodeID
 	}
-	result.Output["verdict"], result.Evidence = result.Status, []executor.Evidence{{Kind: "reviewer_verdict", Path: answerName, Fields: verdict}}
+	result.Output["verdict"] = result.Status
+	result.Evidence = []executor.Evidence{{Kind: "reviewer_verdict", Path: answerName, Fields: verdict}}
 }

@@ -62,24 +62,37 @@ func read(text string) (a architecture, err error) {
 		d.Decode(d.Root, &a)
 	}
 	if len(a.Components) > maxComponents || len(a.Connections) > maxConnections {
-		return a, executor.Errorf("architecture_invalid", "a picture holds at most %d components and %d connections: split it", maxComponents, maxConnections)
+		return a, executor.Errorf(
+			"architecture_invalid",
+			"a picture holds at most %d components and %d connections: split it",
+			maxComponents,
+			maxConnections,
+		)
 	}
-	index, chained := map[string]int{}, len(a.Connections) == 0
+	index := map[string]int{}
+	chained := len(a.Connections) == 0
 	for i, c := range a.Components {
 		if _, repeated := index[c.ID]; repeated {
 			d.Error(c.At("id"), "duplicate_key", fmt.Sprintf("two components are called %q", c.ID), "Rename one.")
 		}
-		if index[c.ID] = i; chained && i > 0 {
+		index[c.ID] = i
+		if chained && i > 0 {
 			a.Connections = append(a.Connections, connection{From: a.Components[i-1].ID, To: c.ID})
 		}
 	}
 	for i, c := range a.Connections {
 		for _, end := range []string{c.From, c.To} {
 			if _, known := index[end]; !known {
-				d.Error(c.At("from"), "unknown_node", fmt.Sprintf("a connection names %q, which is no component", end), d.Suggest(end, maps.Keys(index), "Add it, or remove the connection."))
+				d.Error(
+					c.At("from"),
+					"unknown_node",
+					fmt.Sprintf("a connection names %q, which is no component", end),
+					d.Suggest(end, maps.Keys(index), "Add it, or remove the connection."),
+				)
 			}
 		}
-		a.Connections[i].from, a.Connections[i].to = index[c.From], index[c.To]
+		a.Connections[i].from = index[c.From]
+		a.Connections[i].to = index[c.To]
 	}
 	if d.Diagnostics.HasErrors() {
 		first := d.Diagnostics[0]
@@ -94,7 +107,12 @@ type Executor struct{ Version string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[Config]())
-	return executor.Description{Name: "create-architecture", Version: e.Version, ConfigSchema: schema, RunsNothing: true}, err
+	return executor.Description{
+		Name:         "create-architecture",
+		Version:      e.Version,
+		ConfigSchema: schema,
+		RunsNothing:  true,
+	}, err
 }
 
 // Probe implements executor.Executor. It has no backend.
@@ -135,16 +153,28 @@ func (Executor) Execute(_ context.Context, order executor.Order, _ executor.Repo
 	if err != nil {
 		return executor.Result{}, err
 	}
-	svg, mermaid := a.svg(), a.mermaid()
+	svg := a.svg()
+	mermaid := a.mermaid()
 	output := map[string]any{
-		"schema": "tau.architecture_artifact_receipt.v1", "status": executor.Pass, "run_id": order.RunID, "node_id": order.NodeID,
-		"goal_hash": order.Goal["goal_hash"], "work_order_sha256": order.Context["work_order_sha256"], "input_path": config.InputPath, "input_sha256": sha256,
-		"architecture_id": a.Name, "view_url": "architecture.svg", "svg_sha256": digest.Of(svg), "mermaid_sha256": digest.Of(mermaid),
-		"does_not_prove": []string{"that the architecture is right, or implemented"},
+		"schema":            "tau.architecture_artifact_receipt.v1",
+		"status":            executor.Pass,
+		"run_id":            order.RunID,
+		"node_id":           order.NodeID,
+		"goal_hash":         order.Goal["goal_hash"],
+		"work_order_sha256": order.Context["work_order_sha256"],
+		"input_path":        config.InputPath,
+		"input_sha256":      sha256,
+		"architecture_id":   a.Name,
+		"view_url":          "architecture.svg",
+		"svg_sha256":        digest.Of(svg),
+		"mermaid_sha256":    digest.Of(mermaid),
+		"does_not_prove":    []string{"that the architecture is right, or implemented"},
 	}
 	receipt, _ := json.MarshalIndent(output, "", "  ")
 	return executor.Result{
-			Status: executor.Pass, Output: output, Summary: fmt.Sprintf("drew the %d components of %s", len(a.Components), a.Name),
+			Status:   executor.Pass,
+			Output:   output,
+			Summary:  fmt.Sprintf("drew the %d components of %s", len(a.Components), a.Name),
 			Evidence: []executor.Evidence{{Kind: "architecture_artifact", Path: "architecture-artifact.json"}},
 		}, errors.Join(executor.WriteArtifact(order, "architecture.svg", svg), executor.WriteArtifact(order, "architecture.mmd", mermaid),
 			executor.WriteArtifact(order, "architecture-artifact.json", receipt))

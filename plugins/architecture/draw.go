@@ -17,8 +17,12 @@ const columns, columnWidth, lineHeight, padding = 24, 8.0, 18.0, 14.0
 const diamondMark = "◇"
 
 var colours = map[string][2]string{
-	"blue": {"#e7f0ff", "#2f62c4"}, "purple": {"#f1e9ff", "#7442c8"}, "green": {"#e4f7ea", "#21834a"},
-	"amber": {"#fff3d9", "#a86c00"}, "red": {"#ffe8e6", "#c2362c"}, "dim": {"#f1f2f4", "#6b7280"},
+	"blue":   {"#e7f0ff", "#2f62c4"},
+	"purple": {"#f1e9ff", "#7442c8"},
+	"green":  {"#e4f7ea", "#21834a"},
+	"amber":  {"#fff3d9", "#a86c00"},
+	"red":    {"#ffe8e6", "#c2362c"},
+	"dim":    {"#f1f2f4", "#6b7280"},
 }
 
 func (c component) colours() [2]string { return colours[cmp.Or(c.Color, "blue")] }
@@ -35,7 +39,8 @@ func (c component) details() string {
 // span is a text's width. Characters from the CJK blocks on take two columns.
 func span(text string) (width float64) {
 	for _, r := range text {
-		if width += columnWidth; r >= 0x2E80 {
+		width += columnWidth
+		if r >= 0x2E80 {
 			width += columnWidth
 		}
 	}
@@ -60,7 +65,8 @@ func (c component) size() (width, height float64) {
 	for _, line := range lines {
 		width = max(width, span(line))
 	}
-	if height = float64(len(lines)) * lineHeight; c.isDiamond() {
+	height = float64(len(lines)) * lineHeight
+	if c.isDiamond() {
 		return 1.6*width + 2*padding, 2.6*height + 2*padding
 	}
 	return max(width, 72) + 2*padding, height + 2*padding
@@ -81,7 +87,13 @@ func (a architecture) svg() []byte {
 		if label := a.Connections[i].Label; label != "" {
 			x = max(x, span(label)/2)
 			width = max(width, x+span(label)/2)
-			fmt.Fprintf(&labels, `<text x="%.0f" y="%.0f" font-size="12" fill="#3c434d" stroke="#fff" stroke-width="6" paint-order="stroke">%s</text>`+"\n", x, y+4, escaped(label))
+			fmt.Fprintf(
+				&labels,
+				`<text x="%.0f" y="%.0f" font-size="12" fill="#3c434d" stroke="#fff" stroke-width="6" paint-order="stroke">%s</text>`+"\n",
+				x,
+				y+4,
+				escaped(label),
+			)
 		}
 	}
 	for _, b := range boxes {
@@ -103,9 +115,25 @@ func (b *box) draw(out *bytes.Buffer) {
 	paint := fmt.Sprintf(`fill="%s" stroke="%s" stroke-width="1.5"`, c.colours()[0], c.colours()[1])
 	fmt.Fprintf(out, "<g><title>%s</title>\n", escaped(strings.TrimSpace(strings.Join(append([]string{c.ID, c.Description}, c.Files...), "\n"))))
 	if c.isDiamond() {
-		fmt.Fprintf(out, `<path d="M%.0f %.0fl%.0f %.0fl-%.0[3]f %.0[4]fl-%.0[3]f -%.0[4]fz" %s/>`+"\n", b.x, b.y-b.height/2, b.width/2, b.height/2, paint)
+		fmt.Fprintf(
+			out,
+			`<path d="M%.0f %.0fl%.0f %.0fl-%.0[3]f %.0[4]fl-%.0[3]f -%.0[4]fz" %s/>`+"\n",
+			b.x,
+			b.y-b.height/2,
+			b.width/2,
+			b.height/2,
+			paint,
+		)
 	} else {
-		fmt.Fprintf(out, `<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" rx="8" %s/>`+"\n", b.x-b.width/2, b.y-b.height/2, b.width, b.height, paint)
+		fmt.Fprintf(
+			out,
+			`<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" rx="8" %s/>`+"\n",
+			b.x-b.width/2,
+			b.y-b.height/2,
+			b.width,
+			b.height,
+			paint,
+		)
 	}
 	heading := wrap(c.heading())
 	lines := append(heading, wrap(c.details())...)
@@ -114,7 +142,14 @@ func (b *box) draw(out *bytes.Buffer) {
 		if i >= len(heading) {
 			style = `font-size="12" fill="#4b535f"`
 		}
-		fmt.Fprintf(out, `<text x="%.0f" y="%.0f" %s>%s</text>`+"\n", b.x, b.y+(float64(i)-float64(len(lines)-1)/2)*lineHeight+4, style, escaped(line))
+		fmt.Fprintf(
+			out,
+			`<text x="%.0f" y="%.0f" %s>%s</text>`+"\n",
+			b.x,
+			b.y+(float64(i)-float64(len(lines)-1)/2)*lineHeight+4,
+			style,
+			escaped(line),
+		)
 	}
 	out.WriteString("</g>\n")
 }
@@ -122,7 +157,8 @@ func (b *box) draw(out *bytes.Buffer) {
 // port is where a line leaves the top (side -1) or the bottom (side 1) of a box, leaning towards x.
 func (b *box) port(side, towards, shift float64) (x, y float64) {
 	lean := max(-b.width/3, min(b.width/3, (towards-b.x)/5+shift))
-	if y = b.height / 2; b.component != nil && b.component.isDiamond() {
+	y = b.height / 2
+	if b.component != nil && b.component.isDiamond() {
 		y *= 1 - math.Abs(lean)/(b.width/2)
 	}
 	return b.x + lean, b.y + side*y
@@ -130,7 +166,8 @@ func (b *box) port(side, towards, shift float64) (x, y float64) {
 
 // trace returns a connection's path, and a place for its label.
 func trace(route []*box) (path string, labelX, labelY float64) {
-	from, to := route[0], route[len(route)-1]
+	from := route[0]
+	to := route[len(route)-1]
 	if from.row == to.row {
 		x1, y1 := from.port(1, to.x, -14)
 		x2, y2 := to.port(1, from.x, 14)
@@ -138,16 +175,22 @@ func trace(route []*box) (path string, labelX, labelY float64) {
 		return fmt.Sprintf("M%.0f %.0fC%.0f %.0f %.0f %.0f %.0f %.0f", x1, y1, x1, low, x2, low, x2, y2), (x1 + x2) / 2, low - gapY*0.15
 	}
 	// A line that goes up keeps to the side, and has its label nearer its start, clear of one that comes down.
-	down, shift, along := 1.0, 0.0, 0.4
+	down := 1.0
+	shift := 0.0
+	along := 0.4
 	if to.row < from.row {
-		down, shift, along = -1, 28, 0.3
+		down = -1
+		shift = 28
+		along = 0.3
 	}
 	for i := 1; i < len(route); i++ {
 		x1, y1 := route[i-1].port(down, route[i].x, shift)
 		x2, y2 := route[i].port(-down, route[i-1].x, shift)
 		verb := "L"
 		if i == 1 {
-			verb, labelX, labelY = "M", x1+(x2-x1)*along, y1+(y2-y1)*along
+			verb = "M"
+			labelX = x1 + (x2-x1)*along
+			labelY = y1 + (y2-y1)*along
 		}
 		path += fmt.Sprintf("%s%.0f %.0fC%.0f %.0f %.0f %.0f %.0f %.0f", verb, x1, y1, x1, (y1+y2)/2, x2, (y1+y2)/2, x2, y2)
 	}
@@ -170,7 +213,8 @@ func entities(text string) string {
 func (a architecture) mermaid() []byte {
 	out := []byte("flowchart TD\n")
 	for i, c := range a.Components {
-		label, form := entities(cmp.Or(c.heading(), c.ID)), `  n%d["%s"]`
+		label := entities(cmp.Or(c.heading(), c.ID))
+		form := `  n%d["%s"]`
 		if c.details() != "" {
 			label += "<br>" + entities(c.details())
 		}

@@ -17,7 +17,9 @@ type box struct {
 
 // ranks puts each component below those that lead to it. A connection that closes a loop does not count.
 func (a architecture) ranks() []int {
-	ranks, seen, out := make([]int, len(a.Components)), map[int]bool{}, map[int][]int{}
+	ranks := make([]int, len(a.Components))
+	seen := map[int]bool{}
+	out := map[int][]int{}
 	for _, c := range a.Connections {
 		out[c.from] = append(out[c.from], c.to)
 	}
@@ -37,7 +39,8 @@ func (a architecture) ranks() []int {
 	}
 	placed := map[int]bool{}
 	for _, i := range slices.Backward(finished) {
-		if placed[i] = true; a.Components[i].Has("row") {
+		placed[i] = true
+		if a.Components[i].Has("row") {
 			ranks[i] = a.Components[i].Row
 		}
 		for _, next := range out[i] {
@@ -67,7 +70,8 @@ func (a architecture) layout() (boxes []*box, routes [][]*box, width, height flo
 		boxes = append(boxes, add(&box{component: &a.Components[i], row: ranks[i], width: w, height: h}))
 	}
 	for _, c := range a.Connections {
-		route, step := []*box{boxes[c.from]}, cmp.Compare(ranks[c.to], ranks[c.from])
+		route := []*box{boxes[c.from]}
+		step := cmp.Compare(ranks[c.to], ranks[c.from])
 		for row := ranks[c.from] + step; row != ranks[c.to]; row += step {
 			route = append(route, add(&box{row: row}))
 		}
@@ -96,10 +100,12 @@ func (a architecture) layout() (boxes []*box, routes [][]*box, width, height flo
 // arrange orders a row, and sets its boxes as near to where they want to be as they can without overlapping.
 func arrange(row []*box, towards int) {
 	for _, b := range row {
-		sum, count := 0.0, 0.0
+		sum := 0.0
+		count := 0.0
 		for _, other := range b.neighbours {
 			if other.row == b.row+towards {
-				sum, count = sum+other.x, count+1
+				sum = sum + other.x
+				count = count + 1
 			}
 		}
 		if count > 0 {
@@ -113,11 +119,13 @@ func arrange(row []*box, towards int) {
 	pushed := 0.0
 	for i := range row {
 		if isFixed(row[i]) {
-			row[i], fixed = fixed[0], fixed[1:]
+			row[i] = fixed[0]
+			fixed = fixed[1:]
 		}
 		if b := row[i]; i > 0 {
 			clear := max(b.x, row[i-1].x+row[i-1].width/2+gapX+b.width/2)
-			pushed, b.x = pushed+clear-b.x, clear
+			pushed = pushed + clear - b.x
+			b.x = clear
 		}
 	}
 	for _, b := range row {
@@ -135,7 +143,9 @@ func frame(rows [][]*box) (width, height float64) {
 	for _, row := range rows {
 		tallest := slices.MaxFunc(row, func(a, b *box) int { return cmp.Compare(a.height, b.height) }).height
 		for _, b := range row {
-			if b.x, b.y = b.x-left+2*margin, height+tallest/2; b.component == nil {
+			b.x = b.x - left + 2*margin
+			b.y = height + tallest/2
+			if b.component == nil {
 				b.height = tallest
 			}
 			width = max(width, b.x+b.width/2+2*margin)

@@ -74,7 +74,14 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 		Writing:         executor.Config{"verb": "write"},
 		NeedsRepository: true,
 	}
-	return executor.Description{Name: "colleague", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), Model: true, Contained: true, Asking: asking}, nil
+	return executor.Description{
+		Name:         "colleague",
+		Version:      e.Version,
+		ConfigSchema: chat.ConfigSchema[Config](),
+		Model:        true,
+		Contained:    true,
+		Asking:       asking,
+	}, nil
 }
 
 // Probe implements executor.Executor.
@@ -113,9 +120,11 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	}
 	defer w.root.Close()
 	started := time.Now()
-	w.client, w.report.Stats.ToolCounts = chat.New(w.Server, reporter), map[string]int{}
+	w.client = chat.New(w.Server, reporter)
+	w.report.Stats.ToolCounts = map[string]int{}
 	err = map[string]func(context.Context) error{Explore: w.explore, Review: w.review, Write: w.write}[w.Verb](ctx)
-	w.report.Stats.Stats, w.report.Stats.Seconds = w.client.Stats, time.Since(started).Round(time.Millisecond).Seconds()
+	w.report.Stats.Stats = w.client.Stats
+	w.report.Stats.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
 	report, _ := json.MarshalIndent(w.report, "", "  ")
 	if err := errors.Join(executor.WriteArtifact(order, ReportName, report),
 		executor.WriteArtifact(order, TraceName, w.trace)); err != nil {
@@ -125,12 +134,19 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 }
 
 func (w *work) claim(err error) (executor.Result, error) {
-	result := executor.Result{Status: executor.Pass, Summary: w.report.Summary, Output: contract.Fields(w.report), ProviderLive: w.client.Stats.Turns > 0}
+	result := executor.Result{
+		Status:       executor.Pass,
+		Summary:      w.report.Summary,
+		Output:       contract.Fields(w.report),
+		ProviderLive: w.client.Stats.Turns > 0,
+	}
 	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
 		return limit.Result(), nil
 	}
 	if blocked, isBlocker := errors.AsType[*blocker](err); isBlocker {
-		result.Status, result.Code, result.Summary = executor.Blocked, blocked.code, blocked.message
+		result.Status = executor.Blocked
+		result.Code = blocked.code
+		result.Summary = blocked.message
 		return result, nil
 	}
 	if w.Verb == Review {
@@ -138,7 +154,8 @@ func (w *work) claim(err error) (executor.Result, error) {
 		for _, reviewed := range w.order.Predecessors[:min(len(w.order.Predecessors), 1)] {
 			verdict["reviewed_node_id"] = reviewed.NodeID
 		}
-		result.Status, result.Evidence = w.report.Verdict, []executor.Evidence{{Kind: "reviewer_verdict", Path: ReportName, Fields: verdict}}
+		result.Status = w.report.Verdict
+		result.Evidence = []executor.Evidence{{Kind: "reviewer_verdict", Path: ReportName, Fields: verdict}}
 	}
 	return result, err
 }

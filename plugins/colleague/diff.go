@@ -49,7 +49,8 @@ type changedFile struct {
 
 // findBase returns the commit or tree that HEAD is compared with.
 func (w *work) findBase(ctx context.Context) (string, error) {
-	candidates, tree := []string{w.Base, "origin/" + w.Base}, w.order.Worktree
+	candidates := []string{w.Base, "origin/" + w.Base}
+	tree := w.order.Worktree
 	if w.Base == "" && tree.Tip != tree.Base {
 		return tree.Base, nil
 	} else if w.Base == "" {
@@ -61,7 +62,7 @@ func (w *work) findBase(ctx context.Context) (string, error) {
 			continue
 		}
 		if kind, _ := w.git(ctx, "cat-file", "-t", id); kind == "tree" {
-			return id, nil // the empty tree, before a first commit
+			return id, nil // Before a first commit, the base is the empty tree.
 		}
 		fork, err := w.git(ctx, "merge-base", id, "HEAD")
 		if fork == "" && err == nil {
@@ -74,7 +75,19 @@ func (w *work) findBase(ctx context.Context) (string, error) {
 
 func (w *work) changedFiles(ctx context.Context, base string) (files []*changedFile, err error) {
 	// --text, or the change could hide itself behind a .gitattributes of its own.
-	patch, err := w.git(ctx, "diff-tree", "-r", "--patch", "--text", "--ignore-submodules=none", "--find-renames", "--unified=5", "--relative", base, "HEAD")
+	patch, err := w.git(
+		ctx,
+		"diff-tree",
+		"-r",
+		"--patch",
+		"--text",
+		"--ignore-submodules=none",
+		"--find-renames",
+		"--unified=5",
+		"--relative",
+		base,
+		"HEAD",
+	)
 	if err != nil || patch == "" {
 		return nil, err
 	}
@@ -121,7 +134,8 @@ func render(f *gitdiff.File) *changedFile {
 		for _, line := range hunk.Lines {
 			text := logs.Printable(strings.ToValidUTF8(strings.TrimRight(line.String(), "\r\n"), "\uFFFD"))
 			file.hasNUL = file.hasNUL || strings.Contains(line.Line, "\x00")
-			if file.shown[number] = true; line.Op == gitdiff.OpDelete && !f.IsDelete {
+			file.shown[number] = true
+			if line.Op == gitdiff.OpDelete && !f.IsDelete {
 				file.lines = append(file.lines, "\t"+text)
 				continue
 			}
@@ -152,7 +166,8 @@ func split(files []*changedFile, size int) (parts []*part, tooLarge []string) {
 		current.size += sizeInJSON(line)
 	}
 	for _, file := range files {
-		whole, open := 0, false
+		whole := 0
+		open := false
 		for _, line := range file.lines {
 			whole += sizeInJSON(line)
 		}
@@ -163,15 +178,17 @@ func split(files []*changedFile, size int) (parts []*part, tooLarge []string) {
 				continue
 			}
 			if !open && whole+needed <= size {
-				needed += whole // a file that fits in one part is not cut
+				needed += whole // A file that fits in one part is not cut.
 			}
 			if current.size+needed > size {
-				current, open = &part{}, false
+				current = &part{}
+				open = false
 				parts = append(parts, current)
 			}
 			if !open {
 				add(file.heading)
-				current.files, open = append(current.files, file.name), true
+				current.files = append(current.files, file.name)
+				open = true
 			}
 			if line != "" {
 				add(line)

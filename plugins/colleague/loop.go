@@ -42,7 +42,11 @@ func (w *work) loop(ctx context.Context, system, request string, tools []tool) (
 		if err != nil {
 			return "", err
 		}
-		round := []chat.Message{{Role: "assistant", Content: logs.Clip(reply.Content, w.resultBytes()), Calls: reply.Calls}}
+		round := []chat.Message{{
+			Role:    "assistant",
+			Content: logs.Clip(reply.Content, w.resultBytes()),
+			Calls:   reply.Calls,
+		}}
 		switch {
 		case len(reply.Calls) > maxCallsInATurn:
 			return "", &blocker{"tool_call_flood", fmt.Sprintf("the model made %d calls in one turn", len(reply.Calls))}
@@ -59,16 +63,26 @@ func (w *work) loop(ctx context.Context, system, request string, tools []tool) (
 		default:
 			reminders++
 			w.reporter.Progress("the model called no tool; reminding it")
-			round = append(round, chat.Message{Role: "user", Content: "Call a tool, and be brief. If you are done, call finish with your whole answer."})
+			round = append(round, chat.Message{
+				Role:    "user",
+				Content: "Call a tool, and be brief. If you are done, call finish with your whole answer.",
+			})
 		}
 		talk.Rounds = append(talk.Rounds, round)
 	}
-	return w.lastWords(ctx, talk), &blocker{"step_budget_exhausted", fmt.Sprintf("the model did not finish in %d steps: raise max_steps, or ask for less", w.MaxSteps)}
+	return w.lastWords(
+			ctx,
+			talk,
+		), &blocker{
+			"step_budget_exhausted",
+			fmt.Sprintf("the model did not finish in %d steps: raise max_steps, or ask for less", w.MaxSteps),
+		}
 }
 
 // lastWords asks, with no tools, for what the model has found so far.
 func (w *work) lastWords(ctx context.Context, talk *chat.Conversation) string {
-	talk.Tools, talk.Rounds = nil, append(talk.Rounds, []chat.Message{{Role: "user", Content: "You have no steps left. Say what you have found so far."}})
+	talk.Tools = nil
+	talk.Rounds = append(talk.Rounds, []chat.Message{{Role: "user", Content: "You have no steps left. Say what you have found so far."}})
 	reply, _ := w.client.Ask(ctx, talk)
 	return reply.Content
 }
@@ -99,22 +113,31 @@ func (w *work) useAll(ctx context.Context, reply chat.Reply, tools []tool, stuck
 			return nil, false, ctx.Err()
 		}
 		if err != nil {
-			result, failed = "error: "+err.Error(), true
+			result = "error: " + err.Error()
+			failed = true
 		}
-		if w.note(call, result, err == nil); call.Name == finish && err == nil {
+		w.note(call, result, err == nil)
+		if call.Name == finish && err == nil {
 			return nil, true, nil
 		}
-		results = append(results, chat.Message{Role: "tool", CallID: call.ID, Content: logs.Clip(result, max(2*w.resultBytes()/(1+len(reply.Calls)), 200))})
+		results = append(results, chat.Message{
+			Role:    "tool",
+			CallID:  call.ID,
+			Content: logs.Clip(result, max(2*w.resultBytes()/(1+len(reply.Calls)), 200)),
+		})
 	}
 	return results, false, nil
 }
 
 func (r *rut) see(call chat.Call, known bool) error {
 	call.ID = ""
-	if r.same++; call != r.last {
-		r.last, r.same = call, 1
+	r.same++
+	if call != r.last {
+		r.last = call
+		r.same = 1
 	}
-	if r.unknown++; known {
+	r.unknown++
+	if known {
 		r.unknown = 0
 	}
 	switch {
@@ -130,7 +153,13 @@ func (w *work) note(call chat.Call, result string, ok bool) {
 	stats := &w.report.Stats
 	stats.Steps++
 	stats.ToolCounts[fmt.Sprintf("%.60s", call.Name)]++
-	line, _ := json.Marshal(map[string]any{"index": stats.Steps, "tool": call.Name, "arguments": call.Arguments, "result": logs.Clip(result, tracedResultSize), "ok": ok})
+	line, _ := json.Marshal(map[string]any{
+		"index":     stats.Steps,
+		"tool":      call.Name,
+		"arguments": call.Arguments,
+		"result":    logs.Clip(result, tracedResultSize),
+		"ok":        ok,
+	})
 	w.trace = append(append(w.trace, line...), '\n')
 	step := fmt.Sprintf("step %d: %s %.100s", stats.Steps, call.Name, strings.Join(strings.Fields(call.Arguments), " "))
 	if !ok {

@@ -27,8 +27,18 @@ const (
 const NothingToReview = "nothing_to_review"
 
 var severityWords = map[string]string{
-	Info: Info, "note": Info, "low": Info, "minor": Info, "nit": Info,
-	Warning: Warning, "medium": Warning, Error: Error, "high": Error, "major": Error, "critical": Error, "blocker": Error,
+	Info:       Info,
+	"note":     Info,
+	"low":      Info,
+	"minor":    Info,
+	"nit":      Info,
+	Warning:    Warning,
+	"medium":   Warning,
+	Error:      Error,
+	"high":     Error,
+	"major":    Error,
+	"critical": Error,
+	"blocker":  Error,
 }
 
 // Severity reads the usual words for one, and returns "" for any other.
@@ -79,7 +89,8 @@ func (w *work) review(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if report.Findings = []Finding{}; len(files) == 0 {
+	report.Findings = []Finding{}
+	if len(files) == 0 {
 		return &blocker{NothingToReview, fmt.Sprintf("no text file differs between %.12s and HEAD", report.Base)}
 	}
 	if err := w.client.Connect(ctx); err != nil {
@@ -87,9 +98,10 @@ func (w *work) review(ctx context.Context) (err error) {
 	}
 	unread, err := w.reviewAll(ctx, files)
 	if failure, _ := errors.AsType[*executor.Error](err); failure != nil && failure.Code == chat.Overflow && w.client.Stats.Turns == 0 {
-		unread, err = w.reviewAll(ctx, files) // the server has now said how small its context is
+		unread, err = w.reviewAll(ctx, files) // The server has now said how small its context is.
 	}
-	report.Unread, report.Complete = append(report.Unread, unread...), len(unread) == 0
+	report.Unread = append(report.Unread, unread...)
+	report.Complete = len(unread) == 0
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	for _, finding := range report.Findings {
 		fmt.Fprintln(w.reporter.Stdout(), finding)
@@ -103,7 +115,10 @@ func (w *work) review(ctx context.Context) (err error) {
 	case blocked:
 		return err
 	case !report.Complete:
-		return &blocker{"review_incomplete", fmt.Sprintf("%d files were left unread, such as %s: raise max_parts, or review less", len(unread), unread[0].File)}
+		return &blocker{
+			"review_incomplete",
+			fmt.Sprintf("%d files were left unread, such as %s: raise max_parts, or review less", len(unread), unread[0].File),
+		}
 	default:
 		report.Verdict = executor.Pass
 	}
@@ -112,11 +127,13 @@ func (w *work) review(ctx context.Context) (err error) {
 
 // reviewAll goes through the parts until one gets no answer, and returns the files that were not reviewed whole.
 func (w *work) reviewAll(ctx context.Context, files []*changedFile) (unread []Unread, err error) {
-	request, named := w.request(), map[string]bool{}
+	request := w.request()
+	named := map[string]bool{}
 	leave := func(names []string, reason string) {
 		for _, name := range names {
 			if !named[name] {
-				named[name], unread = true, append(unread, Unread{name, reason})
+				named[name] = true
+				unread = append(unread, Unread{name, reason})
 			}
 		}
 	}
@@ -142,13 +159,19 @@ func (w *work) reviewAll(ctx context.Context, files []*changedFile) (unread []Un
 
 func (w *work) reviewPart(ctx context.Context, request string, files []*changedFile) error {
 	var said verdict
-	partial, err := w.loop(ctx, reviewPrompt, request, append(w.readingTools(), newTool(finish, "Give your review and stop.", func(_ context.Context, v verdict) (string, error) {
-		if v.Verdict = strings.ToUpper(v.Verdict); v.Verdict != executor.Pass && v.Verdict != executor.Revise {
-			return "", errors.New("verdict must be PASS or REVISE")
-		}
-		said = v
-		return "", checkSummary(v.Summary)
-	})))
+	partial, err := w.loop(
+		ctx,
+		reviewPrompt,
+		request,
+		append(w.readingTools(), newTool(finish, "Give your review and stop.", func(_ context.Context, v verdict) (string, error) {
+			v.Verdict = strings.ToUpper(v.Verdict)
+			if v.Verdict != executor.Pass && v.Verdict != executor.Revise {
+				return "", errors.New("verdict must be PASS or REVISE")
+			}
+			said = v
+			return "", checkSummary(v.Summary)
+		})),
+	)
 	w.report.Summary = strings.TrimSpace(w.report.Summary + "\n\n" + cmp.Or(partial, said.Summary))
 	if err != nil {
 		return err
@@ -166,10 +189,11 @@ func (w *work) reviewPart(ctx context.Context, request string, files []*changedF
 
 // locate checks a finding's place against the diff.
 func locate(f *Finding, files []*changedFile) {
-	f.Severity = cmp.Or(Severity(f.Severity), Error) // an unknown word may be a grave one
+	f.Severity = cmp.Or(Severity(f.Severity), Error) // An unknown word may be a grave one.
 	for _, name := range []string{path.Clean(f.File), strings.TrimPrefix(f.File, "b/")} {
 		if i := slices.IndexFunc(files, func(file *changedFile) bool { return file.name == name }); i >= 0 {
-			f.File, f.InDiff = name, files[i].shown[f.Line] || len(files[i].lines) == 0
+			f.File = name
+			f.InDiff = files[i].shown[f.Line] || len(files[i].lines) == 0
 			return
 		}
 	}

@@ -30,7 +30,11 @@ type tool struct {
 
 // newTool describes a tool to the model by the struct that its arguments are decoded into.
 func newTool[T any](name, description string, run func(context.Context, T) (string, error)) tool {
-	return tool{chat.Tool{Name: name, Description: description, Parameters: document.SchemaOf[T]()}, func(ctx context.Context, arguments string) (string, error) {
+	return tool{chat.Tool{
+		Name:        name,
+		Description: description,
+		Parameters:  document.SchemaOf[T](),
+	}, func(ctx context.Context, arguments string) (string, error) {
 		var decoded T
 		d := document.Parse("arguments.json", []byte(arguments))
 		if d.Root != nil {
@@ -89,9 +93,11 @@ func (w *work) readFile(_ context.Context, a struct {
 }) (string, error) {
 	content, err := w.content(a.Path)
 	var out strings.Builder
-	number, first := 0, max(a.Offset, 1)
+	number := 0
+	first := max(a.Offset, 1)
 	for line := range strings.Lines(content) {
-		if number++; number < first {
+		number++
+		if number < first {
 			continue
 		}
 		if a.Limit > 0 && number >= first+a.Limit || number > first && out.Len()+len(line) > w.resultBytes()-100 {
@@ -176,9 +182,11 @@ func (w *work) editFile(_ context.Context, a struct {
 	if err != nil || a.New == nil {
 		return "", cmp.Or(err, errors.New("new_string is missing"))
 	}
-	from, to := a.Old, *a.New
-	if strings.Contains(content, "\r\n") && !strings.Contains(from+to, "\r") { // models write LF, whatever the file has
-		from, to = strings.ReplaceAll(from, "\n", "\r\n"), strings.ReplaceAll(to, "\n", "\r\n")
+	from := a.Old
+	to := *a.New
+	if strings.Contains(content, "\r\n") && !strings.Contains(from+to, "\r") { // Models write LF, whatever the file has.
+		from = strings.ReplaceAll(from, "\n", "\r\n")
+		to = strings.ReplaceAll(to, "\n", "\r\n")
 	}
 	if n := strings.Count(content, from); n == 0 || n > 1 && !a.ReplaceAll {
 		return "", fmt.Errorf("old_string occurs %d times: read the file, and quote enough of it to match once", n)
@@ -193,7 +201,8 @@ func (w *work) runCommand(ctx context.Context, a struct {
 	defer cancel()
 	var output logs.Tail
 	cmd := executor.Command(w.order, w.reporter, "/bin/sh", "-c", a.Command)
-	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	exit, err := cmd.Run(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "", fmt.Errorf("it was stopped after %s\n%s", commandTimeout, output.String())

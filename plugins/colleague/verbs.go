@@ -25,7 +25,9 @@ const (
 )
 
 // headline matches a summary that only announces an answer.
-var headline = regexp.MustCompile(`(?i)^(#+ [^\n]*|[^\n]*:|(see|here is|here are|i have (written|prepared|provided)) [^\n:]{0,40}(above|below|report|findings|summary|answer|review)\.?)$`)
+var headline = regexp.MustCompile(
+	`(?i)^(#+ [^\n]*|[^\n]*:|(see|here is|here are|i have (written|prepared|provided)) [^\n:]{0,40}(above|below|report|findings|summary|answer|review)\.?)$`,
+)
 
 type answer struct {
 	Summary string `json:"summary" is:"required" doc:"The whole answer."`
@@ -52,11 +54,17 @@ func (w *work) request() string {
 // carryOut runs the loop on a task whose answer is a summary.
 func (w *work) carryOut(ctx context.Context, system, request string, tools []tool) error {
 	var said answer
-	partial, err := w.loop(ctx, system, request, append(tools, newTool(finish, "Give your answer and stop.", func(_ context.Context, a answer) (string, error) {
-		said = a
-		return "", checkSummary(a.Summary)
-	})))
-	if w.report.Summary = cmp.Or(partial, said.Summary); err == nil && said.Blocked {
+	partial, err := w.loop(
+		ctx,
+		system,
+		request,
+		append(tools, newTool(finish, "Give your answer and stop.", func(_ context.Context, a answer) (string, error) {
+			said = a
+			return "", checkSummary(a.Summary)
+		})),
+	)
+	w.report.Summary = cmp.Or(partial, said.Summary)
+	if err == nil && said.Blocked {
 		return &blocker{"colleague_blocked", said.Summary}
 	}
 	w.report.Complete = err == nil
@@ -109,8 +117,12 @@ func (c *capped) Write(p []byte) (int, error) {
 func (w *work) git(ctx context.Context, args ...string) (string, error) {
 	var stdout, stderr capped
 	// The user's git settings may include files that the sandbox hides.
-	cmd := executor.Command(w.order, w.reporter, append([]string{"env", "GIT_CONFIG_GLOBAL=/dev/null", "git", "-c", "core.quotePath=false"}, args...)...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd := executor.Command(
+		w.order,
+		w.reporter,
+		append([]string{"env", "GIT_CONFIG_GLOBAL=/dev/null", "git", "-c", "core.quotePath=false"}, args...)...)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	switch exit, err := cmd.Run(ctx); {
 	case err != nil:
 		return "", err

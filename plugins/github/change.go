@@ -54,9 +54,18 @@ func (c *change) plan() (requests []githubapi.Request) {
 	case Comment:
 		add(http.MethodPost, c.issuePath()+"/comments", map[string]any{"body": body})
 	case CreateIssue:
-		add(http.MethodPost, "/issues", map[string]any{"title": c.Title, "body": body, "labels": append([]string{}, c.Add...)})
+		add(http.MethodPost, "/issues", map[string]any{
+			"title":  c.Title,
+			"body":   body,
+			"labels": append([]string{}, c.Add...),
+		})
 	case PullRequest:
-		add(http.MethodPost, "/pulls", map[string]any{"title": c.Title, "body": body, "head": c.Branch, "base": cmp.Or(c.Base, "(the default branch)")})
+		add(http.MethodPost, "/pulls", map[string]any{
+			"title": c.Title,
+			"body":  body,
+			"head":  c.Branch,
+			"base":  cmp.Or(c.Base, "(the default branch)"),
+		})
 	case CloseIssue:
 		add(http.MethodPatch, c.issuePath(), map[string]any{"state": "closed", "state_reason": "completed"})
 	case Push:
@@ -127,7 +136,9 @@ func (c *change) apply() (item githubapi.Item, err error) {
 		}
 	}
 	err = c.get(c.issuePath(), &item)
-	labelled := !slices.ContainsFunc(c.Remove, item.Has) && !slices.ContainsFunc(c.Add, func(name string) bool { return !item.Has(name) })
+	labelled := !slices.ContainsFunc(c.Remove, item.Has) && !slices.ContainsFunc(c.Add, func(name string) bool {
+		return !item.Has(name)
+	})
 	if err == nil && (c.Action == Label && !labelled || c.Action == CloseIssue && item.State != "closed") {
 		err = notReadBack("the change")
 	}
@@ -136,10 +147,12 @@ func (c *change) apply() (item githubapi.Item, err error) {
 
 // earlier looks for what an earlier attempt has posted. An open pull request between the same branches counts whoever opened it.
 func (c *change) earlier() (*githubapi.Item, error) {
-	since := "since=" + c.sent.First.Add(-24*time.Hour).UTC().Format(time.RFC3339) // the clocks may differ
+	since := "since=" + c.sent.First.Add(-24*time.Hour).UTC().Format(time.RFC3339) // The clocks may differ.
 	owner, _, _ := strings.Cut(c.Repo, "/")
 	path := map[string]string{
-		Comment: c.issuePath() + "/comments?" + since, CreateIssue: "/issues?state=all&" + since, PullRequest: "/pulls?state=all&head=" + url.QueryEscape(owner+":"+c.Branch),
+		Comment:     c.issuePath() + "/comments?" + since,
+		CreateIssue: "/issues?state=all&" + since,
+		PullRequest: "/pulls?state=all&head=" + url.QueryEscape(owner+":"+c.Branch),
 	}[c.Action]
 	if c.sent.First.IsZero() && c.Action != PullRequest {
 		return nil, nil
@@ -154,7 +167,8 @@ func (c *change) earlier() (*githubapi.Item, error) {
 }
 
 func (c *change) remember(at time.Time) error {
-	c.sent.First, c.sent.At = cmp.Or(c.sent.First, at), at
+	c.sent.First = cmp.Or(c.sent.First, at)
+	c.sent.At = at
 	state, _ := json.Marshal(c.sent)
 	return c.reporter.Checkpoint(c.ctx, state)
 }
@@ -175,7 +189,11 @@ func (c *change) postOnce() (item githubapi.Item, err error) {
 	if err != nil {
 		return item, err
 	}
-	path := map[string]string{Comment: fmt.Sprint("/issues/comments/", item.ID), CreateIssue: fmt.Sprint("/issues/", item.Number), PullRequest: fmt.Sprint("/pulls/", item.Number)}
+	path := map[string]string{
+		Comment:     fmt.Sprint("/issues/comments/", item.ID),
+		CreateIssue: fmt.Sprint("/issues/", item.Number),
+		PullRequest: fmt.Sprint("/pulls/", item.Number),
+	}
 	var posted githubapi.Item
 	if err = c.get(path[c.Action], &posted); err == nil && !strings.Contains(posted.Body, c.marker()) {
 		err = notReadBack("the post")

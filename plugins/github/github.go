@@ -66,7 +66,13 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 		schema["properties"].(document.Schema)[key].(document.Schema)["readOnly"] = true
 	}
 	text, err := json.Marshal(schema)
-	return executor.Description{Name: "github", Version: e.Version, ConfigSchema: text, Governed: true, ReadsEnvironment: true}, err
+	return executor.Description{
+		Name:             "github",
+		Version:          e.Version,
+		ConfigSchema:     text,
+		Governed:         true,
+		ReadsEnvironment: true,
+	}, err
 }
 
 // Probe implements executor.Executor.
@@ -78,7 +84,10 @@ func (Executor) Probe(ctx context.Context, given executor.Config) (executor.Heal
 	if err != nil {
 		return executor.Health{Message: err.Error()}, nil //nolint:nilerr // That is the answer.
 	}
-	return executor.Health{Ready: true, Message: "the policy allows " + cmp.Or(strings.Join(config.Policy.AllowedRepos, ", "), "no repository")}, nil
+	return executor.Health{
+		Ready:   true,
+		Message: "the policy allows " + cmp.Or(strings.Join(config.Policy.AllowedRepos, ", "), "no repository"),
+	}, nil
 }
 
 func read(order executor.Order) (c Config, err error) {
@@ -91,10 +100,14 @@ func read(order executor.Order) (c Config, err error) {
 	if c, err = ReadConfig(given); err != nil {
 		return c, err
 	}
-	target := func(key string) string { text, _ := order.Target[key].(string); return text }
+	target := func(key string) string {
+		text, _ := order.Target[key].(string)
+		return text
+	}
 	c.Repo, c.Path = cmp.Or(c.Repo, target("repo")), cmp.Or(c.Path, target("path"))
 	if w := order.Worktree; w != nil && w.Tip != w.Base {
-		c.Branch, c.Commit = cmp.Or(c.Branch, w.Branch), cmp.Or(c.Commit, w.Tip)
+		c.Branch = cmp.Or(c.Branch, w.Branch)
+		c.Commit = cmp.Or(c.Commit, w.Tip)
 	}
 	mask := secret.FromEnvironment(order.HostEnv, nil, nil).With(c.Token)
 	public := func(text string) string {
@@ -129,18 +142,31 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	if err != nil {
 		return executor.Result{}, err
 	}
-	c := &change{Config: config, ctx: ctx, order: order, reporter: reporter, api: config.Client(config.Repo), sent: sent{Key: order.IdempotencyKey}}
-	_ = json.Unmarshal(order.Checkpoint, &c.sent) // there is none at first
+	c := &change{
+		Config:   config,
+		ctx:      ctx,
+		order:    order,
+		reporter: reporter,
+		api:      config.Client(config.Repo),
+		sent:     sent{Key: order.IdempotencyKey},
+	}
+	_ = json.Unmarshal(order.Checkpoint, &c.sent) // There is none at first.
 	refusal := c.Policy.Refuses(c.Repo, c.Action)
 	if c.Policy.RequiresGate && order.GoAhead == executor.ByFlag && refusal == "" {
 		refusal = "the policy requires an approved gate, and --apply is none"
 	}
 	output := map[string]any{"action": c.Action, "repo": c.Repo, "applied": false}
-	result := executor.Result{Status: executor.Pass, Output: output, Evidence: []executor.Evidence{{Kind: "github_transport_receipt", Path: receiptName}}}
+	result := executor.Result{
+		Status:   executor.Pass,
+		Output:   output,
+		Evidence: []executor.Evidence{{Kind: "github_transport_receipt", Path: receiptName}},
+	}
 	var readBack any
 	switch {
 	case order.GoAhead == "":
-		c.api.Requests, output["requests"], result.Summary = c.plan(), c.plan(), "dry run: nothing was sent"
+		c.api.Requests = c.plan()
+		output["requests"] = c.plan()
+		result.Summary = "dry run: nothing was sent"
 		for _, request := range c.plan() {
 			body, _ := json.Marshal(request.Body)
 			fmt.Fprintf(reporter.Stdout(), "%s %s\n%s\n", request.Method, request.URL, body)
@@ -153,14 +179,25 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	default:
 		var item githubapi.Item
 		if item, err = c.apply(); err == nil {
-			readBack, output["applied"], output["url"], output["number"] = item, true, item.URL, item.Number
-			result.Checkpoint, _ = json.Marshal(c.sent) // the runner may yet refuse the result, and try again
-			result.Summary, result.ProviderLive = strings.TrimSpace(c.Action+" "+item.URL), true
+			readBack = item
+			output["applied"] = true
+			output["url"] = item.URL
+			output["number"] = item.Number
+			result.Checkpoint, _ = json.Marshal(c.sent) // The runner may yet refuse the result, and try again.
+			result.Summary = strings.TrimSpace(c.Action + " " + item.URL)
+			result.ProviderLive = true
 		}
 	}
 	receipt, _ := json.MarshalIndent(map[string]any{
-		"schema": "tau.github_transport_receipt.v1", "action": c.Action, "repo": c.Repo, "dry_run": order.GoAhead == "", "go_ahead": order.GoAhead,
-		"applied": output["applied"], "policy_refusal": refusal, "requests": c.api.Requests, "read_back": readBack,
+		"schema":         "tau.github_transport_receipt.v1",
+		"action":         c.Action,
+		"repo":           c.Repo,
+		"dry_run":        order.GoAhead == "",
+		"go_ahead":       order.GoAhead,
+		"applied":        output["applied"],
+		"policy_refusal": refusal,
+		"requests":       c.api.Requests,
+		"read_back":      readBack,
 	}, "", "  ")
 	kept := executor.WriteArtifact(order, receiptName, receipt)
 	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {

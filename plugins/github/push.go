@@ -25,7 +25,13 @@ func (c *change) branchIsThere() error {
 	var ref struct{ Object struct{ SHA string } }
 	err := c.get("/git/ref/heads/"+c.Branch, &ref)
 	if githubapi.IsMissing(err) || err == nil && ref.Object.SHA != c.Commit {
-		return executor.Errorf("github_branch_missing", "%s does not have %s at %.12s: a push must come first, and go to that repository", c.Repo, c.Branch, c.Commit)
+		return executor.Errorf(
+			"github_branch_missing",
+			"%s does not have %s at %.12s: a push must come first, and go to that repository",
+			c.Repo,
+			c.Branch,
+			c.Commit,
+		)
 	}
 	return err
 }
@@ -48,9 +54,15 @@ func (c *change) push(repo repository) error {
 	var said logs.Tail
 	cmd := executor.Command(c.order, c.reporter, "git", "push", "--no-follow-tags", "--no-recurse-submodules", "--", remote.Name, c.refspec())
 	tag := slices.DeleteFunc(cmd.Env, func(pair string) bool { return !strings.HasPrefix(pair, process.TagVar+"=") })
-	cmd.Dir, cmd.Env, cmd.Stderr = c.Path, slices.Concat(c.order.HostEnv, tag, []string{"GIT_TERMINAL_PROMPT=0"}), &said
+	cmd.Dir = c.Path
+	cmd.Env = slices.Concat(c.order.HostEnv, tag, []string{"GIT_TERMINAL_PROMPT=0"})
+	cmd.Stderr = &said
 	exit, err := cmd.Run(c.ctx)
-	c.api.Requests = append(c.api.Requests, githubapi.Request{Method: "git push", URL: remote.Name, Body: map[string]any{"refspec": c.refspec(), "exit_code": exit}})
+	c.api.Requests = append(c.api.Requests, githubapi.Request{
+		Method: "git push",
+		URL:    remote.Name,
+		Body:   map[string]any{"refspec": c.refspec(), "exit_code": exit},
+	})
 	if err != nil || exit != 0 {
 		return cmp.Or(err, executor.Errorf("push_failed", "git push exited %d:\n%s", exit, logs.Last(said.String(), 2<<10)))
 	}

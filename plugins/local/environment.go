@@ -36,18 +36,21 @@ func environment(order executor.Order) ([]string, error) {
 		"TAU_OUTPUT=" + filepath.Join(order.Paths.Scratch, command.OutputName),
 		"TAU_USAGE=" + filepath.Join(order.Paths.Scratch, usageName),
 	}
-	total, names := 0, map[string]string{}
+	total := 0
+	names := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(order.Inputs)) {
 		variable := "TAU_IN_" + notInName.ReplaceAllString(strings.ToUpper(name), "_")
 		if other, taken := names[variable]; taken {
 			return nil, executor.Errorf("invalid_inputs", "the inputs %q and %q would both be %s: rename one", other, name, variable)
 		}
 		value := inputText(order.Inputs[name])
-		if total += len(value); len(value) > maxInputBytes || total > maxInputsBytes || strings.Contains(value, "\x00") {
+		total += len(value)
+		if len(value) > maxInputBytes || total > maxInputsBytes || strings.Contains(value, "\x00") {
 			return nil, executor.Errorf("input_too_large",
 				"input %q (%d bytes) does not fit the environment: drop it, and read the value from the file that TAU_INPUT names", name, len(value))
 		}
-		names[variable], env = name, append(env, variable+"="+value)
+		names[variable] = name
+		env = append(env, variable+"="+value)
 	}
 	return env, nil
 }

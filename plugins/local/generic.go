@@ -25,8 +25,12 @@ func (g *generic) run(ctx context.Context, order executor.Order, cmd *executor.C
 	if err := os.Remove(g.ReceiptPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return executor.Result{}, err
 	}
-	path, context := filepath.Join(order.Paths.Scratch, "context.json"), g.context(order)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(g.ReceiptPath), 0o755), os.WriteFile(path, context, 0o600)); err != nil {
+	path := filepath.Join(order.Paths.Scratch, "context.json")
+	context := g.context(order)
+	if err := os.MkdirAll(filepath.Dir(g.ReceiptPath), 0o755); err != nil {
+		return executor.Result{}, err
+	}
+	if err := os.WriteFile(path, context, 0o600); err != nil {
 		return executor.Result{}, err
 	}
 	cmd.Env = append(cmd.Env, "TAU_GENERIC_DAG_CONTEXT="+path, "TAU_GENERIC_DAG_CONTEXT_SHA256="+digest.Of(context))
@@ -48,7 +52,8 @@ func (g *generic) run(ctx context.Context, order executor.Order, cmd *executor.C
 }
 
 func (g *generic) context(order executor.Order) []byte {
-	outputs, inputs := map[string]any{}, []any{}
+	outputs := map[string]any{}
+	inputs := []any{}
 	for _, accepted := range order.Predecessors {
 		outputs[accepted.NodeID] = accepted.Output
 	}
@@ -58,7 +63,10 @@ func (g *generic) context(order executor.Order) []byte {
 		}
 	}
 	context, _ := json.Marshal(map[string]any{
-		"schema": "tau.generic_dag_node_context.v1", "run_id": order.RunID, "node_id": order.NodeID, "accepted_inputs": inputs,
+		"schema":          "tau.generic_dag_node_context.v1",
+		"run_id":          order.RunID,
+		"node_id":         order.NodeID,
+		"accepted_inputs": inputs,
 	})
 	return context
 }
@@ -69,7 +77,8 @@ func (g *generic) check(receipt map[string]any, order executor.Order) error {
 			return fmt.Errorf("%s must be a list", key)
 		}
 	}
-	status, verdict := strings.ToUpper(text(receipt["status"])), strings.ToUpper(text(receipt["verdict"]))
+	status := strings.ToUpper(text(receipt["status"]))
+	verdict := strings.ToUpper(text(receipt["verdict"]))
 	switch {
 	case receipt["schema"] != receiptSchema:
 		return errors.New("schema must be " + receiptSchema)
@@ -102,10 +111,17 @@ func (g *generic) check(receipt map[string]any, order executor.Order) error {
 
 func (g *generic) claim(receipt map[string]any) executor.Result {
 	result := executor.Result{
-		Status: strings.ToUpper(text(receipt["status"])), Summary: text(receipt["handoff_summary"]), Output: object(receipt["accepted_output"]),
-		Usage:  new(usageOf(receipt["usage"], receipt["cost_estimate"])),
-		Mocked: receipt["mocked"] == true, ProviderLive: receipt["provider_live"] == true,
-		Evidence: []executor.Evidence{{Kind: "node_receipt", Path: g.ReceiptPath, Fields: map[string]any{"schema": receiptSchema}}},
+		Status:       strings.ToUpper(text(receipt["status"])),
+		Summary:      text(receipt["handoff_summary"]),
+		Output:       object(receipt["accepted_output"]),
+		Usage:        new(usageOf(receipt["usage"], receipt["cost_estimate"])),
+		Mocked:       receipt["mocked"] == true,
+		ProviderLive: receipt["provider_live"] == true,
+		Evidence: []executor.Evidence{{
+			Kind:   "node_receipt",
+			Path:   g.ReceiptPath,
+			Fields: map[string]any{"schema": receiptSchema},
+		}},
 	}
 	if strings.EqualFold(text(receipt["verdict"]), executor.Revise) {
 		result.Status = executor.Revise
@@ -116,12 +132,16 @@ func (g *generic) claim(receipt map[string]any) executor.Result {
 	for _, artifact := range list(receipt["artifacts"]) {
 		fields := object(artifact)
 		result.Evidence = append(result.Evidence, executor.Evidence{
-			Kind: text(fields["kind"]), Path: text(artifact) + text(fields["path"]), SHA256: text(fields["sha256"]),
+			Kind:   text(fields["kind"]),
+			Path:   text(artifact) + text(fields["path"]),
+			SHA256: text(fields["sha256"]),
 		})
 	}
 	if result.ProviderLive {
 		result.Evidence = append(result.Evidence, executor.Evidence{
-			Kind: "visible_log", Path: text(receipt["visible_log_path"]), SHA256: text(receipt["visible_log_sha256"]),
+			Kind:   "visible_log",
+			Path:   text(receipt["visible_log_path"]),
+			SHA256: text(receipt["visible_log_sha256"]),
 		})
 	}
 	return result

@@ -32,7 +32,8 @@ func (h *handoff) run(ctx context.Context, order executor.Order, cmd *executor.C
 	}
 	hash, _ := order.Goal["goal_hash"].(string)
 	stdout := &answerBuffer{}
-	cmd.Stdin, cmd.Stdout = append(line, '\n'), io.MultiWriter(cmd.Stdout, stdout)
+	cmd.Stdin = append(line, '\n')
+	cmd.Stdout = io.MultiWriter(cmd.Stdout, stdout)
 	cmd.Env = append(cmd.Env, "TAU_HANDOFF_SELECTED_AGENT="+name, "TAU_HANDOFF_ACTIVE_GOAL_HASH="+hash,
 		"TAU_HANDOFF_COMMAND_ARTIFACT_DIR="+order.Paths.Artifacts, "TAU_HANDOFF_AGENT_REGISTRY_ROOT="+h.Registry)
 	exit, err := cmd.Run(ctx)
@@ -44,7 +45,8 @@ func (h *handoff) run(ctx context.Context, order executor.Order, cmd *executor.C
 	case exit == 0:
 		return result, err
 	case err == nil && result.Status == executor.Blocked:
-		result.Next, result.ExitCode = "", &exit
+		result.Next = ""
+		result.ExitCode = &exit
 		return result, nil
 	}
 	// A crash is not an answer, so no edge may route it.
@@ -100,19 +102,33 @@ func (h *handoff) request(order executor.Order, name string) map[string]any {
 		}
 	}
 	node := map[string]any{
-		"dag_id": order.DagID, "node_id": order.NodeID, "agent": order.Agent, "executor": "local",
-		"goal": order.Goal, "target": order.Target, "required_evidence": append([]string{}, order.RequiredEvidence...),
+		"dag_id":            order.DagID,
+		"node_id":           order.NodeID,
+		"agent":             order.Agent,
+		"executor":          "local",
+		"goal":              order.Goal,
+		"target":            order.Target,
+		"required_evidence": append([]string{}, order.RequiredEvidence...),
 	}
 	maps.Copy(node, h.Node)
 	maps.Copy(context, map[string]any{
-		"dag_node_id": order.NodeID, "dag_agent_role": order.Agent, "tau_dag_node": node,
-		"last_failure": order.LastFailure, "course_correction": order.Correction, "inputs": order.Inputs,
+		"dag_node_id":       order.NodeID,
+		"dag_agent_role":    order.Agent,
+		"tau_dag_node":      node,
+		"last_failure":      order.LastFailure,
+		"course_correction": order.Correction,
+		"inputs":            order.Inputs,
 	})
 	return request
 }
 
 func (h *handoff) fresh(order executor.Order, earlier []executor.Accepted) map[string]any {
-	evidence := []any{map[string]any{"kind": "dag_contract", "schema": "tau.dag_contract.v1", "path": h.ContractPath, "sha256": "sha256:" + h.ContractSHA256}}
+	evidence := []any{map[string]any{
+		"kind":   "dag_contract",
+		"schema": "tau.dag_contract.v1",
+		"path":   h.ContractPath,
+		"sha256": "sha256:" + h.ContractSHA256,
+	}}
 	artifacts := []any{h.ContractPath}
 	for _, accepted := range earlier {
 		if accepted.Reply != nil {
@@ -123,19 +139,25 @@ func (h *handoff) fresh(order executor.Order, earlier []executor.Accepted) map[s
 		}
 		for _, item := range accepted.Evidence {
 			fields := map[string]any{"kind": item.Kind, "goal_hash": order.Goal["goal_hash"]}
-			if maps.Copy(fields, item.Fields); item.Path != "" {
-				fields["path"], artifacts = item.Path, append(artifacts, item.Path)
+			maps.Copy(fields, item.Fields)
+			if item.Path != "" {
+				fields["path"] = item.Path
+				artifacts = append(artifacts, item.Path)
 			}
 			evidence = append(evidence, fields)
 		}
 	}
-	status, required := "DAG_NODE_READY", order.RequiredEvidence
+	status := "DAG_NODE_READY"
+	required := order.RequiredEvidence
 	if h.Sequential {
-		status, required = "DAG_DISPATCH_REQUESTED", h.RequiredEvidence
+		status = "DAG_DISPATCH_REQUESTED"
+		required = h.RequiredEvidence
 	}
 	summary := order.DagID + " dispatches " + order.NodeID
 	return map[string]any{
-		"schema": handoffSchema, "goal": order.Goal, "previous_subagent": "human",
+		"schema":            handoffSchema,
+		"goal":              order.Goal,
+		"previous_subagent": "human",
 		"github":            map[string]any{"repo": text(order.Target["repo"]), "target": text(order.Target["target"])},
 		"context":           map[string]any{"summary": summary, "artifacts": artifacts},
 		"result":            map[string]any{"status": status, "summary": summary, "evidence": evidence},
@@ -159,7 +181,7 @@ func (h *handoff) relay(order executor.Order, accepted executor.Accepted) (reply
 		if _, err := os.Stat(path); err != nil || order.Sandbox != nil || strings.HasPrefix(path, h.RunDir+"/") {
 			object(item)["path"] = accepted.Evidence[i].Path
 			if object(item)["sha256"] != nil && !strings.HasSuffix(text(object(item)["sha256"]), accepted.Evidence[i].SHA256) {
-				object(item)["sha256"] = accepted.Evidence[i].SHA256 // the copy has a secret masked
+				object(item)["sha256"] = accepted.Evidence[i].SHA256 // The copy has a secret masked.
 			}
 		}
 	}

@@ -23,7 +23,12 @@ type Executor struct{ Version string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[command.Config]())
-	return executor.Description{Name: "local", Version: e.Version, ConfigSchema: schema, ExampleConfig: executor.Config{"command": []string{"true"}}}, err
+	return executor.Description{
+		Name:          "local",
+		Version:       e.Version,
+		ConfigSchema:  schema,
+		ExampleConfig: executor.Config{"command": []string{"true"}},
+	}, err
 }
 
 // Probe implements executor.Executor. The backend is this machine.
@@ -60,7 +65,12 @@ func exited(code int) executor.Result {
 	if code == 0 {
 		return executor.Result{Status: executor.Pass, ExitCode: &code}
 	}
-	return executor.Result{Status: executor.Fail, Code: "command_failed", Summary: fmt.Sprintf("exit status %d", code), ExitCode: &code}
+	return executor.Result{
+		Status:   executor.Fail,
+		Code:     "command_failed",
+		Summary:  fmt.Sprintf("exit status %d", code),
+		ExitCode: &code,
+	}
 }
 
 func runPlain(ctx context.Context, order executor.Order, cmd *executor.Cmd) (executor.Result, error) {

@@ -26,20 +26,32 @@ func readReply(stdout []byte, order executor.Order, given []any) (executor.Resul
 	}
 	if reply["schema"] == "tau.human_goal_change.v1" {
 		return executor.Result{
-			Status: executor.Blocked, Code: "goal_change_requested", ProposedGoal: reply["new_goal"],
-			Summary: "it proposes another goal, which only a person can apply",
+			Status:       executor.Blocked,
+			Code:         "goal_change_requested",
+			ProposedGoal: reply["new_goal"],
+			Summary:      "it proposes another goal, which only a person can apply",
 		}, nil
 	}
 	if problem := replyProblem(reply, order); problem != "" {
 		return executor.Result{}, executor.Errorf("malformed_handoff", "the reply is not a %s: %s", handoffSchema, problem)
 	}
-	said, goal, github := object(reply["result"]), object(reply["goal"]), object(reply["github"])
+	said := object(reply["result"])
+	goal := object(reply["goal"])
+	github := object(reply["github"])
 	result := executor.Result{
-		Summary: inputText(said["summary"]), Output: maps.Clone(said), Next: text(object(reply["next_agent"])["name"]),
-		Goal:     map[string]any{"goal_id": goal["goal_id"], "goal_version": goal["goal_version"], "goal_hash": goal["goal_hash"]},
-		Target:   map[string]any{"repo": github["repo"], "target": github["target"]},
-		Evidence: evidenceOf(list(said["evidence"]), given, order), Usage: new(usageOf(said["usage"])),
-		Mocked: said["mocked"] == true, ProviderLive: said["provider_live"] == true,
+		Summary: inputText(said["summary"]),
+		Output:  maps.Clone(said),
+		Next:    text(object(reply["next_agent"])["name"]),
+		Goal: map[string]any{
+			"goal_id":      goal["goal_id"],
+			"goal_version": goal["goal_version"],
+			"goal_hash":    goal["goal_hash"],
+		},
+		Target:       map[string]any{"repo": github["repo"], "target": github["target"]},
+		Evidence:     evidenceOf(list(said["evidence"]), given, order),
+		Usage:        new(usageOf(said["usage"])),
+		Mocked:       said["mocked"] == true,
+		ProviderLive: said["provider_live"] == true,
 	}
 	for _, key := range []string{"status", "summary", "evidence"} {
 		delete(result.Output, key)
@@ -49,7 +61,8 @@ func readReply(stdout []byte, order executor.Order, given []any) (executor.Resul
 			result.ProposedGoal = proposal
 		}
 	}
-	switch result.Status = strings.ToUpper(text(said["status"])); result.Status {
+	result.Status = strings.ToUpper(text(said["status"]))
+	switch result.Status {
 	case "COMPLETED":
 		result.Status = executor.Pass
 	case executor.Pass, executor.Revise, executor.Fail, executor.Blocked, executor.Waiting:
@@ -85,7 +98,10 @@ func replyProblem(reply map[string]any, order executor.Order) string {
 		return fmt.Sprintf("previous_subagent is %.60q, not %q", name, order.NodeID)
 	case text(reply["rationale"]) == "" || text(reply["stop_condition"]) == "" || text(object(reply["next_agent"])["name"]) == "":
 		return "rationale, stop_condition and next_agent.name must be text, and not empty"
-	case !isList || slices.ContainsFunc(required, func(v any) bool { _, isText := v.(string); return !isText }):
+	case !isList || slices.ContainsFunc(required, func(v any) bool {
+		_, isText := v.(string)
+		return !isText
+	}):
 		return "required_evidence must be a list of strings"
 	case !statusWord.MatchString(strings.ToUpper(text(object(reply["result"])["status"]))):
 		return "result.status must be a word such as PASS"
@@ -101,7 +117,12 @@ func evidenceOf(items, given []any, order executor.Order) (evidence []executor.E
 	}
 	for _, item := range items {
 		fields := object(item)
-		e := executor.Evidence{Kind: text(fields["kind"]), Path: text(fields["path"]), SHA256: text(fields["sha256"]), Fields: fields}
+		e := executor.Evidence{
+			Kind:   text(fields["kind"]),
+			Path:   text(fields["path"]),
+			SHA256: text(fields["sha256"]),
+			Fields: fields,
+		}
 		if name := text(item); isFile(name, order) {
 			e.Path = name
 		} else if name != "" {

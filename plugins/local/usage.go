@@ -29,7 +29,8 @@ func (m *meter) poll(last bool) error {
 	if errors.Is(err, fs.ErrNotExist) || err == nil && int64(len(text)) <= m.read {
 		return nil
 	}
-	objects, start := json.NewDecoder(bytes.NewReader(text[min(m.read, int64(len(text))):])), m.read
+	objects := json.NewDecoder(bytes.NewReader(text[min(m.read, int64(len(text))):]))
+	start := m.read
 	for objects.UseNumber(); err == nil; {
 		var fields map[string]any
 		if err = objects.Decode(&fields); err == nil {
@@ -54,7 +55,8 @@ func (m *meter) add(fields map[string]any) error {
 	call := usageOf(fields)
 	m.total.InputTokens += call.InputTokens
 	m.total.OutputTokens += call.OutputTokens
-	if m.unpriced = m.unpriced || call.CostUSD == nil; call.CostUSD != nil {
+	m.unpriced = m.unpriced || call.CostUSD == nil
+	if call.CostUSD != nil {
 		m.total.CostUSD = new(*call.CostUSD + *cmp.Or(m.total.CostUSD, new(0.0)))
 	}
 	if numbers == 0 || m.unpriced && m.total.CostUSD != nil {
@@ -64,15 +66,22 @@ func (m *meter) add(fields map[string]any) error {
 }
 
 // metered runs a command while reporting its usage, and ends it if that cannot be read.
-func metered(ctx context.Context, order executor.Order, reporter executor.Reporter, run func(context.Context) (executor.Result, error)) (executor.Result, error) {
+func metered(
+	ctx context.Context,
+	order executor.Order,
+	reporter executor.Reporter,
+	run func(context.Context) (executor.Result, error),
+) (executor.Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	m, unreadable := &meter{scratch: order.Paths.Scratch}, make(chan error)
+	m := &meter{scratch: order.Paths.Scratch}
+	unreadable := make(chan error)
 	polling := time.AfterFunc(usagePoll, func() {
 		var err error
 		for ticks := time.Tick(usagePoll); err == nil && ctx.Err() == nil; {
 			before := m.read
-			if err = m.poll(false); m.read > before {
+			err = m.poll(false)
+			if m.read > before {
 				reporter.Usage(m.total)
 			}
 			if err != nil {
@@ -87,7 +96,8 @@ func metered(ctx context.Context, order executor.Order, reporter executor.Report
 	})
 	result, err := run(ctx)
 	var fault error
-	if stop(); !polling.Stop() {
+	stop()
+	if !polling.Stop() {
 		fault = <-unreadable
 	}
 	if fault == nil {

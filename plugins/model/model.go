@@ -31,7 +31,13 @@ type Executor struct{ Version string }
 
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
-	return executor.Description{Name: "model", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), Model: true, RunsNothing: true}, nil
+	return executor.Description{
+		Name:         "model",
+		Version:      e.Version,
+		ConfigSchema: chat.ConfigSchema[Config](),
+		Model:        true,
+		RunsNothing:  true,
+	}, nil
 }
 
 // Probe implements executor.Executor.
@@ -87,8 +93,11 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 		switch {
 		case problem == "":
 			return executor.Result{
-				Status: executor.Pass, Summary: reply.Content, ProviderLive: true, Output: map[string]any{"answer": answer, "stats": client.Stats},
-				Evidence: []executor.Evidence{{Kind: "answer", Path: answerName}},
+				Status:       executor.Pass,
+				Summary:      reply.Content,
+				ProviderLive: true,
+				Output:       map[string]any{"answer": answer, "stats": client.Stats},
+				Evidence:     []executor.Evidence{{Kind: "answer", Path: answerName}},
 			}, executor.WriteArtifact(order, answerName, []byte(reply.Content+"\n"))
 		case client.Stats.Turns > 1 || reply.Cut:
 			return executor.Result{Status: executor.Blocked, Code: code, Summary: problem, ProviderLive: true}, nil
@@ -119,7 +128,8 @@ func askInRounds(ctx context.Context, order executor.Order, config Config, clien
 			return rounds.Reply{}, err
 		}
 		reply, err := client.Ask(ctx, config.conversation(turn.Prompt))
-		if turn.Meta["stats"] = client.Stats; reply.Cut {
+		turn.Meta["stats"] = client.Stats
+		if reply.Cut {
 			reply.Content = "The answer reached max_tokens before its end."
 		}
 		return rounds.Reply{Text: reply.Content, Sent: turn.Prompt}, err

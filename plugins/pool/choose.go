@@ -48,7 +48,8 @@ func Match(agents []Agent, word string) (string, error) {
 
 // Choose picks the agent with the most keywords in the question. agents is nil if the listing is unreachable.
 func (c Config) Choose(agents []Agent, question string) string {
-	best, most := c.DefaultAgent, 0
+	best := c.DefaultAgent
+	most := 0
 	for _, id := range slices.Sorted(maps.Keys(c.Keywords)) {
 		hits := 0
 		for _, keyword := range c.Keywords[id] {
@@ -57,7 +58,8 @@ func (c Config) Choose(agents []Agent, question string) string {
 			}
 		}
 		if hits > most && id != c.Caller && (agents == nil || find(agents, id) >= 0) {
-			best, most = id, hits
+			best = id
+			most = hits
 		}
 	}
 	return best

@@ -26,7 +26,8 @@ var (
 
 // cutEcho removes the instruction from the start of text, however the terminal has wrapped it.
 func cutEcho(text, instruction string) string {
-	rest, found := text[len(echoStart.FindString(text)):], false
+	rest := text[len(echoStart.FindString(text)):]
+	found := false
 	for word := range strings.FieldsSeq(instruction) {
 		if rest, found = strings.CutPrefix(strings.TrimLeftFunc(rest, unicode.IsSpace), word); !found {
 			return text
@@ -41,7 +42,9 @@ func cutEcho(text, instruction string) string {
 // clean drops the lines that a terminal adds to an answer. It changes no line, and leaves code blocks whole.
 func clean(screen, instruction string) string {
 	var kept []string
-	fence, inBox, underFrame := "", false, false
+	fence := ""
+	inBox := false
+	underFrame := false
 	for rest := logs.WithoutColours(screen); rest != ""; {
 		if len(kept) == 0 {
 			rest = cutEcho(rest, instruction)
@@ -62,10 +65,15 @@ func clean(screen, instruction string) string {
 		case frame.MatchString(bare):
 			underFrame = len(kept) > 0
 			continue
-		case underFrame && statusBar.MatchString(bare), inBox, wasInBox && strings.HasPrefix(bare, "╰"), debris.MatchString(bare), bare == "" && len(kept) == 0:
+		case underFrame && statusBar.MatchString(bare),
+			inBox,
+			wasInBox && strings.HasPrefix(bare, "╰"),
+			debris.MatchString(bare),
+			bare == "" && len(kept) == 0:
 			continue
 		}
-		kept, underFrame = append(kept, line), underFrame && bare == ""
+		kept = append(kept, line)
+		underFrame = underFrame && bare == ""
 	}
 	return strings.TrimRightFunc(strings.Join(kept, "\n"), unicode.IsSpace)
 }

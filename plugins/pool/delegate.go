@@ -60,11 +60,16 @@ func (d *delegation) run(ctx context.Context) (executor.Result, error) {
 }
 
 func (d *delegation) deliveryUnknown(why any) error {
-	return executor.Errorf("delivery_unknown", "%s may have the work, so it is not sent again (%v): look at the agent before you ask afresh", d.sent.Agent, why)
+	return executor.Errorf(
+		"delivery_unknown",
+		"%s may have the work, so it is not sent again (%v): look at the agent before you ask afresh",
+		d.sent.Agent,
+		why,
+	)
 }
 
 func (d *delegation) send(ctx context.Context) (reply, error) {
-	agents, _ := d.Agents(ctx) // without a listing the agent is still tried
+	agents, _ := d.Agents(ctx) // Without a listing the agent is still tried.
 	agent := cmp.Or(d.Agent, d.Choose(agents, d.Instruction))
 	if err := d.Refuse(agents, agent); err != nil {
 		return reply{}, err
@@ -73,7 +78,12 @@ func (d *delegation) send(ctx context.Context) (reply, error) {
 		return reply{}, err
 	}
 	seconds := cmp.Or(d.TimeoutSec, max(int(time.Until(d.order.Deadline).Seconds()), 0), 180)
-	r, err := d.call(ctx, http.MethodPost, map[string]any{"to_agent": agent, "instruction": d.Instruction, "mode": d.Mode, "timeout_sec": seconds}, d.Caller, "delegate")
+	r, err := d.call(ctx, http.MethodPost, map[string]any{
+		"to_agent":    agent,
+		"instruction": d.Instruction,
+		"mode":        d.Mode,
+		"timeout_sec": seconds,
+	}, d.Caller, "delegate")
 	var refusal error
 	switch id := r.field("task_id"); {
 	case neverConnected(err):
@@ -113,7 +123,13 @@ func (d *delegation) poll(ctx context.Context) (reply, error) {
 		case len(r.body) > maxReplyBytes:
 			return reply{}, err
 		case r.status/100 == 4 && r.status != http.StatusTooManyRequests:
-			return r, executor.Errorf("task_lost", "the pool answers HTTP %d for task %s: look at %s before you ask afresh", r.status, d.sent.TaskID, d.sent.Agent)
+			return r, executor.Errorf(
+				"task_lost",
+				"the pool answers HTTP %d for task %s: look at %s before you ask afresh",
+				r.status,
+				d.sent.TaskID,
+				d.sent.Agent,
+			)
 		case err != nil || !r.ok():
 		case r.state() == "":
 			return r, executor.Errorf("pool_error", "task %s has no status: see %s", d.sent.TaskID, rawName)
@@ -133,8 +149,14 @@ func (d *delegation) poll(ctx context.Context) (reply, error) {
 
 func (d *delegation) result(r reply) (executor.Result, error) {
 	problem := r.field("error")
-	if slices.Contains(failed, r.state()) || r.isPending() || problem != nil && problem != "" && problem != false || r.field("ok") == false || r.field("success") == false {
-		return executor.Result{}, executor.Errorf("delegation_failed", "the pool says %.300s; after a timeout %s may still be at work, so try /talk-to", r.body, d.sent.Agent)
+	if slices.Contains(failed, r.state()) || r.isPending() || problem != nil && problem != "" && problem != false || r.field("ok") == false ||
+		r.field("success") == false {
+		return executor.Result{}, executor.Errorf(
+			"delegation_failed",
+			"the pool says %.300s; after a timeout %s may still be at work, so try /talk-to",
+			r.body,
+			d.sent.Agent,
+		)
 	}
 	fits := false
 	for _, path := range d.AnswerFields {
@@ -142,13 +164,21 @@ func (d *delegation) result(r reply) (executor.Result, error) {
 		fits = fits || isText
 		if answer := clean(text, d.Instruction); answer != "" {
 			return executor.Result{
-				Status: executor.Pass, Summary: answer, ProviderLive: true, Evidence: []executor.Evidence{{Kind: "answer", Path: answerName}},
-				Output: map[string]any{"answer": answer, "agent": d.sent.Agent, "task_id": d.sent.TaskID},
+				Status:       executor.Pass,
+				Summary:      answer,
+				ProviderLive: true,
+				Evidence:     []executor.Evidence{{Kind: "answer", Path: answerName}},
+				Output:       map[string]any{"answer": answer, "agent": d.sent.Agent, "task_id": d.sent.TaskID},
 			}, executor.WriteArtifact(d.order, answerName, []byte(answer+"\n"))
 		}
 	}
 	if fits {
 		return executor.Result{}, executor.Errorf("no_answer", "%s sent nothing but an echo or its terminal's screen: see %s", d.sent.Agent, rawName)
 	}
-	return executor.Result{}, executor.Errorf("answer_field_unknown", "the reply has no text at %s: set answer_fields to fit %.300s", strings.Join(d.AnswerFields, ", "), r.body)
+	return executor.Result{}, executor.Errorf(
+		"answer_field_unknown",
+		"the reply has no text at %s: set answer_fields to fit %.300s",
+		strings.Join(d.AnswerFields, ", "),
+		r.body,
+	)
 }

@@ -32,13 +32,26 @@ type Config struct {
 // ReadConfig fills in the defaults.
 func ReadConfig(given executor.Config) (c Config, err error) {
 	err = chat.Decode(given, &c)
-	c.BaseURL, c.Caller, c.DefaultAgent = cmp.Or(c.BaseURL, "http://localhost:8086"), cmp.Or(c.Caller, "tau-run"), cmp.Or(c.DefaultAgent, "dora")
-	c.Mode, c.PollSeconds = cmp.Or(c.Mode, "async"), cmp.Or(c.PollSeconds, 2)
+	c.BaseURL = cmp.Or(c.BaseURL, "http://localhost:8086")
+	c.Caller = cmp.Or(c.Caller, "tau-run")
+	c.DefaultAgent = cmp.Or(c.DefaultAgent, "dora")
+	c.Mode = cmp.Or(c.Mode, "async")
+	c.PollSeconds = cmp.Or(c.PollSeconds, 2)
 	if c.Keywords == nil {
 		c.Keywords = defaultKeywords
 	}
 	if len(c.AnswerFields) == 0 {
-		c.AnswerFields = []string{"result", "response", "answer", "output", "result.response", "result.answer", "result.output", "result.text", "text"}
+		c.AnswerFields = []string{
+			"result",
+			"response",
+			"answer",
+			"output",
+			"result.response",
+			"result.answer",
+			"result.output",
+			"result.text",
+			"text",
+		}
 	}
 	if u, bad := url.Parse(c.BaseURL); err == nil && (bad != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		err = executor.Errorf("invalid_config", "the pool's base_url must start with http:// or https://")
@@ -52,7 +65,14 @@ type Executor struct{ Version string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[Config]())
-	return executor.Description{Name: "pool", Version: e.Version, ConfigSchema: schema, Model: true, RunsNothing: true, Asking: &executor.Asking{NameKey: "agent", PromptKey: "instruction"}}, err
+	return executor.Description{
+		Name:         "pool",
+		Version:      e.Version,
+		ConfigSchema: schema,
+		Model:        true,
+		RunsNothing:  true,
+		Asking:       &executor.Asking{NameKey: "agent", PromptKey: "instruction"},
+	}, err
 }
 
 // Probe implements executor.Executor.
@@ -75,7 +95,8 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 		return executor.Result{}, err
 	}
 	goal, _ := order.Goal["summary"].(string)
-	if config.Instruction = cmp.Or(config.Instruction, goal); config.Instruction == "" {
+	config.Instruction = cmp.Or(config.Instruction, goal)
+	if config.Instruction == "" {
 		return executor.Result{}, executor.Errorf("invalid_config", "give config.instruction, or the goal a summary")
 	}
 	d := delegation{Config: config, order: order, reporter: reporter}

@@ -41,7 +41,11 @@ func (s *step) published() *ledger {
 
 func (s *step) checkVacant() error {
 	if entries, err := os.ReadDir(s.destination()); s.published() == nil && (len(entries) > 0 || err != nil && !errors.Is(err, os.ErrNotExist)) {
-		return executor.Errorf("publish_path_taken", "%s holds something else, and nothing is overwritten: move it, or give another --publish-path", s.destination())
+		return executor.Errorf(
+			"publish_path_taken",
+			"%s holds something else, and nothing is overwritten: move it, or give another --publish-path",
+			s.destination(),
+		)
 	}
 	return nil
 }
@@ -49,10 +53,12 @@ func (s *step) checkVacant() error {
 // publish makes the files of the nodes before it appear in one rename, so that a second attempt finds all of them or none.
 func (s *step) publish() (executor.Result, error) {
 	to := s.destination()
-	l, paths := ledger{"tau.publication_ledger.v1", s.order.RunID, map[string]string{}}, map[string]string{}
+	l := ledger{"tau.publication_ledger.v1", s.order.RunID, map[string]string{}}
+	paths := map[string]string{}
 	for _, before := range s.order.Predecessors {
 		for _, file := range before.Evidence {
-			l.Files[filepath.Base(file.Path)], paths[filepath.Base(file.Path)] = file.SHA256, file.Path
+			l.Files[filepath.Base(file.Path)] = file.SHA256
+			paths[filepath.Base(file.Path)] = file.Path
 		}
 	}
 	if earlier := s.published(); earlier != nil && !maps.Equal(earlier.Files, l.Files) {
@@ -62,7 +68,13 @@ func (s *step) publish() (executor.Result, error) {
 	}
 	staging := filepath.Join(filepath.Dir(to), "."+filepath.Base(to)+"."+s.order.RunID)
 	defer os.RemoveAll(staging)
-	if err := errors.Join(s.checkVacant(), os.RemoveAll(staging), os.MkdirAll(staging, 0o755)); err != nil {
+	if err := s.checkVacant(); err != nil {
+		return executor.Result{}, err
+	}
+	if err := os.RemoveAll(staging); err != nil {
+		return executor.Result{}, err
+	}
+	if err := os.MkdirAll(staging, 0o755); err != nil {
 		return executor.Result{}, err
 	}
 	err := durable.WriteJSON(filepath.Join(staging, ledgerName), l)
@@ -70,10 +82,14 @@ func (s *step) publish() (executor.Result, error) {
 		text, unread := os.ReadFile(path)
 		err = errors.Join(err, unread, durable.WriteFile(filepath.Join(staging, name), text))
 	}
-	if err == nil {
-		err = errors.Join(syscall.Rename(staging, to), durable.Sync(filepath.Dir(to))) // os.Rename would refuse an empty folder
-	}
 	if err != nil {
+		return executor.Result{}, err
+	}
+	// Unlike os.Rename, this replaces an empty folder.
+	if err := syscall.Rename(staging, to); err != nil {
+		return executor.Result{}, err
+	}
+	if err := durable.Sync(filepath.Dir(to)); err != nil {
 		return executor.Result{}, err
 	}
 	return passed(map[string]any{"path": to}, "published to %s", to)

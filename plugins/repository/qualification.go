@@ -33,7 +33,11 @@ func (s *step) capture() (executor.Result, error) {
 	if err := s.checkVacant(); err != nil {
 		return executor.Result{}, err
 	}
-	return passed(map[string]any{"repository": s.order.Target["path"], "commit": s.order.Worktree.Tip, "project": s.detect()}, "%.12s", s.order.Worktree.Tip)
+	return passed(map[string]any{
+		"repository": s.order.Target["path"],
+		"commit":     s.order.Worktree.Tip,
+		"project":    s.detect(),
+	}, "%.12s", s.order.Worktree.Tip)
 }
 
 func readme(dir string) string {
@@ -59,11 +63,19 @@ func (s *step) documentation() (executor.Result, error) {
 			continue
 		}
 		if _, err := os.Stat(filepath.Join(work, to.Path)); err != nil {
-			return executor.Result{}, executor.Errorf("documentation_link_broken", "%s links to %s, which the commit does not have", readme(work), to.Path)
+			return executor.Result{}, executor.Errorf(
+				"documentation_link_broken",
+				"%s links to %s, which the commit does not have",
+				readme(work),
+				to.Path,
+			)
 		}
 		links++
 	}
-	return passed(map[string]any{"documentation": map[string]any{"readme": readme(work), "links_checked": links}}, "%s, and the %d files that it links to", readme(work), links)
+	return passed(map[string]any{"documentation": map[string]any{
+		"readme":        readme(work),
+		"links_checked": links,
+	}}, "%s, and the %d files that it links to", readme(work), links)
 }
 
 // tally notes what a test runner says, however much it prints.
@@ -81,12 +93,14 @@ func (t *tally) Write(p []byte) (int, error) {
 
 // shell runs the given or else the detected command, and fails unless it exits 0.
 func (s *step) shell(detected, failure string) (command string, printed *tally, err error) {
-	command, printed = cmp.Or(s.Command, detected), &tally{}
+	command = cmp.Or(s.Command, detected)
+	printed = &tally{}
 	if setup := s.detect().Setup; setup != "" && s.Command == "" {
 		command = setup + " && " + command
 	}
 	cmd := executor.Command(s.order, s.reporter, "/bin/sh", "-ec", command)
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, printed), io.MultiWriter(cmd.Stderr, printed)
+	cmd.Stdout = io.MultiWriter(cmd.Stdout, printed)
+	cmd.Stderr = io.MultiWriter(cmd.Stderr, printed)
 	exit, err := cmd.Run(s.ctx)
 	if err == nil && exit != 0 {
 		err = executor.Errorf(failure, "%q exited %d:\n%s", command, exit, logs.Last(printed.String(), 4<<10))
@@ -118,9 +132,17 @@ func (s *step) tests() (executor.Result, error) {
 	end := logs.WithoutColours(printed.String())
 	counted := printed.sawPass.Load() || onePassed.MatchString(end)
 	if !counted && (s.Command == "" && detected.Kind != "make" || ranNone.MatchString(end) && !strings.Contains("\n"+end, "\nok ")) {
-		return executor.Result{}, executor.Errorf("no_tests", "%q exited 0, but names no test that passed: add one, or vouch for a command with --test-command", command)
+		return executor.Result{}, executor.Errorf(
+			"no_tests",
+			"%q exited 0, but names no test that passed: add one, or vouch for a command with --test-command",
+			command,
+		)
 	}
-	return passed(map[string]any{"tests": map[string]any{"command": command, "exit_code": 0, "output_names_a_passed_test": counted}}, "%s", command)
+	return passed(map[string]any{"tests": map[string]any{
+		"command":                    command,
+		"exit_code":                  0,
+		"output_names_a_passed_test": counted,
+	}}, "%s", command)
 }
 
 func (s *step) build() (executor.Result, error) {

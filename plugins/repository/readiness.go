@@ -16,7 +16,9 @@ import (
 const mostListed = 100
 
 // runnersOwn is what a run whose folder is in the checkout has put there.
-var runnersOwn = regexp.MustCompile(`^(lock$|unsealed$|events\.jsonl$|dag-(chart\.|receipt\.json$)|contract\.admitted\.|nodes/[a-z]+-(repository|readiness)/|previous/\d{8}T|results/repository-)`)
+var runnersOwn = regexp.MustCompile(
+	`^(lock$|unsealed$|events\.jsonl$|dag-(chart\.|receipt\.json$)|contract\.admitted\.|nodes/[a-z]+-(repository|readiness)/|previous/\d{8}T|results/repository-)`,
+)
 
 // inspect reads the person's own checkout, and changes nothing.
 func (s *step) inspect() (executor.Result, error) {
@@ -29,7 +31,8 @@ func (s *step) inspect() (executor.Result, error) {
 		return executor.Result{}, err
 	}
 	run, _ := filepath.EvalSymlinks(s.order.Paths.Run)
-	dirty, unfinished := []string{}, ""
+	dirty := []string{}
+	unfinished := ""
 	for entry := range strings.SplitSeq(status, "\x00") {
 		if len(entry) < 4 {
 			continue
@@ -54,27 +57,41 @@ func (s *step) inspect() (executor.Result, error) {
 	}
 	commit := optional("rev-parse", "--verify", "HEAD")
 	return passed(map[string]any{
-		"repository": top, "commit": commit, "branch": optional("branch", "--show-current"), "upstream": optional("rev-parse", "--abbrev-ref", "@{upstream}"),
-		"commits_ahead": optional("rev-list", "--count", "@{upstream}.."), "commits_behind": optional("rev-list", "--count", "..@{upstream}"),
-		"clean": len(dirty) == 0, "dirty_count": len(dirty), "dirty_files": dirty[:min(len(dirty), mostListed)], "unfinished_operation": unfinished,
-		"project": project.Detect(project.InFolder(top)), "readme": readme(top),
+		"repository":           top,
+		"commit":               commit,
+		"branch":               optional("branch", "--show-current"),
+		"upstream":             optional("rev-parse", "--abbrev-ref", "@{upstream}"),
+		"commits_ahead":        optional("rev-list", "--count", "@{upstream}.."),
+		"commits_behind":       optional("rev-list", "--count", "..@{upstream}"),
+		"clean":                len(dirty) == 0,
+		"dirty_count":          len(dirty),
+		"dirty_files":          dirty[:min(len(dirty), mostListed)],
+		"unfinished_operation": unfinished,
+		"project":              project.Detect(project.InFolder(top)),
+		"readme":               readme(top),
 	}, "%s at %.12s, with %d changed or untracked files", top, cmp.Or(commit, "no commit"), len(dirty))
 }
 
 func (s *step) validate() (executor.Result, error) {
 	facts := s.found()
-	facts["status"], facts["require_clean"], facts["does_not_prove"] = "READY", s.RequireClean, []string{"that the repository builds, or that its tests pass"}
+	facts["status"] = "READY"
+	facts["require_clean"] = s.RequireClean
+	facts["does_not_prove"] = []string{"that the repository builds, or that its tests pass"}
 	result := executor.Result{Status: executor.Blocked, Output: facts}
 	switch commit, _ := facts["commit"].(string); {
 	case commit == "":
-		result.Code, result.Summary = "empty_repository", "there is no commit: make one"
+		result.Code = "empty_repository"
+		result.Summary = "there is no commit: make one"
 	case facts["unfinished_operation"] != "":
-		result.Code, result.Summary = "operation_in_progress", fmt.Sprintf("a %s is under way: finish or abort it", facts["unfinished_operation"])
+		result.Code = "operation_in_progress"
+		result.Summary = fmt.Sprintf("a %s is under way: finish or abort it", facts["unfinished_operation"])
 	case s.RequireClean && facts["clean"] != true:
-		result.Code, result.Summary = "dirty_repository", fmt.Sprintf("%v files are changed or untracked: commit or stash them, and run the workflow again", facts["dirty_count"])
+		result.Code = "dirty_repository"
+		result.Summary = fmt.Sprintf("%v files are changed or untracked: commit or stash them, and run the workflow again", facts["dirty_count"])
 	default:
 		return passed(facts, "READY")
 	}
-	facts["status"], facts["blocker"] = "NOT_READY", result.Summary
+	facts["status"] = "NOT_READY"
+	facts["blocker"] = result.Summary
 	return result, s.writeReport(facts)
 }

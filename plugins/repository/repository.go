@@ -52,8 +52,15 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	}
 	s.Command = strings.TrimSpace(s.Command)
 	return map[string]func() (executor.Result, error){
-		"inspect": s.inspect, "validate": s.validate, "report": s.report, "capture": s.capture, "documentation": s.documentation,
-		"tests": s.tests, "package": s.build, "publish": s.publish, "finalize": s.finalize,
+		"inspect":       s.inspect,
+		"validate":      s.validate,
+		"report":        s.report,
+		"capture":       s.capture,
+		"documentation": s.documentation,
+		"tests":         s.tests,
+		"package":       s.build,
+		"publish":       s.publish,
+		"finalize":      s.finalize,
 	}[s.Step]()
 }
 
@@ -65,7 +72,8 @@ func passed(output map[string]any, format string, args ...any) (executor.Result,
 func (s *step) git(dir string, args ...string) (string, error) {
 	var out, complaint strings.Builder
 	cmd := executor.Command(s.order, s.reporter, append([]string{"git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", dir}, args...)...)
-	cmd.Stdout, cmd.Stderr = &out, &complaint
+	cmd.Stdout = &out
+	cmd.Stderr = &complaint
 	exit, err := cmd.Run(s.ctx)
 	if err == nil && exit != 0 {
 		err = errors.New(strings.TrimSpace(complaint.String()))
@@ -95,7 +103,9 @@ func (s *step) report() (executor.Result, error) {
 
 func (s *step) writeReport(facts map[string]any) error {
 	name := strings.TrimPrefix(s.order.DagID, "durable-")
-	facts["schema"], facts["goal"], facts["run_id"] = "tau."+strings.ReplaceAll(name, "-", "_")+".v1", s.order.Goal["summary"], s.order.RunID
+	facts["schema"] = "tau." + strings.ReplaceAll(name, "-", "_") + ".v1"
+	facts["goal"] = s.order.Goal["summary"]
+	facts["run_id"] = s.order.RunID
 	text, _ := json.MarshalIndent(facts, "", "  ")
 	markdown := fmt.Sprintf("# %s: %s\n\n", name, facts["status"])
 	for _, key := range slices.Sorted(maps.Keys(facts)) {
@@ -103,7 +113,10 @@ func (s *step) writeReport(facts map[string]any) error {
 			markdown += bullet(key, facts[key], "")
 		}
 	}
-	return errors.Join(executor.WriteArtifact(s.order, name+".json", append(text, '\n')), executor.WriteArtifact(s.order, name+".md", []byte(markdown)))
+	return errors.Join(
+		executor.WriteArtifact(s.order, name+".json", append(text, '\n')),
+		executor.WriteArtifact(s.order, name+".md", []byte(markdown)),
+	)
 }
 
 // bullet puts each value in a code span, where a file's name cannot be taken for Markdown.

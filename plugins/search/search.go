@@ -38,14 +38,22 @@ type Executor struct{ Version string }
 
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
-	return executor.Description{Name: "search", Version: e.Version, ConfigSchema: chat.ConfigSchema[Config](), RunsNothing: true, Research: true}, nil
+	return executor.Description{
+		Name:         "search",
+		Version:      e.Version,
+		ConfigSchema: chat.ConfigSchema[Config](),
+		RunsNothing:  true,
+		Research:     true,
+	}, nil
 }
 
 // Probe implements executor.Executor. It spends one query.
 func (e Executor) Probe(ctx context.Context, given executor.Config) (executor.Health, error) {
 	var config Config
 	err := chat.Decode(given, &config)
-	if config.Query, config.Count = "brave search api", 1; err == nil {
+	config.Query = "brave search api"
+	config.Count = 1
+	if err == nil {
 		_, err = config.find(ctx)
 	}
 	if err != nil {
@@ -62,7 +70,8 @@ func (Executor) Execute(ctx context.Context, order executor.Order, _ executor.Re
 	}
 	input, _ := order.Inputs["query"].(string)
 	words := strings.Fields(redact.Text(cmp.Or(config.Query, input)))
-	if config.Query = strings.Join(words, " "); len(words) == 0 || len(words) > 50 || utf8.RuneCountInString(config.Query) > 400 {
+	config.Query = strings.Join(words, " ")
+	if len(words) == 0 || len(words) > 50 || utf8.RuneCountInString(config.Query) > 400 {
 		return executor.Result{}, executor.Errorf("invalid_config", "give a query of 1 to 50 words, and at most 400 characters")
 	}
 	sources, err := config.find(ctx)
@@ -71,12 +80,24 @@ func (Executor) Execute(ctx context.Context, order executor.Order, _ executor.Re
 	} else if err != nil {
 		return executor.Result{}, err
 	} else if len(sources) == 0 {
-		return executor.Result{Status: executor.Fail, Code: "no_sources", Summary: fmt.Sprintf("nothing was found for %q", config.Query), ProviderLive: true}, nil
+		return executor.Result{
+			Status:       executor.Fail,
+			Code:         "no_sources",
+			Summary:      fmt.Sprintf("nothing was found for %q", config.Query),
+			ProviderLive: true,
+		}, nil
 	}
 	summary := fmt.Sprintf("%d sources for %q", len(sources), config.Query)
 	packet, _ := json.MarshalIndent(research.Packet{
-		Schema: "tau.research_source_packet.v1", SourceType: "web", Method: "brave", Query: config.Query, RetrievedAt: time.Now().UTC().Format(time.RFC3339),
-		Summary: summary, Classification: "design_input", Sources: sources, Limitations: []string{"These are the search engine's excerpts, unread and unrated."},
+		Schema:         "tau.research_source_packet.v1",
+		SourceType:     "web",
+		Method:         "brave",
+		Query:          config.Query,
+		RetrievedAt:    time.Now().UTC().Format(time.RFC3339),
+		Summary:        summary,
+		Classification: "design_input",
+		Sources:        sources,
+		Limitations:    []string{"These are the search engine's excerpts, unread and unrated."},
 	}, "", "  ")
 	receipt, err := research.Check(document.Parse(packetName, packet))
 	if err != nil {
@@ -84,14 +105,20 @@ func (Executor) Execute(ctx context.Context, order executor.Order, _ executor.Re
 	}
 	text, _ := json.MarshalIndent(receipt, "", "  ")
 	return executor.Result{
-		Status: executor.Pass, Summary: summary, ProviderLive: true, Mocked: config.BaseURL != "",
-		Output:   map[string]any{"query": config.Query, "use": receipt.Use, "sources": sources},
-		Evidence: []executor.Evidence{{Kind: "research_source_receipt", Path: receiptName}},
+		Status:       executor.Pass,
+		Summary:      summary,
+		ProviderLive: true,
+		Mocked:       config.BaseURL != "",
+		Output:       map[string]any{"query": config.Query, "use": receipt.Use, "sources": sources},
+		Evidence:     []executor.Evidence{{Kind: "research_source_receipt", Path: receiptName}},
 	}, errors.Join(executor.WriteArtifact(order, packetName, packet), executor.WriteArtifact(order, receiptName, text))
 }
 
 // A redirect would carry the key to another host.
-var client = http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = http.Client{
+	Timeout:       30 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 func (c Config) find(ctx context.Context) (sources []research.Source, err error) {
 	if strings.TrimSpace(c.APIKey) == "" {
@@ -118,12 +145,23 @@ func (c Config) find(ctx context.Context) (sources []research.Source, err error)
 	if response.StatusCode == http.StatusTooManyRequests {
 		return nil, &executor.RateLimit{Wait: untilReset(response.Header)}
 	} else if response.StatusCode != http.StatusOK || err != nil || json.Unmarshal(body, &found) != nil {
-		return nil, executor.Errorf("search_failed", "%s answered %d, so check the key: %.200s", request.URL.Host, response.StatusCode, strings.Join(strings.Fields(string(body)), " "))
+		return nil, executor.Errorf(
+			"search_failed",
+			"%s answered %d, so check the key: %.200s",
+			request.URL.Host,
+			response.StatusCode,
+			strings.Join(strings.Fields(string(body)), " "),
+		)
 	}
 	for _, hit := range found.Web.Results {
 		if title := cmp.Or(strings.TrimSpace(hit.Title), hit.URL); research.IsWeb(hit.URL) {
 			excerpt := html.UnescapeString(cmp.Or(strings.TrimSpace(hit.Description), title))
-			sources = append(sources, research.Source{Title: html.UnescapeString(title), URL: hit.URL, Relevance: "MEDIUM", ClaimsSupported: []string{excerpt}})
+			sources = append(sources, research.Source{
+				Title:           html.UnescapeString(title),
+				URL:             hit.URL,
+				Relevance:       "MEDIUM",
+				ClaimsSupported: []string{excerpt},
+			})
 		}
 	}
 	return sources, nil
@@ -134,7 +172,10 @@ func untilReset(header http.Header) time.Duration {
 	list := func(name string) []string {
 		return append(strings.Split(strings.ReplaceAll(header.Get("X-RateLimit-"+name), " ", ""), ","), "")
 	}
-	wait, limits, remaining, resets := 1, list("Limit"), list("Remaining"), list("Reset")
+	wait := 1
+	limits := list("Limit")
+	remaining := list("Remaining")
+	resets := list("Reset")
 	for i := range 2 {
 		if seconds, _ := strconv.Atoi(resets[i]); remaining[i] == "0" && limits[i] != "0" {
 			wait = max(wait, seconds)

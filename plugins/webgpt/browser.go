@@ -28,7 +28,13 @@ var (
 	devToolsID     = regexp.MustCompile(`^[0-9A-Fa-f]{32}$`)
 	extensionID    = regexp.MustCompile(`^\d{1,18}$`)
 	conversationID = regexp.MustCompile(`^(?:/g/[^/]+)?(/c/[^/]+)$`)
-	chromeNames    = []string{"google-chrome", "google-chrome-stable", "chromium", "chromium-browser", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"}
+	chromeNames    = []string{
+		"google-chrome",
+		"google-chrome-stable",
+		"chromium",
+		"chromium-browser",
+		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+	}
 )
 
 // Tab is an open page.
@@ -61,8 +67,12 @@ func (e Executor) Launch(ctx context.Context, chrome, page string, flags []strin
 		return 0, err
 	}
 	defer log.Close()
-	cmd := exec.Command(chrome, slices.Concat([]string{"--user-data-dir=" + e.Profile(), "--remote-debugging-port=0", "--no-first-run"}, flags, []string{"--", page})...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
+	cmd := exec.Command(
+		chrome,
+		slices.Concat([]string{"--user-data-dir=" + e.Profile(), "--remote-debugging-port=0", "--no-first-run"}, flags, []string{"--", page})...)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
@@ -173,11 +183,17 @@ func identify(tabs []Tab, id, expected string, isRight func(string) bool) (tab T
 	} else if !extensionID.MatchString(id) {
 		return tab, "", executor.Errorf("webgpt_invalid_tab_id", "%.60q is not a tab's id"+list, id)
 	}
-	switch tabs = slices.DeleteFunc(tabs, func(t Tab) bool { return !isRight(t.URL) }); len(tabs) {
+	tabs = slices.DeleteFunc(tabs, func(t Tab) bool { return !isRight(t.URL) })
+	switch len(tabs) {
 	case 0:
 		return tab, "", executor.Errorf("webgpt_tab_not_open", "no tab shows %s"+list, expected)
 	case 1:
 		return tabs[0], "only_tab_with_url", nil
 	}
-	return tab, "", executor.Errorf("webgpt_tab_ambiguous", "%d tabs show %s, and a numeric id cannot be checked: give the DevTools id"+list, len(tabs), expected)
+	return tab, "", executor.Errorf(
+		"webgpt_tab_ambiguous",
+		"%d tabs show %s, and a numeric id cannot be checked: give the DevTools id"+list,
+		len(tabs),
+		expected,
+	)
 }

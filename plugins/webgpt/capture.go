@@ -57,7 +57,8 @@ func (x *exchange) follow(p page, v view) error {
 	case x.unrecorded && letters(v.Prompt) != letters(x.Sent):
 		return executor.Errorf("webgpt_recovery_not_proven", "recovery_sentinel belongs to another prompt than this round's")
 	case x.Stage == clicked || moved:
-		if x.unrecorded = false; moved {
+		x.unrecorded = false
+		if moved {
 			x.MovedTo = v.URL
 		}
 		x.progress("the prompt is sent")
@@ -72,7 +73,7 @@ func (x *exchange) capture(p page) (rounds.Reply, error) {
 	for start, changed := time.Now(), time.Now(); pause(p); {
 		v, err := call[view](p, "look", x.Sentinel)
 		if err != nil && time.Since(changed) < drawPatience {
-			continue // the page may be loading its conversation
+			continue // The page may be loading its conversation.
 		} else if err == nil {
 			err = x.follow(p, v)
 		}
@@ -120,6 +121,14 @@ func (x *exchange) copy(p page, v view) (rounds.Reply, error) {
 		return rounds.Reply{}, errors.New("the newest answer is empty, or echoes the prompt")
 	}
 	meta := x.turn.Meta
-	meta["proof_status"], meta["url"], meta["layout"], meta["tab_was_created"] = "response_proven", place(v.URL), v.Layout, false
-	return rounds.Reply{Text: text, Sent: x.Sent, Mocked: !realSite.MatchString(place(v.URL)), Memo: memo{MovedTo: x.MovedTo, Captured: append(x.Captured, x.Sentinel)}}, nil
+	meta["proof_status"] = "response_proven"
+	meta["url"] = place(v.URL)
+	meta["layout"] = v.Layout
+	meta["tab_was_created"] = false
+	return rounds.Reply{
+		Text:   text,
+		Sent:   x.Sent,
+		Mocked: !realSite.MatchString(place(v.URL)),
+		Memo:   memo{MovedTo: x.MovedTo, Captured: append(x.Captured, x.Sentinel)},
+	}, nil
 }

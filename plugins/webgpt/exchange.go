@@ -51,26 +51,31 @@ type exchange struct {
 
 // recall decides between a new prompt and one that may be in the tab already.
 func (x *exchange) recall() error {
-	_ = json.Unmarshal(x.turn.Memo, &x.memo) // there is none at first
+	_ = json.Unmarshal(x.turn.Memo, &x.memo) // There is none at first.
 	switch given := strings.TrimSpace(x.RecoverySentinel); {
 	case given == "" || slices.Contains(x.Captured, given):
 	case !sentinelForm.MatchString(given):
 		return executor.Errorf("invalid_config", "recovery_sentinel must be the whole marker, from <<< to >>>")
 	case x.Stage == "" || x.Stage == prepared:
-		x.Sentinel, x.Stage, x.unrecorded = given, clicked, true
+		x.Sentinel = given
+		x.Stage = clicked
+		x.unrecorded = true
 	case given != x.Sentinel:
 		return executor.Errorf("webgpt_recovery_not_proven", "recovery_sentinel is not this round's, which is %s", x.Sentinel)
 	}
 	if x.Stage == "" {
 		var random [4]byte
 		_, _ = rand.Read(random[:])
-		x.Sentinel, x.Stage = fmt.Sprintf("<<<WEBGPT_DONE:%s:%x>>>", time.Now().UTC().Format("20060102T150405Z"), random), prepared
+		x.Sentinel = fmt.Sprintf("<<<WEBGPT_DONE:%s:%x>>>", time.Now().UTC().Format("20060102T150405Z"), random)
+		x.Stage = prepared
 	}
 	if x.Stage == prepared || x.unrecorded {
 		text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimSpace(x.turn.Prompt))
 		x.Sent = text + "\n\n" + footer + "\n" + x.Sentinel
 	}
-	x.turn.Meta["sentinel"], x.turn.Meta["recovered"], x.turn.Meta["proof_status"] = x.Sentinel, x.Stage != prepared, x.Stage
+	x.turn.Meta["sentinel"] = x.Sentinel
+	x.turn.Meta["recovered"] = x.Stage != prepared
+	x.turn.Meta["proof_status"] = x.Stage
 	if x.unrecorded {
 		return nil
 	}
@@ -78,7 +83,8 @@ func (x *exchange) recall() error {
 }
 
 func (x *exchange) reach(ctx context.Context, stage string) error {
-	x.Stage, x.turn.Meta["proof_status"] = stage, stage
+	x.Stage = stage
+	x.turn.Meta["proof_status"] = stage
 	return x.turn.Remember(ctx, x.memo, stage != prepared)
 }
 
@@ -111,9 +117,14 @@ func (x *exchange) failure(cause error) error {
 	}
 	fate := map[string]executor.Error{
 		prepared: {Code: "webgpt_not_submitted", Message: "Nothing was sent"},
-		clicked: {Code: "webgpt_delivery_unknown",
-			Message: "The prompt may have been sent, so it is not sent again: look at the tab, send the round's request.md by hand if it is not there, and try again"},
-		accepted: {Code: "webgpt_response_not_captured", Message: "The prompt was sent: once the newest answer ends with " + x.Sentinel + ", trying again only reads it"},
+		clicked: {
+			Code:    "webgpt_delivery_unknown",
+			Message: "The prompt may have been sent, so it is not sent again: look at the tab, send the round's request.md by hand if it is not there, and try again",
+		},
+		accepted: {
+			Code:    "webgpt_response_not_captured",
+			Message: "The prompt was sent: once the newest answer ends with " + x.Sentinel + ", trying again only reads it",
+		},
 	}[x.Stage]
 	if x.unrecorded {
 		fate.Message = "Nothing was sent"

@@ -44,7 +44,8 @@ func (e Executor) SelectorsPath() string { return filepath.Join(e.Dir, "selector
 func (e Executor) selectors() (s selectors, err error) {
 	own, err := document.ReadFile(e.SelectorsPath())
 	if errors.Is(err, fs.ErrNotExist) {
-		own, err = []byte("{}"), nil
+		own = []byte("{}")
+		err = nil
 	}
 	for _, text := range [][]byte{DefaultSelectors, own} {
 		d := document.Parse(e.SelectorsPath(), text)
@@ -62,7 +63,9 @@ func (e Executor) selectors() (s selectors, err error) {
 }
 
 func hasAny(text string, phrases []string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(phrase)) })
+	return slices.ContainsFunc(phrases, func(phrase string) bool {
+		return strings.Contains(strings.ToLower(text), strings.ToLower(phrase))
+	})
 }
 
 // wall names what a person must deal with before the page can be used.

@@ -51,7 +51,7 @@ func (x *exchange) submit(p page) error {
 	switch {
 	case err != nil:
 		return err
-	case v.Prompt != "": // a person has sent the draft that a crash left
+	case v.Prompt != "": // A person has sent the draft that a crash left.
 		return x.reach(p, accepted)
 	case strings.TrimSpace(v.Draft) != "" && !strings.HasPrefix(plainSpaces(x.Sent), plainSpaces(v.Draft)) && !strings.Contains(v.Draft, x.Sentinel):
 		return errors.New("the composer holds a draft: send it or clear it")
@@ -95,5 +95,9 @@ func (x *exchange) compose(p page) (point []float64, err error) {
 	case sameText(v.Draft, x.Sent):
 		return nil, layoutChanged("send button")
 	}
-	return nil, fmt.Errorf("the composer did not take the prompt as it is: it reads back %d of %d characters", len([]rune(v.Draft)), len([]rune(x.Sent)))
+	return nil, fmt.Errorf(
+		"the composer did not take the prompt as it is: it reads back %d of %d characters",
+		len([]rune(v.Draft)),
+		len([]rune(x.Sent)),
+	)
 }

@@ -41,7 +41,15 @@ type Executor struct{ Version, Dir string }
 // Describe implements executor.Executor.
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema, err := json.Marshal(document.SchemaOf[Config]())
-	return executor.Description{Name: "webgpt", Version: e.Version, ConfigSchema: schema, Model: true, RunsNothing: true, Research: true, Asking: &executor.Asking{NameKey: "tab_id", PromptKey: "prompt"}}, err
+	return executor.Description{
+		Name:         "webgpt",
+		Version:      e.Version,
+		ConfigSchema: schema,
+		Model:        true,
+		RunsNothing:  true,
+		Research:     true,
+		Asking:       &executor.Asking{NameKey: "tab_id", PromptKey: "prompt"},
+	}, err
 }
 
 // Probe implements executor.Executor.
@@ -50,7 +58,9 @@ func (e Executor) Probe(ctx context.Context, config executor.Config) (executor.H
 	tabs, err := e.Tabs(ctx, endpoint)
 	expected, _ := config["expected_url"].(string)
 	if id := config["tab_id"]; err == nil && id != nil {
-		_, _, err = identify(tabs, fmt.Sprint(id), expected, func(address string) bool { return place(address) == place(expected) })
+		_, _, err = identify(tabs, fmt.Sprint(id), expected, func(address string) bool {
+			return place(address) == place(expected)
+		})
 	}
 	if err != nil {
 		return executor.Health{Message: err.Error()}, nil //nolint:nilerr // That is the answer.
@@ -64,13 +74,15 @@ func (e Executor) Execute(ctx context.Context, order executor.Order, reporter ex
 	if err := chat.Decode(order.Config, &config); err != nil {
 		return executor.Result{}, err
 	}
-	request, sha256 := config.Prompt, digest.Of([]byte(config.Prompt))
+	request := config.Prompt
+	sha256 := digest.Of([]byte(config.Prompt))
 	if config.InputPath != "" {
 		text, hash, err := rounds.ReadText(rounds.Anchor(order, config.InputPath))
 		if err != nil {
 			return executor.Result{}, executor.Errorf("skill_input_missing", "cannot read the input: %v", err)
 		}
-		request, sha256 = strings.TrimLeft(request+"\n\n"+text, "\n"), hash
+		request = strings.TrimLeft(request+"\n\n"+text, "\n")
+		sha256 = hash
 	}
 	if strings.TrimSpace(request) == "" {
 		return executor.Result{}, executor.Errorf("skill_input_missing", "there is nothing to ask: give a prompt, or an input_path with text in it")
@@ -109,7 +121,9 @@ func (e Executor) inTab(ctx context.Context, x *exchange, deadline time.Time) (r
 	} else if !x.isRight(tab.URL) && !x.mayHaveMoved() && !hasAny(tab.URL, selectors.LoginURLs) {
 		return reply, x.failure(x.wrongTab(tab.URL))
 	}
-	x.turn.Meta["requested_tab_id"], x.turn.Meta["controlled_tab_id"], x.turn.Meta["identified_by"] = x.TabID, tab.ID, how
+	x.turn.Meta["requested_tab_id"] = x.TabID
+	x.turn.Meta["controlled_tab_id"] = tab.ID
+	x.turn.Meta["identified_by"] = how
 	spare := min(farewell, time.Until(deadline)/4)
 	release, err := e.reserve(ctx, tab, deadline.Add(-spare), x.progress)
 	if err != nil {

@@ -39,7 +39,8 @@ func (c *clone) remove() { _ = durable.RemoveAll(c.dir) }
 func (c *clone) git(args ...string) (string, error) {
 	identity := []string{"-c", "user.name=replay", "-c", "user.email=replay@localhost", "-c", "commit.gpgSign=false", "--literal-pathspecs"}
 	cmd := exec.Command("git", append(identity, args...)...)
-	cmd.Dir, cmd.Stderr = c.dir, os.Stderr
+	cmd.Dir = c.dir
+	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("git %s: %w", args[0], err)

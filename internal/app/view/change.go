@@ -78,7 +78,12 @@ func (r *Run) acceptedChange(ctx context.Context) (Change, error) {
 	}
 	var patch strings.Builder
 	err = repo.Patch(ctx, pin.Commit, r.State.Tip, &patch)
-	return Change{Kind: Accepted, Reason: "accepted on " + cmp.Or(pin.Branch, r.State.Tip), Proof: r.Receipt.Proof(), Patch: patch.String()}, err
+	return Change{
+		Kind:   Accepted,
+		Reason: "accepted on " + cmp.Or(pin.Branch, r.State.Tip),
+		Proof:  r.Receipt.Proof(),
+		Patch:  patch.String(),
+	}, err
 }
 
 func (r *Run) hasPatch(a *engine.Attempt) bool {

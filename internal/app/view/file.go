@@ -75,5 +75,7 @@ func (r *Run) openFile(name string) (*os.File, error) {
 
 func (r *Run) isLog(name string) bool {
 	base := path.Base(name)
-	return slices.Contains(attempt.LogNames, base) && slices.ContainsFunc(r.State.History, func(a *engine.Attempt) bool { return a.Dir()+"/"+base == name })
+	return slices.Contains(attempt.LogNames, base) && slices.ContainsFunc(r.State.History, func(a *engine.Attempt) bool {
+		return a.Dir()+"/"+base == name
+	})
 }

@@ -55,7 +55,13 @@ func (r *Run) Graph() Graph {
 
 func (r *Run) graphNode(n *engine.Node) GraphNode {
 	stands := r.Receipt.Nodes[n.Index]
-	node := GraphNode{ID: n.ID, Kind: cmp.Or(n.Seat, n.Executor), Status: stands.Status, Code: stands.Code, Attempts: stands.AttemptCount}
+	node := GraphNode{
+		ID:       n.ID,
+		Kind:     cmp.Or(n.Seat, n.Executor),
+		Status:   stands.Status,
+		Code:     stands.Code,
+		Attempts: stands.AttemptCount,
+	}
 	if n.Superseded() {
 		node.Status = Superseded
 		return node

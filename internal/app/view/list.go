@@ -49,13 +49,16 @@ func openListed(entry store.Entry) *Run {
 	if p.Code == store.NotFound {
 		return nil
 	}
-	return &Run{Dir: entry.Dir, Receipt: &receipt.Receipt{
-		RunID:   entry.Name,
-		RunDir:  entry.Dir,
-		Status:  engine.Blocked,
-		Verdict: strings.ToUpper(p.Code),
-		Alerts:  []receipt.Alert{{Alert: engine.Alert{Code: engine.Code(p.Code), Message: p.Message}, Next: p.Next}},
-	}}
+	return &Run{
+		Dir: entry.Dir,
+		Receipt: &receipt.Receipt{
+			RunID:   entry.Name,
+			RunDir:  entry.Dir,
+			Status:  engine.Blocked,
+			Verdict: strings.ToUpper(p.Code),
+			Alerts:  []receipt.Alert{{Alert: engine.Alert{Code: engine.Code(p.Code), Message: p.Message}, Next: p.Next}},
+		},
+	}
 }
 
 // Group is the runs that need the same from a person.

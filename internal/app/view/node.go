@@ -40,7 +40,13 @@ func (r *Run) Node(id string, item int) (*Node, error) {
 		return nil, problem.New(problem.Invalid, "unknown_node", r.command("status"), "the run has no node %q", id)
 	}
 	stands := r.Receipt.Nodes[n.Index]
-	node := &Node{Attempts: []Attempt{}, Summary: stands.Summary, Usage: stands.Usage, Decision: stands.Decision, FinalChecks: []engine.CheckRun{}}
+	node := &Node{
+		Attempts:    []Attempt{},
+		Summary:     stands.Summary,
+		Usage:       stands.Usage,
+		Decision:    stands.Decision,
+		FinalChecks: []engine.CheckRun{},
+	}
 	for _, a := range r.State.History {
 		if a.Task.Node == n && (a.Task.Item == nil || *a.Task.Item == item) {
 			node.Attempts = append(node.Attempts, Attempt{a.Number, r.standing(a), a.Started, a.Ended, a.Usage, a.Result, r.logsOf(a)})

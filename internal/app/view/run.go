@@ -42,7 +42,13 @@ func (r *Run) At(length int) (*Run, error) {
 		return nil, err
 	}
 	caption := strings.ReplaceAll(string(then.Event.Type), "_", " ") + " " + then.Event.Node
-	return &Run{Dir: r.Dir, State: then.Run, Receipt: then.Receipt, Length: r.Length, Caption: strings.TrimSpace(caption)}, nil
+	return &Run{
+		Dir:     r.Dir,
+		State:   then.Run,
+		Receipt: then.Receipt,
+		Length:  r.Length,
+		Caption: strings.TrimSpace(caption),
+	}, nil
 }
 
 // Source returns the run's contract as it was written.

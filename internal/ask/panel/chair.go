@@ -125,5 +125,9 @@ func OutcomeOf(r *receipt.Receipt) (*Outcome, error) {
 			return nil, err
 		}
 	}
-	return &Outcome{Verdict: json.RawMessage(files[ended.Verdict]), Text: string(files[textName]), Exit: ended.Exit}, nil
+	return &Outcome{
+		Verdict: json.RawMessage(files[ended.Verdict]),
+		Text:    string(files[textName]),
+		Exit:    ended.Exit,
+	}, nil
 }

@@ -75,7 +75,8 @@ func (h Handler) nodeID() string { return nodePrefix + h.slug() }
 
 // isAlso reports two spellings of one model or agent, as far as the settings tell.
 func (h Handler) isAlso(other Handler, settings *config.Settings) bool {
-	ours, theirs := settings.Resolve(h.Executor, h.Seat).Config, settings.Resolve(other.Executor, other.Seat).Config
+	ours := settings.Resolve(h.Executor, h.Seat).Config
+	theirs := settings.Resolve(other.Executor, other.Seat).Config
 	maps.Copy(ours, h.Config)
 	maps.Copy(theirs, other.Config)
 	key := h.asking.NameKey

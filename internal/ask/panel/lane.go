@@ -84,7 +84,8 @@ func (l *Lane) read(sealed *receipt.Receipt, run *engine.Run) (err error) {
 	prompt, _ := promptOf(run.Contract.Nodes[0])
 	l.PacketSHA256 = digest.Of([]byte(prompt))
 	if len(sealed.Alerts) > 0 {
-		l.FailureCode, l.Detail = sealed.Alerts[0].Code, sealed.Alerts[0].Message
+		l.FailureCode = sealed.Alerts[0].Code
+		l.Detail = sealed.Alerts[0].Message
 	}
 	if len(run.History) == 0 || run.History[len(run.History)-1].Result == nil {
 		return nil
@@ -93,7 +94,8 @@ func (l *Lane) read(sealed *receipt.Receipt, run *engine.Run) (err error) {
 	result := last.Result
 	l.Checked = len(result.Checks) > 0
 	if l.nodeReceipt, err = os.ReadFile(filepath.Join(l.RunDir, last.Dir(), receipt.NodeReceiptName)); err != nil || !sealed.OK {
-		l.FailureCode, l.Detail = cmp.Or(result.Code, l.FailureCode), cmp.Or(result.Summary, l.Detail)
+		l.FailureCode = cmp.Or(result.Code, l.FailureCode)
+		l.Detail = cmp.Or(result.Summary, l.Detail)
 		if statesOfRefusals[result.Code] != "" {
 			l.reply = result.Detail
 		}

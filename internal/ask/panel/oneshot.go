@@ -37,16 +37,22 @@ func (o OneShot) Run(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	v := &oneShotVerdict{Schema: "ask.one_shot_verdict.v1", Round: round, Readiness: "READY",
-		Dishonest: names(round.where(func(l *Lane) bool { return l.State != Answered && l.State != NamedBlocker }))}
+	v := &oneShotVerdict{
+		Schema:    "ask.one_shot_verdict.v1",
+		Round:     round,
+		Readiness: "READY",
+		Dishonest: names(round.where(func(l *Lane) bool { return l.State != Answered && l.State != NamedBlocker })),
+	}
 	outcome := Outcome{Verdict: v}
 	if round.Answered < max(o.MinAnswered, 1) {
-		v.Readiness, outcome.Exit = "NOT_READY", problem.NotReady
+		v.Readiness = "NOT_READY"
+		outcome.Exit = problem.NotReady
 	} else if round.Answered+len(v.Dishonest) < len(o.Seats) {
 		v.Readiness = "DEGRADED"
 	}
 	for _, l := range round.inOrder {
-		if outcome.Text += fmt.Sprintf("%s: %s\n", l.Handler, l.status()); hasAnswered(l) {
+		outcome.Text += fmt.Sprintf("%s: %s\n", l.Handler, l.status())
+		if hasAnswered(l) {
 			outcome.Text += quoted(l.Answer) + "\n"
 		}
 		outcome.Text += "\n"

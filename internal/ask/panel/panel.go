@@ -126,7 +126,8 @@ func (p *Panel) ask(ctx context.Context, t Terms, seats []Handler, packet string
 		p.Show(receipt.Chart(c.Contract, nil))
 	}
 	var running sync.WaitGroup
-	errs, finish := make([]error, len(seats)), newBarrier(len(seats))
+	errs := make([]error, len(seats))
+	finish := newBarrier(len(seats))
 	for i, h := range seats {
 		running.Go(func() {
 			var beforeGrading func(context.Context)
@@ -146,7 +147,8 @@ func (p *Panel) ask(ctx context.Context, t Terms, seats []Handler, packet string
 	running.Wait()
 	for _, l := range round.inOrder {
 		p.Show(l.chart)
-		if round.Lanes[l.Handler] = l; l.State == Answered {
+		round.Lanes[l.Handler] = l
+		if l.State == Answered {
 			round.Answered++
 		}
 	}
@@ -170,7 +172,8 @@ func names(lanes []*Lane) []string {
 // packetDigest is the digest that all the lanes' packets have, or "" if they differ.
 func (r *Round) packetDigest() (shared string) {
 	for _, l := range r.where(func(l *Lane) bool { return l.PacketSHA256 != "" }) {
-		if shared = cmp.Or(shared, l.PacketSHA256); shared != l.PacketSHA256 {
+		shared = cmp.Or(shared, l.PacketSHA256)
+		if shared != l.PacketSHA256 {
 			return ""
 		}
 	}

@@ -9,7 +9,8 @@ func TestAnEchoIsNoAnswer(t *testing.T) {
 		"with N-1 on a line of its own.": Stale, "Safe?\nN-1": Stale, "Yes.": Stale, "N-1": Dishonest, "": Dishonest,
 	} {
 		l := &Lane{Answer: reply}
-		if l.grade("Safe?\n\nEnd your answer with N-1 on a line of its own.", "N-1"); l.State != want {
+		l.grade("Safe?\n\nEnd your answer with N-1 on a line of its own.", "N-1")
+		if l.State != want {
 			t.Errorf("%q: got %s, want %s", reply, l.State, want)
 		}
 	}

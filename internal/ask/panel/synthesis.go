@@ -52,7 +52,8 @@ func checkSynthesis(writer *Lane, round *Round) (s *synthesis, problems []string
 	for _, p := range all {
 		refuse(len(p.Quotes) == 0, "%q is attributed to nobody", p.Claim)
 		for _, q := range p.Quotes {
-			l, words := round.Lanes[q.Seat], oneLine(q.Quote)
+			l := round.Lanes[q.Seat]
+			words := oneLine(q.Quote)
 			wrote := l != nil && hasAnswered(l) && words != "" && strings.Contains(oneLine(ownWords(l)), words)
 			refuse(!wrote, "%q did not write %q", q.Seat, q.Quote)
 			refuse(wrote && len(words) < min(shortestQuote, len(position(l))), "%q is too short to be a quote", q.Quote)
@@ -72,7 +73,8 @@ func checkSynthesis(writer *Lane, round *Round) (s *synthesis, problems []string
 
 func (s *synthesis) text() (text string) {
 	section := func(title string, points []point) {
-		if text += "\n## " + title + "\n"; len(points) == 0 {
+		text += "\n## " + title + "\n"
+		if len(points) == 0 {
 			text += "None was reported.\n"
 		}
 		for _, p := range points {
@@ -84,5 +86,7 @@ func (s *synthesis) text() (text string) {
 	}
 	section("Common ground among the seats that answered", s.CommonGround)
 	section("Dissent", s.Dissent)
-	return text + "\n## Next proof\n" + oneLine(s.NextProof) + "\n\nThe quotes are checked. The claims above them are not, and agreement is no proof.\n"
+	return text + "\n## Next proof\n" + oneLine(
+		s.NextProof,
+	) + "\n\nThe quotes are checked. The claims above them are not, and agreement is no proof.\n"
 }

@@ -46,9 +46,20 @@ func (t Terms) node(h Handler, prompt, nonce string) (map[string]any, error) {
 	}
 	checks := []any{}
 	for i, run := range t.Checks {
-		checks = append(checks, map[string]any{"name": fmt.Sprint("check-", i+1), "run": run, "pinned": append([]string{}, t.Pinned...)})
+		checks = append(checks, map[string]any{
+			"name":   fmt.Sprint("check-", i+1),
+			"run":    run,
+			"pinned": append([]string{}, t.Pinned...),
+		})
 	}
-	node := map[string]any{"id": h.nodeID(), "executor": h.Executor, "seat": h.Seat, "config": config, "mutates": writes, "checks": checks}
+	node := map[string]any{
+		"id":       h.nodeID(),
+		"executor": h.Executor,
+		"seat":     h.Seat,
+		"config":   config,
+		"mutates":  writes,
+		"checks":   checks,
+	}
 	if nonce != "" {
 		prompt += "\n\n" + fmt.Sprintf(contract.AnswerRequest, nonce)
 		node["answer"] = contract.Answer{Nonce: nonce, PromptKey: h.asking.PromptKey}

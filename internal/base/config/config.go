@@ -103,7 +103,15 @@ func Load() (*Settings, error) {
 }
 
 func (s *Settings) refused(fault error) (*Settings, error) {
-	return &Settings{Path: s.Path, Watchdog: defaultWatchdog(), Notify: s.Notify, Webhook: s.Webhook, WantsWebhook: s.WantsWebhook, EnvNames: s.EnvNames, Fault: fault}, fault
+	return &Settings{
+		Path:         s.Path,
+		Watchdog:     defaultWatchdog(),
+		Notify:       s.Notify,
+		Webhook:      s.Webhook,
+		WantsWebhook: s.WantsWebhook,
+		EnvNames:     s.EnvNames,
+		Fault:        fault,
+	}, fault
 }
 
 func (s *Settings) decode(d *document.Document) {
@@ -115,7 +123,10 @@ func (s *Settings) decode(d *document.Document) {
 			return cty.StringVal(os.Getenv(args[0].AsString())), nil
 		},
 	})
-	d.Scope = &hcl.EvalContext{Variables: map[string]cty.Value{"var": cty.EmptyObjectVal}, Functions: map[string]function.Function{"env": env}}
+	d.Scope = &hcl.EvalContext{
+		Variables: map[string]cty.Value{"var": cty.EmptyObjectVal},
+		Functions: map[string]function.Function{"env": env},
+	}
 	d.Decode(d.Root, s)
 	seen := map[string]bool{}
 	check := func(source document.Source, kind, name string) {
@@ -134,7 +145,8 @@ func (s *Settings) decode(d *document.Document) {
 	s.checkWatchdog(d)
 	s.checkTickets(d)
 	for _, seat := range s.Seats {
-		if check(seat.Source, "seat", seat.Name); seat.Executor == "human" || seat.Executor == "scheduler" {
+		check(seat.Source, "seat", seat.Name)
+		if seat.Executor == "human" || seat.Executor == "scheduler" {
 			d.Error(seat.At("executor"), "invalid_value", "a seat's executor must do work", "Name a plugin, or local.")
 		}
 	}
@@ -165,7 +177,8 @@ func (s *Settings) Resolve(executor, seat string) Seat {
 	}
 	for _, own := range s.Seats {
 		if own.Name == seat {
-			resolved.Price, resolved.MaxConcurrent = cmp.Or(own.Price, resolved.Price), own.MaxConcurrent
+			resolved.Price = cmp.Or(own.Price, resolved.Price)
+			resolved.MaxConcurrent = own.MaxConcurrent
 			maps.Copy(resolved.Config, own.Config)
 		}
 	}
@@ -174,7 +187,9 @@ func (s *Settings) Resolve(executor, seat string) Seat {
 
 // Mentions reports whether an executor has settings or variables of its own.
 func (s *Settings) Mentions(executor string) bool {
-	return len(s.Resolve(executor, "").Config) > 0 || slices.ContainsFunc(s.Executors, func(e Executor) bool { return e.Name == executor })
+	return len(s.Resolve(executor, "").Config) > 0 || slices.ContainsFunc(s.Executors, func(e Executor) bool {
+		return e.Name == executor
+	})
 }
 
 // SeatExecutors maps each seat to its executor.

@@ -31,9 +31,18 @@ func (s *Settings) checkTickets(d *document.Document) {
 	for i := range s.Tickets {
 		t := &s.Tickets[i]
 		if !githubapi.ValidRepo.MatchString(t.Repo) || seen[strings.ToLower(t.Repo)] {
-			d.Error(t.At("repo"), "invalid_id", fmt.Sprintf("%q is no repository, or is watched twice", t.Repo), `Write tickets "owner/name" { ... }.`)
+			d.Error(
+				t.At("repo"),
+				"invalid_id",
+				fmt.Sprintf("%q is no repository, or is watched twice", t.Repo),
+				`Write tickets "owner/name" { ... }.`,
+			)
 		}
-		seen[strings.ToLower(t.Repo)], t.Contract, t.Label = true, s.resolve(t.Contract), cmp.Or(t.Label, "agent-work")
-		t.Lease, t.Cooldown, t.SilenceAfter = cmp.Or(t.Lease, day), cmp.Or(t.Cooldown, day/48), cmp.Or(t.SilenceAfter, day)
+		seen[strings.ToLower(t.Repo)] = true
+		t.Contract = s.resolve(t.Contract)
+		t.Label = cmp.Or(t.Label, "agent-work")
+		t.Lease = cmp.Or(t.Lease, day)
+		t.Cooldown = cmp.Or(t.Cooldown, day/48)
+		t.SilenceAfter = cmp.Or(t.SilenceAfter, day)
 	}
 }

@@ -47,8 +47,11 @@ type Retention struct {
 
 func defaultWatchdog() Watchdog {
 	w := Watchdog{
-		Cron: "*/5 * * * *", MinFreeDisk: 500e6,
-		StalledAfter: quantity.Age(time.Hour), ApprovalAfter: quantity.Age(12 * time.Hour), InboxAfter: quantity.Age(15 * time.Minute),
+		Cron:          "*/5 * * * *",
+		MinFreeDisk:   500e6,
+		StalledAfter:  quantity.Age(time.Hour),
+		ApprovalAfter: quantity.Age(12 * time.Hour),
+		InboxAfter:    quantity.Age(15 * time.Minute),
 	}
 	w.Slots, _ = schedule.Parse(w.Cron, "")
 	return w

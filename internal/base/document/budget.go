@@ -39,12 +39,14 @@ func (b *Budget) Evaluate(expr hclsyntax.Expression, scope *hcl.EvalContext) (va
 		// A call of try or can may have caught the panic.
 		if b.steps < 0 {
 			value = cty.DynamicVal
-			diags = hcl.Diagnostics{{
-				Severity: hcl.DiagError,
-				Summary:  "the expression needs too much time or memory",
-				Detail:   "It takes over 2 million steps or 64 MB of text, or makes a number of over 1,000 digits. Compute the value in a node instead.",
-				Subject:  expr.Range().Ptr(),
-			}}
+			diags = hcl.Diagnostics{
+				{
+					Severity: hcl.DiagError,
+					Summary:  "the expression needs too much time or memory",
+					Detail:   "It takes over 2 million steps or 64 MB of text, or makes a number of over 1,000 digits. Compute the value in a node instead.",
+					Subject:  expr.Range().Ptr(),
+				},
+			}
 		}
 	}()
 	return b.whole(expr).Value(scope)

@@ -45,7 +45,8 @@ func (d *Document) decode(v *Value, out reflect.Value, f field) {
 		custom.DecodeValue(d, v)
 		return
 	}
-	if d.Evaluate(v); v.Kind == Unknown || v.Kind == Null && !f.required {
+	d.Evaluate(v)
+	if v.Kind == Unknown || v.Kind == Null && !f.required {
 		return
 	}
 	switch out.Kind() {
@@ -75,8 +76,11 @@ func (d *Document) expect(v *Value, want Kind, f field) bool {
 		return true
 	}
 	suggestion := map[Kind]string{
-		Bool: "Write true or false, without quotes.", Number: "Write a plain number such as 30, without quotes or a unit.",
-		String: "Put the text in quotes.", List: "Write it as a list: [...].", Object: "Write it as keys and values: { ... }.",
+		Bool:   "Write true or false, without quotes.",
+		Number: "Write a plain number such as 30, without quotes or a unit.",
+		String: "Put the text in quotes.",
+		List:   "Write it as a list: [...].",
+		Object: "Write it as keys and values: { ... }.",
 	}[want]
 	d.Error(v.Pos, "wrong_type", fmt.Sprintf("%s must be %s, not %s", f.key, want, v.Kind), suggestion)
 	return false
@@ -113,7 +117,8 @@ func (d *Document) decodeNumber(v *Value, out reflect.Value, f field) {
 		return
 	}
 	n, _ := strconv.ParseFloat(v.Text, 64)
-	most, must := maxNumber, ""
+	most := maxNumber
+	must := ""
 	if f.max != nil {
 		most = *f.max
 	}
@@ -144,9 +149,11 @@ func (d *Document) decodeList(v *Value, out reflect.Value, f field) {
 		d.Error(v.Pos, "invalid_value", f.key+" is empty", cmp.Or(f.doc, "Add an item."))
 	}
 	out.Set(reflect.MakeSlice(out.Type(), len(v.Items), len(v.Items)))
-	f.key, f.required = "an item of "+f.key, false
+	f.key = "an item of " + f.key
+	f.required = false
 	for i, item := range v.Items {
-		if d.decode(item, out.Index(i), f); item.Kind == Null {
+		d.decode(item, out.Index(i), f)
+		if item.Kind == Null {
 			d.Error(item.Pos, "wrong_type", f.key+" is null", "Remove it, or put the text in quotes.")
 		}
 	}
@@ -165,7 +172,8 @@ func (d *Document) decodeEntry(entry Field, out reflect.Value, f field) {
 		out.Set(reflect.MakeMap(out.Type()))
 	}
 	item := reflect.New(out.Type().Elem()).Elem()
-	f.key, f.required = f.key+"."+entry.Key, false
+	f.key = f.key + "." + entry.Key
+	f.required = false
 	d.decode(entry.Value, item, f)
 	out.SetMapIndex(reflect.ValueOf(entry.Key), item)
 }

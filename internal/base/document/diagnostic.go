@@ -98,8 +98,13 @@ func (d *Document) Warn(at Pos, code, message, suggestion string) {
 
 func (d *Document) report(severity string, at Pos, code, message, suggestion string) {
 	found := Diagnostic{
-		File: d.Path, Line: max(at.Line, 1), Code: code, Severity: severity,
-		Message: message, Text: d.excerpt(at), Suggestion: suggestion,
+		File:       d.Path,
+		Line:       max(at.Line, 1),
+		Code:       code,
+		Severity:   severity,
+		Message:    message,
+		Text:       d.excerpt(at),
+		Suggestion: suggestion,
 	}
 	if !slices.Contains(d.Diagnostics, found) {
 		d.Diagnostics = append(d.Diagnostics, found)
@@ -124,17 +129,20 @@ func (d *Document) excerpt(at Pos) string {
 // Suggest offers the known name closest to a misspelt one, or else says otherwise.
 func (d *Document) Suggest(given string, known iter.Seq[string], otherwise string) string {
 	given = strings.ToLower(given)
-	best, bestDistance := "", min(max(len(given)/3, 1), 3)+1
+	best := ""
+	bestDistance := min(max(len(given)/3, 1), 3) + 1
 	if len(given) >= 4 {
-		bestDistance = max(bestDistance, 3) // two swapped letters are two edits
+		bestDistance = max(bestDistance, 3) // Two swapped letters are two edits.
 	}
 	for name := range known {
-		if d.compared++; d.compared > maxComparisons || len(given) > excerptBytes {
+		d.compared++
+		if d.compared > maxComparisons || len(given) > excerptBytes {
 			break
 		}
 		distance := levenshtein.Distance(given, strings.ToLower(name), nil)
 		if distance < bestDistance || distance == bestDistance && name < best {
-			best, bestDistance = name, distance
+			best = name
+			bestDistance = distance
 		}
 	}
 	if best == "" {

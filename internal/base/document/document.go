@@ -145,9 +145,10 @@ func Text(raw []byte) ([]byte, error) {
 
 func (d *Document) setText(text []byte) {
 	if !bytes.HasSuffix(text, []byte("\n")) {
-		text = append(text, '\n') // an HCL heredoc cannot end the file
+		text = append(text, '\n') // An HCL heredoc cannot end the file.
 	}
-	d.text, d.lineStarts = text, []int{0}
+	d.text = text
+	d.lineStarts = []int{0}
 	for i, b := range text {
 		if b == '\n' {
 			d.lineStarts = append(d.lineStarts, i+1)

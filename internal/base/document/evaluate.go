@@ -173,9 +173,11 @@ func (d *Document) fromCty(at Pos, value cty.Value) *Value {
 	case value.IsNull():
 		v.Kind = Null
 	case t == cty.String:
-		v.Kind, v.Text = String, value.AsString()
+		v.Kind = String
+		v.Text = value.AsString()
 	case t == cty.Bool:
-		v.Kind, v.Text = Bool, strconv.FormatBool(value.True())
+		v.Kind = Bool
+		v.Text = strconv.FormatBool(value.True())
 	case t == cty.Number:
 		number := value.AsBigFloat()
 		if f, _ := number.Float64(); math.IsInf(f, 0) {
@@ -228,7 +230,7 @@ func isVerbatim(expr hclsyntax.Expression) bool {
 	case *hclsyntax.FunctionCallExpr:
 		return expr.Name == "file"
 	case *hclsyntax.LiteralValueExpr, *hclsyntax.TupleConsExpr:
-		return true // not text at all, which decoding reports
+		return true // It is not text at all, which decoding reports.
 	}
 	return false
 }

@@ -21,7 +21,14 @@ const (
 // listBlocks are the blocks that repeat, with the key that takes their label.
 // `node "a" {}` is an item of `nodes` with id "a".
 var listBlocks = map[string]string{
-	"node": "id", "edge": "", "check": "name", "variable": "name", "seat": "name", "executor": "name", "schedule": "name", "tickets": "repo",
+	"node":     "id",
+	"edge":     "",
+	"check":    "name",
+	"variable": "name",
+	"seat":     "name",
+	"executor": "name",
+	"schedule": "name",
+	"tickets":  "repo",
 }
 
 func parseHCL(d *Document) *Value {
@@ -31,7 +38,12 @@ func parseHCL(d *Document) *Value {
 	}
 	file, diags := hclsyntax.ParseConfig(d.text, d.Path, hcl.InitialPos)
 	if at := paddedHeredoc.FindIndex(d.text); at != nil && diags.HasErrors() {
-		d.Error(Pos{Line: 1 + bytes.Count(d.text[:at[0]], []byte("\n"))}, "syntax_error", "a space follows the heredoc's marker", "End the line right after the marker.")
+		d.Error(
+			Pos{Line: 1 + bytes.Count(d.text[:at[0]], []byte("\n"))},
+			"syntax_error",
+			"a space follows the heredoc's marker",
+			"End the line right after the marker.",
+		)
 		return nil
 	}
 	parsed := true
@@ -63,9 +75,11 @@ func (d *Document) hclError(code string, at Pos, diag *hcl.Diagnostic) {
 	if diag.Subject != nil {
 		at = hclPos(*diag.Subject)
 	}
-	message, suggestion := diag.Summary, diag.Detail
+	message := diag.Summary
+	suggestion := diag.Detail
 	if strings.HasPrefix(diag.Summary, "Invalid function") || strings.HasPrefix(diag.Summary, "Error in function") {
-		message, suggestion = diag.Detail, "Check the function's arguments."
+		message = diag.Detail
+		suggestion = "Check the function's arguments."
 	}
 	if line := string(d.line(at.Line)); strings.Contains(line, "${") || strings.Contains(line, "%{") {
 		suggestion += "\n" + escapeIt
@@ -83,7 +97,7 @@ func overNested(src []byte) (Pos, bool) {
 		}
 	}
 	tokens, _ := hclsyntax.LexConfig(src, "", hcl.InitialPos)
-	operators := []int{0} // in the current expression of each open bracket
+	operators := []int{0} // These are counted in the current expression of each open bracket.
 	for _, t := range tokens {
 		top := len(operators) - 1
 		switch t.Type {

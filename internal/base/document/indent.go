@@ -29,7 +29,8 @@ func Indent(compact []byte) []byte {
 			text = append(text, ' ', ' ')
 		}
 	}
-	depth, copied := 0, 0
+	depth := 0
+	copied := 0
 	for i := range punctuation(compact) {
 		text = append(text, compact[copied:i]...)
 		copied = i + 1

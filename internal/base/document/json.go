@@ -45,7 +45,8 @@ func (p jsonParser) syntaxError(err error) {
 	at := p.pos()
 	// Only a whole-text scan gives an offset from the start of the file.
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(p.text, new(json.RawMessage))); ok {
-		at, err = p.posAt(int(syntax.Offset)-1), syntax
+		at = p.posAt(int(syntax.Offset) - 1)
+		err = syntax
 	}
 	p.Error(at, "syntax_error", err.Error(),
 		"JSON needs straight double quotes and commas between items, and allows no comments or trailing commas.")

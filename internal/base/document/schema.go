@@ -35,7 +35,8 @@ func schemaOf(t reflect.Type, r rules) Schema {
 	case reflect.Slice:
 		s := Schema{"type": "array"}
 		if r.required {
-			s["minItems"], r.required = 1, false
+			s["minItems"] = 1
+			r.required = false
 		}
 		s["items"] = schemaOf(t.Elem(), r)
 		return s

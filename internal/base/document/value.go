@@ -93,7 +93,8 @@ func (d *Document) Plain(v *Value) any { return d.plain(v, false) }
 func (d *Document) Written(v *Value) any { return d.plain(v, true) }
 
 func (d *Document) plain(v *Value, asWritten bool) any {
-	switch d.Evaluate(v); v.Kind {
+	d.Evaluate(v)
+	switch v.Kind {
 	case Bool:
 		return v.Text[0] == 't' || v.Text[0] == 'T'
 	case Number:

@@ -105,7 +105,9 @@ func (w *yamlWalker) value(n *yaml.Node, depth int) *Value {
 			v.Items = append(v.Items, w.value(item, depth+1))
 		}
 	default:
-		v.Kind, v.Text, v.unquoted = scalarKind(n), n.Value, n.Style == 0
+		v.Kind = scalarKind(n)
+		v.Text = n.Value
+		v.unquoted = n.Style == 0
 		if v.unquoted {
 			v.comment = n.LineComment
 		}
@@ -140,7 +142,8 @@ func (w *yamlWalker) tagged(n *yaml.Node) bool {
 		return false
 	}
 	// The library leaves no trace of a bare "!", so look at the source.
-	line, column := w.line(n.Line), 1
+	line := w.line(n.Line)
+	column := 1
 	for i := range string(line[:min(len(line), 4096)]) {
 		if column == n.Column {
 			return leadingBang.Match(line[i:])
@@ -170,7 +173,8 @@ func (w *yamlWalker) mapping(n *yaml.Node, depth int) *Value {
 	o := w.newObject(Pos{n.Line, n.Column})
 	var merged []*Value
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, v := w.value(pair[0], depth+1), w.value(pair[1], depth+1)
+		key := w.value(pair[0], depth+1)
+		v := w.value(pair[1], depth+1)
 		switch {
 		case pair[0].Tag == "!!merge" && v.Kind == List:
 			merged = append(merged, v.Items...)

@@ -30,6 +30,22 @@ func WriteJSON(path string, value any) error {
 	return WriteFile(path, append(text, '\n'))
 }
 
+// PutFile is WriteFile for a path whose folder may not be there yet.
+func PutFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return WriteFile(path, data)
+}
+
+// PutJSON is WriteJSON for a path whose folder may not be there yet.
+func PutJSON(path string, value any) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return WriteJSON(path, value)
+}
+
 // Sync makes a file's content, or a folder's entries, durable.
 func Sync(path string) error {
 	f, err := os.Open(path)

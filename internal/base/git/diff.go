@@ -36,7 +36,13 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (entries []Entry, err 
 	out, err := r.store().diff(ctx, "-z", "--raw", "--no-abbrev", from, to)
 	for parts := fields(out); len(parts) > 1; parts = parts[2:] {
 		meta := strings.Fields(parts[0][1:])
-		entries = append(entries, Entry{Path: parts[1], OldMode: meta[0], NewMode: meta[1], OldID: meta[2], NewID: meta[3]})
+		entries = append(entries, Entry{
+			Path:    parts[1],
+			OldMode: meta[0],
+			NewMode: meta[1],
+			OldID:   meta[2],
+			NewID:   meta[3],
+		})
 	}
 	return entries, err
 }
@@ -48,7 +54,9 @@ func (r *Repo) Stat(ctx context.Context, from, to string) (files, insertions, de
 		counts := strings.SplitN(line, "\t", 3)
 		added, _ := strconv.Atoi(counts[0]) // "-" for a binary file
 		removed, _ := strconv.Atoi(counts[1])
-		files, insertions, deletions = files+1, insertions+added, deletions+removed
+		files = files + 1
+		insertions = insertions + added
+		deletions = deletions + removed
 	}
 	return files, insertions, deletions, err
 }
@@ -56,7 +64,8 @@ func (r *Repo) Stat(ctx context.Context, from, to string) (files, insertions, de
 // Patch writes the difference in the form that `git apply` takes.
 func (r *Repo) Patch(ctx context.Context, from, to string, w io.Writer) error {
 	c := r.store()
-	c.stdout, c.config = w, append(c.config, "core.quotePath=false")
+	c.stdout = w
+	c.config = append(c.config, "core.quotePath=false")
 	_, err := c.diff(ctx, "--patch", "--binary", from, to)
 	return err
 }
@@ -67,7 +76,8 @@ func (r *Repo) Hunks(ctx context.Context, from, to string, paths []string, w io.
 		return nil
 	}
 	c := r.store()
-	c.stdout, c.env = w, append(c.env, "GIT_LITERAL_PATHSPECS=1")
+	c.stdout = w
+	c.env = append(c.env, "GIT_LITERAL_PATHSPECS=1")
 	for some := range slices.Chunk(paths, pathsPerCall) {
 		if _, err := c.diff(ctx, append([]string{"--patch", "--text", "--unified=0", from, to, "--"}, some...)...); err != nil {
 			return err

@@ -55,7 +55,8 @@ func (w *Worktree) hashes(path string) (id string, plain []byte) {
 	if err != nil {
 		return "", nil
 	}
-	object, whole := sha1.New(), sha256.New()
+	object := sha1.New()
+	whole := sha256.New()
 	if w.repo.objectFormat != "sha1" {
 		object = sha256.New()
 	}

@@ -63,8 +63,12 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", append(argv, args...)...)
-	cmd.Dir, cmd.Env = c.dir, slices.Concat(Environ(), []string{"GIT_TERMINAL_PROMPT=0", "LC_ALL=C"}, c.env)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(c.stdin), &stdout, &stderr, 2*time.Second
+	cmd.Dir = c.dir
+	cmd.Env = slices.Concat(Environ(), []string{"GIT_TERMINAL_PROMPT=0", "LC_ALL=C"}, c.env)
+	cmd.Stdin = strings.NewReader(c.stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = 2 * time.Second
 	// A session of its own keeps Ctrl-C for the runner to act on, and SIGTERM lets git remove its lock files.
 	cmd.SysProcAttr = attributes()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
@@ -78,7 +82,14 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return strings.TrimSuffix(stdout.String(), "\n"), nil
 	case errors.Is(context.Cause(ctx), errTooSlow):
-		return "", problem.New(problem.Broken, "git_timed_out", "check the repository's disk, remote and filters", "git %s did not end within %v", args[0], timeLimit)
+		return "", problem.New(
+			problem.Broken,
+			"git_timed_out",
+			"check the repository's disk, remote and filters",
+			"git %s did not end within %v",
+			args[0],
+			timeLimit,
+		)
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case errors.Is(err, exec.ErrNotFound):

@@ -77,7 +77,8 @@ var configEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 func configLine(key, value string) string {
 	section, rest, _ := strings.Cut(key, ".")
 	if i := strings.LastIndexByte(rest, '.'); i >= 0 {
-		section, rest = fmt.Sprintf(`%s "%s"`, section, configEscapes.Replace(rest[:i])), rest[i+1:]
+		section = fmt.Sprintf(`%s "%s"`, section, configEscapes.Replace(rest[:i]))
+		rest = rest[i+1:]
 	}
 	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", section, rest, configEscapes.Replace(value))
 }
@@ -96,12 +97,16 @@ func (w *Worktree) WriteOwnRepository(settings Settings, borrowed string) error 
 	r := w.repo
 	own := configLine("user.name", r.name) + configLine("user.email", r.email) + configLine("gc.auto", "0") + configLine("commit.gpgSign", "false")
 	files := map[string]string{
-		"HEAD": w.commit + "\n", "packed-refs": r.refs, settingsName: settings.Local + own,
+		"HEAD":                    w.commit + "\n",
+		"packed-refs":             r.refs,
+		settingsName:              settings.Local + own,
 		"objects/info/alternates": strings.TrimSpace(filepath.Join(borrowed, "objects")+"\n"+r.quarantine) + "\n",
 	}
 	for name, source := range map[string]string{
-		"index": w.index, "shallow": filepath.Join(r.Dir, "shallow"),
-		"info/exclude": filepath.Join(r.Dir, "info", "exclude"), "info/attributes": filepath.Join(r.Dir, "info", "attributes"),
+		"index":           w.index,
+		"shallow":         filepath.Join(r.Dir, "shallow"),
+		"info/exclude":    filepath.Join(r.Dir, "info", "exclude"),
+		"info/attributes": filepath.Join(r.Dir, "info", "attributes"),
 	} {
 		if content, err := os.ReadFile(source); err == nil {
 			files[name] = string(content)
@@ -170,13 +175,21 @@ func (w *Worktree) FillSubmodule(ctx context.Context, path, commit string) error
 		return err
 	}
 	defer top.Close()
-	if err := writeRepository(top, map[string]string{"HEAD": commit + "\n", "shallow": commit + "\n", "config": sub.baseConfig()}); err != nil {
+	if err := writeRepository(top, map[string]string{
+		"HEAD":    commit + "\n",
+		"shallow": commit + "\n",
+		"config":  sub.baseConfig(),
+	}); err != nil {
 		return err
 	}
 	pack := sub.store()
 	pack.stdin = "--shallow " + commit + "\n" + commit + "\n"
 	// Git writes a pack in the folder of its objects and then renames it, which must not happen in the user's.
-	pack.env = append(pack.env, "GIT_OBJECT_DIRECTORY="+filepath.Join(dir, ".git", "objects"), "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quotedPath(filepath.Join(sub.Dir, "objects")))
+	pack.env = append(
+		pack.env,
+		"GIT_OBJECT_DIRECTORY="+filepath.Join(dir, ".git", "objects"),
+		"GIT_ALTERNATE_OBJECT_DIRECTORIES="+quotedPath(filepath.Join(sub.Dir, "objects")),
+	)
 	if _, err := pack.run(ctx, "pack-objects", "--quiet", "--revs", filepath.Join(dir, ".git", "objects", "pack", "pack")); err != nil {
 		return err
 	}
@@ -209,6 +222,21 @@ func (w *Worktree) OwnMessages(ctx context.Context, read func(name string) strin
 	c := w.repo.store()
 	c.env = append(c.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quotedPath(filepath.Join(w.Top, ".git", "objects")))
 	// Only the new commits are the node's, if it has checked out another branch of the user's.
-	out, _ := c.run(ctx, "log", "-z", "--reverse", "--max-count=50", "--no-show-signature", "--format=%B", head, "--not", w.commit, "--branches", "--remotes", "--tags", "--")
+	out, _ := c.run(
+		ctx,
+		"log",
+		"-z",
+		"--reverse",
+		"--max-count=50",
+		"--no-show-signature",
+		"--format=%B",
+		head,
+		"--not",
+		w.commit,
+		"--branches",
+		"--remotes",
+		"--tags",
+		"--",
+	)
 	return fields(out)
 }

@@ -36,7 +36,8 @@ func (r *Repo) Alternates() (dirs []string) {
 // Pack writes the objects that commit has and parent lacks.
 func (r *Repo) Pack(ctx context.Context, commit, parent string, w io.Writer) error {
 	c := r.store()
-	c.stdin, c.stdout = commit+"\n^"+parent+"\n", w
+	c.stdin = commit + "\n^" + parent + "\n"
+	c.stdout = w
 	_, err := c.run(ctx, "pack-objects", "--quiet", "--revs", "--stdout")
 	return err
 }

@@ -36,7 +36,10 @@ func (r *Repo) Branches(ctx context.Context, prefix string) (branches []Branch, 
 	}
 	_ = filepath.WalkDir(filepath.Join(r.Dir, "refs", "heads", prefix), func(path string, entry fs.DirEntry, _ error) error {
 		ref, _ := filepath.Rel(r.Dir, path)
-		if content, err := os.ReadFile(path); err == nil && strings.Trim(string(content), "\x00") == "" && !strings.HasSuffix(path, ".lock") && ref != "refs/heads/"+prefix {
+		if content, err := os.ReadFile(
+			path,
+		); err == nil && strings.Trim(string(content), "\x00") == "" && !strings.HasSuffix(path, ".lock") &&
+			ref != "refs/heads/"+prefix {
 			branches = append(branches, Branch{Ref: ref, Corrupt: true})
 		}
 		return nil

@@ -44,12 +44,22 @@ type Repo struct {
 // Open finds the repository that path is in.
 func Open(ctx context.Context, path string) (*Repo, error) {
 	r := &Repo{Path: path, name: "tau-run", email: "tau-run@localhost"}
-	out, err := r.user().run(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-object-format", "--is-inside-work-tree", "--show-prefix")
+	out, err := r.user().run(
+		ctx,
+		"rev-parse",
+		"--path-format=absolute",
+		"--git-common-dir",
+		"--show-object-format",
+		"--is-inside-work-tree",
+		"--show-prefix",
+	)
 	if err != nil {
 		return nil, err
 	}
 	lines := append(strings.Split(out, "\n"), "")
-	r.Dir, r.objectFormat, r.Prefix = lines[0], lines[1], lines[3]
+	r.Dir = lines[0]
+	r.objectFormat = lines[1]
+	r.Prefix = lines[3]
 	if lines[2] == "true" {
 		if r.Top, err = r.user().run(ctx, "rev-parse", "--show-toplevel"); err != nil {
 			return nil, err
@@ -57,7 +67,9 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 	}
 	identity, _ := command{dir: path, config: []string{"user.useConfigOnly=true"}}.run(ctx, "var", "GIT_AUTHOR_IDENT")
 	if match := identityLine.FindStringSubmatch(identity); match != nil {
-		r.author, r.name, r.email = match[1], match[1], match[2]
+		r.author = match[1]
+		r.name = match[1]
+		r.email = match[2]
 	}
 	return r, r.readRefs(ctx)
 }
@@ -77,16 +89,25 @@ func (r *Repo) user() command { return command{dir: r.Path} }
 func (r *Repo) store() command {
 	c := r.shared()
 	if r.quarantine != "" {
-		c.config, c.env = []string{"core.fsync=none"}, append(c.env, "GIT_OBJECT_DIRECTORY="+r.quarantine)
+		c.config = []string{"core.fsync=none"}
+		c.env = append(c.env, "GIT_OBJECT_DIRECTORY="+r.quarantine)
 	}
 	return c
 }
 
 // shared runs git on what the user's repository itself has. What it writes is synced, because the journal will name it.
 func (r *Repo) shared() command {
-	return command{dir: r.Dir, config: []string{"core.fsync=loose-object,reference"}, env: []string{
-		"GIT_DIR=" + r.Dir, "GIT_AUTHOR_NAME=" + r.name, "GIT_AUTHOR_EMAIL=" + r.email, "GIT_COMMITTER_NAME=" + r.name, "GIT_COMMITTER_EMAIL=" + r.email,
-	}}
+	return command{
+		dir:    r.Dir,
+		config: []string{"core.fsync=loose-object,reference"},
+		env: []string{
+			"GIT_DIR=" + r.Dir,
+			"GIT_AUTHOR_NAME=" + r.name,
+			"GIT_AUTHOR_EMAIL=" + r.email,
+			"GIT_COMMITTER_NAME=" + r.name,
+			"GIT_COMMITTER_EMAIL=" + r.email,
+		},
+	}
 }
 
 // Fetch fetches from the default remote. lockPath keeps runs from colliding on its refs.

@@ -13,7 +13,7 @@ import (
 // Snapshot describes the user's own work tree without writing to it: HEAD, and a fingerprint of each path that differs.
 func (r *Repo) Snapshot(ctx context.Context) (head string, dirty map[string]string, err error) {
 	if head, err = r.Resolve(ctx, "HEAD"); Refused(err) {
-		head, err = r.store().run(ctx, "hash-object", "-t", "tree", "--stdin") // no commit yet
+		head, err = r.store().run(ctx, "hash-object", "-t", "tree", "--stdin") // There is no commit yet.
 	}
 	if err != nil {
 		return "", nil, err
@@ -51,7 +51,8 @@ func (r *Repo) ChangedSince(ctx context.Context, head string, dirty map[string]s
 		changed[entry.Path] = ""
 	}
 	for path, was := range dirty {
-		if changed[path] = ""; r.fingerprint(path) == was {
+		changed[path] = ""
+		if r.fingerprint(path) == was {
 			delete(changed, path)
 		}
 	}

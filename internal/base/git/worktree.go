@@ -28,7 +28,9 @@ type Worktree struct {
 
 func (r *Repo) indexed(index, top string) command {
 	c := r.store()
-	c.dir, c.env, c.config = top, append(c.env, "GIT_INDEX_FILE="+index, "GIT_WORK_TREE="+top), append(c.config, wholeTree...)
+	c.dir = top
+	c.env = append(c.env, "GIT_INDEX_FILE="+index, "GIT_WORK_TREE="+top)
+	c.config = append(c.config, wholeTree...)
 	return c
 }
 
@@ -72,7 +74,8 @@ func (w *Worktree) PutBack(ctx context.Context) (changed []string, err error) {
 		return nil, err
 	}
 	// Those are the files that were touched. Whether they differ shows once they have been put back.
-	touched, was := fields(out), map[string]string{}
+	touched := fields(out)
+	was := map[string]string{}
 	for _, path := range touched {
 		was[path] = fingerprint(filepath.Join(w.Top, path))
 	}
@@ -144,7 +147,8 @@ func (w *Worktree) Take(ctx context.Context, patch string) error {
 		return err
 	}
 	c := w.git()
-	c.stdin, c.config = patch, append(c.config, "apply.ignoreWhitespace=no")
+	c.stdin = patch
+	c.config = append(c.config, "apply.ignoreWhitespace=no")
 	_, err := c.run(ctx, "apply", "--index", "--whitespace=nowarn", "-")
 	return err
 }

@@ -26,7 +26,10 @@ var ValidRepo = regexp.MustCompile(`^[\w-][\w.-]*/\.?[\w-][\w.-]*$`)
 var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="next"`)
 
 // A repository that has moved is not the one that a policy names.
-var client = http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = http.Client{
+	Timeout:       30 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // Request is one that was made or, without a status, would be.
 type Request struct {
@@ -76,10 +79,12 @@ func List[T any](ctx context.Context, c *Client, path string) (all []T, err erro
 		var page []T
 		header, err := c.send(ctx, http.MethodGet, address, nil, &page)
 		next := nextPage.FindStringSubmatch(header.Get("Link"))
-		if all = append(all, page...); err != nil || next == nil {
+		all = append(all, page...)
+		if err != nil || next == nil {
 			return all, err
 		}
-		if address = next[1]; !strings.HasPrefix(address, c.base()+"/") {
+		address = next[1]
+		if !strings.HasPrefix(address, c.base()+"/") {
 			return nil, executor.Errorf("github_failed", "the next page is at another server, which is not given the token")
 		}
 	}
@@ -96,8 +101,11 @@ func (c *Client) send(ctx context.Context, method, address string, body, into an
 		return nil, &Refusal{0, executor.Errorf("github_not_configured", "set GH_TOKEN, and give any base_url as a URL")}
 	}
 	for name, value := range map[string]string{
-		"Authorization": "Bearer " + strings.TrimSpace(c.Token), "Accept": "application/vnd.github+json", "Content-Type": "application/json",
-		"X-GitHub-Api-Version": "2022-11-28", "User-Agent": "tau-run",
+		"Authorization":        "Bearer " + strings.TrimSpace(c.Token),
+		"Accept":               "application/vnd.github+json",
+		"Content-Type":         "application/json",
+		"X-GitHub-Api-Version": "2022-11-28",
+		"User-Agent":           "tau-run",
 	} {
 		request.Header.Set(name, value)
 	}
@@ -121,8 +129,15 @@ func (c *Client) send(ctx context.Context, method, address string, body, into an
 }
 
 func refusal(response *http.Response, text []byte) error {
-	status, header := response.StatusCode, response.Header
-	said := fmt.Sprintf("%s %s gave %d: %.300s", response.Request.Method, response.Request.URL.Path, status, strings.Join(strings.Fields(string(text)), " "))
+	status := response.StatusCode
+	header := response.Header
+	said := fmt.Sprintf(
+		"%s %s gave %d: %.300s",
+		response.Request.Method,
+		response.Request.URL.Path,
+		status,
+		strings.Join(strings.Fields(string(text)), " "),
+	)
 	limited := status == http.StatusForbidden || status == http.StatusTooManyRequests
 	after, _ := strconv.Atoi(header.Get("Retry-After"))
 	reset, _ := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)

@@ -34,7 +34,11 @@ func list(family uint8) (sockets []Socket) {
 	}
 	defer unix.Close(fd)
 	asked := request{Family: family, Protocol: unix.IPPROTO_TCP, States: 1 << unix.BPF_TCP_LISTEN}
-	asked.Header = unix.NlMsghdr{Len: uint32(binary.Size(asked)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
+	asked.Header = unix.NlMsghdr{
+		Len:   uint32(binary.Size(asked)),
+		Type:  unix.SOCK_DIAG_BY_FAMILY,
+		Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
+	}
 	message, _ := binary.Append(nil, binary.NativeEndian, asked)
 	if _, err := unix.Write(fd, message); err != nil {
 		return nil

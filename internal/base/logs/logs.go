@@ -25,7 +25,8 @@ type Tail struct {
 func (t *Tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.data = append(t.data, p...); len(t.data) > 2*TailBytes {
+	t.data = append(t.data, p...)
+	if len(t.data) > 2*TailBytes {
 		t.data = append(t.data[:0], t.data[len(t.data)-TailBytes:]...)
 	}
 	return len(p), nil
@@ -80,7 +81,8 @@ func (f *File) Close() (err error) {
 		return nil
 	}
 	defer f.file.Close()
-	tail, over := f.Tail.String(), f.written-HeadBytes
+	tail := f.Tail.String()
+	over := f.written - HeadBytes
 	if over > len(tail) {
 		_, err = fmt.Fprintf(f.file, "\n[tau-run left out %d bytes]\n%s", over-len(tail), tail)
 	} else if over > 0 {

@@ -23,10 +23,35 @@ func (t tmux) argv(args ...string) []string {
 
 func (t tmux) open(argv []string) error {
 	session := t.Name + "-" + t.Owner
-	args := t.argv("new-session", "-d", "-P", "-F", "#{pane_id} #{socket_path}", "-s", session, "-n", t.Name, "/bin/sh", "-c", shellword.Join(argv...)+" #",
-		";", "set-option", "-p", "-t", session+":", "@tau_owner", t.Owner, ";", "select-pane", "-t", session+":", "-T", t.Name)
+	args := t.argv(
+		"new-session",
+		"-d",
+		"-P",
+		"-F",
+		"#{pane_id} #{socket_path}",
+		"-s",
+		session,
+		"-n",
+		t.Name,
+		"/bin/sh",
+		"-c",
+		shellword.Join(argv...)+" #",
+		";",
+		"set-option",
+		"-p",
+		"-t",
+		session+":",
+		"@tau_owner",
+		t.Owner,
+		";",
+		"select-pane",
+		"-t",
+		session+":",
+		"-T",
+		t.Name,
+	)
 	out, err := t.run(args...)
-	if err != nil && noServer.MatchString(err.Error()) { // it was ending with another attempt's pane
+	if err != nil && noServer.MatchString(err.Error()) { // It was ending with another attempt's pane.
 		out, err = t.run(args...)
 	}
 	if err == nil {
@@ -72,7 +97,8 @@ func (h herdr) open(argv []string) error {
 	if err == nil {
 		err = json.Unmarshal([]byte(out), &made)
 	}
-	if h.ID = made.Result.RootPane.ID; err == nil {
+	h.ID = made.Result.RootPane.ID
+	if err == nil {
 		_, err = h.run("herdr", "pane", "rename", h.ID, h.Name)
 	}
 	if err == nil {

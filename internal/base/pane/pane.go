@@ -56,7 +56,9 @@ func (t terminal) run(argv ...string) (string, error) {
 	defer stop()
 	var complaint strings.Builder
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(slices.Clone(t.env), "LC_MESSAGES=C"), &complaint, time.Second
+	cmd.Env = append(slices.Clone(t.env), "LC_MESSAGES=C")
+	cmd.Stderr = &complaint
+	cmd.WaitDelay = time.Second
 	if t.Backend == "herdr" && t.Socket != "" {
 		cmd.Env = append(cmd.Env, "HERDR_SOCKET_PATH="+t.Socket)
 	}
@@ -84,7 +86,7 @@ func Name(attempt int, parts ...string) string {
 func (p *Pane) Open(ctx context.Context, runDir string, env, argv []string) error {
 	p.Owner = strings.ToLower(rand.Text()[:10])
 	record := filepath.Join(runDir, recordsDir, p.Owner+".json")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(record), 0o700), durable.WriteJSON(record, p)); err != nil {
+	if err := durable.PutJSON(record, p); err != nil {
 		return err
 	}
 	err := terminal{p, ctx, env}.backend().open(append([]string{"/bin/sh", "-c", `"$@"; exec tail -f /dev/null`, "sh"}, argv...))
@@ -98,7 +100,8 @@ func (p *Pane) Open(ctx context.Context, runDir string, env, argv []string) erro
 func Recorded(runDir string) (panes []*Pane, err error) {
 	entries, _ := os.ReadDir(filepath.Join(runDir, recordsDir))
 	for _, entry := range entries {
-		p, path := &Pane{}, filepath.Join(runDir, recordsDir, entry.Name())
+		p := &Pane{}
+		path := filepath.Join(runDir, recordsDir, entry.Name())
 		if !strings.HasSuffix(path, ".json") {
 			continue
 		}
@@ -120,18 +123,22 @@ type Outcome struct {
 
 // Clean closes the pane if the mode is Apply, and then looks for it again.
 func (p *Pane) Clean(ctx context.Context, mode string, env []string) Outcome {
-	t, o := terminal{p, ctx, env}, Outcome{Pane: p}
+	t := terminal{p, ctx, env}
+	o := Outcome{Pane: p}
 	ids, err := t.backend().find()
 	for i := 0; i < len(ids) && mode != Audit; i++ {
-		if o.Commands = append(o.Commands, t.backend().closing(ids[i])); mode == Apply {
-			_, _ = t.run(o.Commands[i]...) // only looking again proves anything
+		o.Commands = append(o.Commands, t.backend().closing(ids[i]))
+		if mode == Apply {
+			_, _ = t.run(o.Commands[i]...) // Only looking again proves anything.
 		}
 	}
 	if mode == Apply && len(ids) > 0 {
 		ids, err = t.backend().find()
 	}
-	if o.State = "absent"; err != nil {
-		o.State, o.Error = "unknown", err.Error()
+	o.State = "absent"
+	if err != nil {
+		o.State = "unknown"
+		o.Error = err.Error()
 	} else if len(ids) > 0 {
 		o.State = "present"
 	}

@@ -44,7 +44,8 @@ func Find(tag string, session int) []int {
 func FindByVariable(pair string) []int { return find(pair, 0) }
 
 func find(pair string, session int) (found []int) {
-	mark, self := []byte("\x00"+pair), os.Getpid()
+	mark := []byte("\x00" + pair)
+	self := os.Getpid()
 	children := map[int][]int{}
 	for _, p := range list() {
 		sid, _ := unix.Getsid(p.pid)

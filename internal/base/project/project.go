@@ -74,7 +74,11 @@ func maven(files Files) (Commands, bool) {
 	if files.has("mvnw") {
 		program = "sh mvnw"
 	}
-	return Commands{Kind: "Maven", Test: program + " -B test", Build: program + " -B -DskipTests package"}, files.has("pom.xml")
+	return Commands{
+		Kind:  "Maven",
+		Test:  program + " -B test",
+		Build: program + " -B -DskipTests package",
+	}, files.has("pom.xml")
 }
 
 func gradle(files Files) (Commands, bool) {

@@ -17,8 +17,17 @@ const poetryInProject = "POETRY_VIRTUALENVS_IN_PROJECT=true"
 var (
 	testGroups       = []string{"test", "tests", "testing", "dev", "develop", "development"}
 	testRequirements = []string{
-		"requirements-test.txt", "requirements_test.txt", "test-requirements.txt", "test_requirements.txt", "requirements/test.txt", "requirements/tests.txt",
-		"tests/requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "dev-requirements.txt", "requirements/dev.txt",
+		"requirements-test.txt",
+		"requirements_test.txt",
+		"test-requirements.txt",
+		"test_requirements.txt",
+		"requirements/test.txt",
+		"requirements/tests.txt",
+		"tests/requirements.txt",
+		"requirements-dev.txt",
+		"requirements_dev.txt",
+		"dev-requirements.txt",
+		"requirements/dev.txt",
 	}
 )
 
@@ -48,14 +57,20 @@ func (t table) testGroup() string {
 func python(files Files) (Commands, bool) {
 	text, _ := files("pyproject.toml")
 	pyproject := parseTOML(text)
-	extra, group := pyproject.at("project", "optional-dependencies").testGroup(), pyproject.at("dependency-groups").testGroup()
+	extra := pyproject.at("project", "optional-dependencies").testGroup()
+	group := pyproject.at("dependency-groups").testGroup()
 	if lock, found := files("uv.lock"); found {
 		setup := "uv sync --frozen" + option("--extra", extra) + option("--group", group)
 		return Commands{"Python", setup, "uv run --no-sync " + runnerIn(lock), "uv build"}, true
 	}
 	if lock, found := files("poetry.lock"); found || pyproject.at("tool", "poetry") != nil && pyproject["project"] == nil {
 		const poetry = poetryInProject + " poetry"
-		return Commands{"Python", poetry + " install --no-interaction" + option("--extras", extra), poetry + " run " + runnerIn(lock+text), "poetry build"}, true
+		return Commands{
+			"Python",
+			poetry + " install --no-interaction" + option("--extras", extra),
+			poetry + " run " + runnerIn(lock+text),
+			"poetry build",
+		}, true
 	}
 	// Pytest also runs tests that were written for unittest.
 	install := append([]string{".venv/bin/python", "-m", "pip", "install", "--quiet", "pytest"}, pipArguments(files, pyproject, extra, group)...)

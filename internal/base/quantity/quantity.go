@@ -65,7 +65,8 @@ func (Size) Type() string { return "size" }
 
 func decode(d *document.Document, v *document.Value, set func(string) error) {
 	var text string
-	if d.Decode(v, &text); v.Kind == document.String {
+	d.Decode(v, &text)
+	if v.Kind == document.String {
 		if err := set(text); err != nil {
 			d.Error(v.Pos, "invalid_value", err.Error(), "Give a number and its unit.")
 		}

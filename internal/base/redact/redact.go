@@ -25,7 +25,9 @@ var (
 	labelled = regexp.MustCompile(`(?i)(\bBearer\s+|\bAuthorization:\s*(?:Basic|token)\s+)[\w.~+/=-]{12,}|` +
 		`((?:api_?key|password|passwd|secret|token)(?:=|["']\s*[:=]\s*["']|\s*[:=]\s*["']))[^\s"'&]{6,}|(://[^/\s:@]*:)[^/\s@]+(@)`)
 	// A path starts a word, or a URL's path would count.
-	localPath = regexp.MustCompile(`(^|[^\w./-]|file://|\B-[A-Za-z])(?:(?:/(?:home|Users|root|tmp|private|var|mnt|media|srv|opt|Volumes)|~)/|[A-Za-z]:\\Users\\)` + pathRest)
+	localPath = regexp.MustCompile(
+		`(^|[^\w./-]|file://|\B-[A-Za-z])(?:(?:/(?:home|Users|root|tmp|private|var|mnt|media|srv|opt|Volumes)|~)/|[A-Za-z]:\\Users\\)` + pathRest,
+	)
 )
 
 // Text removes well-known tokens, and paths under home, temporary and data folders and the given ones.
@@ -51,7 +53,8 @@ func Value(v any) any {
 		}
 	case map[string]any:
 		for key := range v {
-			if v[key] = Value(v[key]); secretKey.MatchString(key) {
+			v[key] = Value(v[key])
+			if secretKey.MatchString(key) {
 				v[key] = "<redacted:" + key + ">"
 			}
 		}
@@ -61,17 +64,22 @@ func Value(v any) any {
 
 var (
 	// notPlain is a path, an address, a dotted name, an assignment, an id, or what has been removed already.
-	notPlain = regexp.MustCompile(`[/\\@=]|<redacted|` + regexp.QuoteMeta(secret.Mask) + `|\w[.:]+\w|\w{32}|\pL.*\d.*\pL|\d.*\pL.*\d|\pL{3}.*\d{3}|\d{6}|(?i:[a-f]{12})`)
+	notPlain = regexp.MustCompile(
+		`[/\\@=]|<redacted|` + regexp.QuoteMeta(secret.Mask) + `|\w[.:]+\w|\w{32}|\pL.*\d.*\pL|\d.*\pL.*\d|\pL{3}.*\d{3}|\d{6}|(?i:[a-f]{12})`,
+	)
 	// precedesSecret is a word after which anything may be one.
-	precedesSecret = regexp.MustCompile(`(?i)^\W*([\w-]*(pass(word|wd|phrase)?|pwd|secret|token|key|credentials?|bearer|basic|user(name)?)|-[pu])\W*$`)
-	notInWord      = regexp.MustCompile(`[^\pL\pN_]+`)
+	precedesSecret = regexp.MustCompile(
+		`(?i)^\W*([\w-]*(pass(word|wd|phrase)?|pwd|secret|token|key|credentials?|bearer|basic|user(name)?)|-[pu])\W*$`,
+	)
+	notInWord = regexp.MustCompile(`[^\pL\pN_]+`)
 )
 
 // Query makes a web search of an error's text, from its plain words alone.
 func Query(text string) string {
 	const mostWords, mostBytes = 50, 400
 	var words []string
-	length, afterLabel := 0, false
+	length := 0
+	afterLabel := false
 	for word := range strings.FieldsSeq(Text(text)) {
 		parts := strings.Fields(notInWord.ReplaceAllString(word, " "))
 		if len(parts) == 0 || afterLabel && (word == "is" || word == "was") {
@@ -80,7 +88,8 @@ func Query(text string) string {
 		dropped := afterLabel || notPlain.MatchString(word)
 		afterLabel = precedesSecret.MatchString(word)
 		for i := 0; i < len(parts) && !dropped; i++ {
-			if length += len(parts[i]) + 1; len(words) < mostWords && length <= mostBytes {
+			length += len(parts[i]) + 1
+			if len(words) < mostWords && length <= mostBytes {
 				words = append(words, parts[i])
 			}
 		}

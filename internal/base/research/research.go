@@ -71,14 +71,25 @@ func Check(d *document.Document) (*Receipt, error) {
 		case !IsWeb(s.URL) && p.Method != "manual":
 			d.Error(s.At("url"), "invalid_value", fmt.Sprintf("%.80q is not a web address", s.URL), "Give the whole URL.")
 		case p.Method == "arxiv" && (s.ArxivID == "" || !strings.HasSuffix("."+u.Hostname(), ".arxiv.org")):
-			d.Error(s.At("url"), "invalid_value", "the method arxiv needs an arxiv_id and an arxiv.org URL for each source", "Add them, or change the method.")
+			d.Error(
+				s.At("url"),
+				"invalid_value",
+				"the method arxiv needs an arxiv_id and an arxiv.org URL for each source",
+				"Add them, or change the method.",
+			)
 		}
 	}
 	if d.Diagnostics.HasErrors() {
 		return nil, d.Diagnostics.Sorted(d.Path)
 	}
 	return &Receipt{
-		Schema: "tau.research_source_receipt.v1", OK: true, Status: "PASS", PacketSHA256: digest.Of(d.Raw), Use: "design_input", ReviewRequired: true,
-		DoesNotProve: []string{"that the sources say what the packet claims, or are right", "that any work is done: research meets no check"}, Packet: p,
+		Schema:         "tau.research_source_receipt.v1",
+		OK:             true,
+		Status:         "PASS",
+		PacketSHA256:   digest.Of(d.Raw),
+		Use:            "design_input",
+		ReviewRequired: true,
+		DoesNotProve:   []string{"that the sources say what the packet claims, or are right", "that any work is done: research meets no check"},
+		Packet:         p,
 	}, nil
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // cron may run where there is no zone database
+	_ "time/tzdata" // Cron may run where there is no zone database.
 
 	"github.com/robfig/cron/v3"
 )
@@ -31,7 +31,8 @@ func Parse(expression, zone string) (s Schedule, err error) {
 		if zone != "" && zone != named {
 			return s, errors.New("it names two time zones")
 		}
-		zone, fields = named, fields[1:]
+		zone = named
+		fields = fields[1:]
 	}
 	if s.Zone, err = time.LoadLocation(cmp.Or(zone, "UTC")); err != nil {
 		return s, fmt.Errorf("%q is not a time zone such as Europe/Berlin", zone)
@@ -50,7 +51,9 @@ func Parse(expression, zone string) (s Schedule, err error) {
 	}
 	if spec, isFields := s.spec.(*cron.SpecSchedule); isFields {
 		const everyHour = 1<<24 - 1
-		if s.byClock, spec.Location = spec.Hour&everyHour != everyHour, s.Zone; s.byClock {
+		s.byClock = spec.Hour&everyHour != everyHour
+		spec.Location = s.Zone
+		if s.byClock {
 			spec.Location = time.UTC
 		}
 	}
@@ -80,7 +83,8 @@ func tidy(fields []string) error {
 			case first == 7:
 				parts[k] = "0"
 			case toSunday && step > 0:
-				if parts[k] = fmt.Sprintf("%d-6/%d", first, step); (7-first)%step == 0 {
+				parts[k] = fmt.Sprintf("%d-6/%d", first, step)
+				if (7-first)%step == 0 {
 					parts[k] += ",0"
 				}
 			}
@@ -96,7 +100,8 @@ func (s Schedule) Next(after time.Time) time.Time {
 		return s.spec.Next(after).In(s.Zone)
 	}
 	for clock := s.clock(after); ; {
-		if clock = s.spec.Next(clock); clock.IsZero() {
+		clock = s.spec.Next(clock)
+		if clock.IsZero() {
 			return clock
 		}
 		if slot := s.instant(clock); slot.After(after) {
@@ -114,7 +119,8 @@ func (s Schedule) clock(t time.Time) time.Time {
 // instant is when the clocks first show a time or, if they skip it, the end of the gap.
 func (s Schedule) instant(clock time.Time) (t time.Time) {
 	for _, near := range []time.Time{clock.Add(-24 * time.Hour), clock.Add(24 * time.Hour)} {
-		if t = clock.Add(near.Sub(s.clock(near))).In(s.Zone); s.clock(t).Equal(clock) {
+		t = clock.Add(near.Sub(s.clock(near))).In(s.Zone)
+		if s.clock(t).Equal(clock) {
 			return t
 		}
 	}
@@ -125,7 +131,8 @@ func (s Schedule) instant(clock time.Time) (t time.Time) {
 // Due returns the latest slot after last that has come, and how many have.
 func (s Schedule) Due(last, now time.Time) (slot time.Time, count int) {
 	for next := s.Next(last); !next.IsZero() && !next.After(now); next = s.Next(next) {
-		slot, count = next, count+1
+		slot = next
+		count = count + 1
 	}
 	return slot, count
 }

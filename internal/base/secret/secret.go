@@ -199,7 +199,8 @@ func (w *writer) safeCut(data []byte) int {
 		for _, value := range w.values {
 			for start := max(cut-len(value)+1, 0); start < cut; start++ {
 				if bytes.HasPrefix(value, data[start:min(start+len(value), len(data))]) {
-					cut, moved = start, true
+					cut = start
+					moved = true
 				}
 			}
 		}

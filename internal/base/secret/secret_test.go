@@ -16,7 +16,8 @@ func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 		for chunk := range slices.Chunk([]byte(text), size) {
 			_, _ = w.Write(chunk)
 		}
-		if _ = w.Close(); out.String() != want {
+		_ = w.Close()
+		if out.String() != want {
 			t.Errorf("in chunks of %d: %q", size, out.String())
 		}
 	}
@@ -32,7 +33,9 @@ func TestWhatCountsAsASecret(t *testing.T) {
 }
 
 func TestJSONIsMaskedThroughItsEscapes(t *testing.T) {
-	if got := string(Masker{}.With("pässword").JSON([]byte(`{"p\u00e4ssword": ["a p\u00e4ssword", 1.10]}`))); got != `{"(masked)":["a (masked)",1.10]}` {
+	if got := string(
+		Masker{}.With("pässword").JSON([]byte(`{"p\u00e4ssword": ["a p\u00e4ssword", 1.10]}`)),
+	); got != `{"(masked)":["a (masked)",1.10]}` {
 		t.Error(got)
 	}
 }

@@ -103,7 +103,8 @@ func asPipe(statement *syntax.Stmt) *syntax.BinaryCmd {
 // exemptParts marks the halves of a pipeline, which are guarded with it, and all that is negated, where a failure would be a success.
 func exemptParts(statement *syntax.Stmt, exempt map[*syntax.Stmt]bool) {
 	if pipe := asPipe(statement); pipe != nil {
-		exempt[pipe.X], exempt[pipe.Y] = true, true
+		exempt[pipe.X] = true
+		exempt[pipe.Y] = true
 	}
 	if !statement.Negated {
 		return
@@ -169,21 +170,25 @@ func wrap(statement *syntax.Stmt, template string) {
 	file, _ := parse(template)
 	for node := range syntax.Preorder(file) {
 		if inner, isStatement := node.(*syntax.Stmt); isStatement && slices.Equal(wordsOf(inner), []string{"INNER"}) {
-			inner.Cmd, inner.Redirs = statement.Cmd, statement.Redirs
+			inner.Cmd = statement.Cmd
+			inner.Redirs = statement.Redirs
 			break
 		}
 	}
-	statement.Cmd, statement.Redirs = file.Stmts[0].Cmd, nil
+	statement.Cmd = file.Stmts[0].Cmd
+	statement.Redirs = nil
 }
 
 // guardEvaluation passes the text of an eval, or of an sh -c, through our program.
 func guardEvaluation(call *syntax.CallExpr, self string) (changed bool) {
 	argv := words(call, nil)
-	from, to := 1, len(argv)
+	from := 1
+	to := len(argv)
 	switch {
 	case len(argv) > 1 && argv[0] == "eval":
 	case len(argv) > 2 && slices.Contains(shells, program(argv)) && isCommandFlag(argv[1]):
-		from, to = 2, 3
+		from = 2
+		to = 3
 	default:
 		return false
 	}

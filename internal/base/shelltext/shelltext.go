@@ -36,9 +36,11 @@ func valueOfParts(parts []syntax.WordPart, lookUp func(string) string) (text str
 		piece := ""
 		switch part := part.(type) {
 		case *syntax.Lit:
-			piece, known = part.Value, true
+			piece = part.Value
+			known = true
 		case *syntax.SglQuoted:
-			piece, known = part.Value, true
+			piece = part.Value
+			known = true
 		case *syntax.DblQuoted:
 			piece, known = valueOfParts(part.Parts, lookUp)
 		case *syntax.ParamExp:

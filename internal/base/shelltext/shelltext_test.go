@@ -67,7 +67,16 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 				t.Fatal(err)
 			}
 			if cmd.ProcessState.ExitCode() != c.exit || string(out) != c.printed {
-				t.Errorf("in %s, %s exited %d with %q, want %d with %q\n%s", shell, c.text, cmd.ProcessState.ExitCode(), out, c.exit, c.printed, guarded)
+				t.Errorf(
+					"in %s, %s exited %d with %q, want %d with %q\n%s",
+					shell,
+					c.text,
+					cmd.ProcessState.ExitCode(),
+					out,
+					c.exit,
+					c.printed,
+					guarded,
+				)
 			}
 		}
 	}

@@ -78,33 +78,52 @@ func Install(ctx context.Context, repo *git.Repo, name, program string, flags []
 	if err != nil {
 		return nil, err
 	}
-	command, ours := shellword.Join(append([]string{"hook", "run", name}, flags...)...), bytes.Contains(content, []byte(marker))
+	command := shellword.Join(append([]string{"hook", "run", name}, flags...)...)
+	ours := bytes.Contains(content, []byte(marker))
 	old := content
 	if ours {
 		old, _ = os.ReadFile(in.Path + keptSuffix)
 	}
-	if in.Manager = manager(repo.Top, in.Path, content); in.Manager == "" && callOf(old) == "" {
+	in.Manager = manager(repo.Top, in.Path, content)
+	if in.Manager == "" && callOf(old) == "" {
 		in.Manager = "a hook that goes by its own name"
 	}
 	if in.Manager != "" && !ours {
-		in.Action, in.Snippet = "snippet", snippet(in.Manager, name, "tau-run "+command)
+		in.Action = "snippet"
+		in.Snippet = snippet(in.Manager, name, "tau-run "+command)
 		return in, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(in.Path), 0o755); err != nil {
-		return nil, problem.New(problem.Invalid, "hooks_disabled", "check git config core.hooksPath", "there can be no hooks in %s: %v", filepath.Dir(in.Path), err)
+		return nil, problem.New(
+			problem.Invalid,
+			"hooks_disabled",
+			"check git config core.hooksPath",
+			"there can be no hooks in %s: %v",
+			filepath.Dir(in.Path),
+			err,
+		)
 	}
 	if kept := in.Path + keptSuffix; exists(in.Path) && !ours {
 		if exists(kept) {
-			return nil, problem.New(problem.Invalid, "file_exists", "merge or remove one of them", "there is a hook at %s, and an older one at %s", in.Path, kept)
+			return nil, problem.New(
+				problem.Invalid,
+				"file_exists",
+				"merge or remove one of them",
+				"there is a hook at %s, and an older one at %s",
+				in.Path,
+				kept,
+			)
 		}
 		if err := os.Rename(in.Path, kept); err != nil {
 			return nil, err
 		}
 	}
-	if in.Action = "installed"; exists(in.Path + keptSuffix) {
+	in.Action = "installed"
+	if exists(in.Path + keptSuffix) {
 		in.Kept = in.Path + keptSuffix
 	}
-	read, missingExit := "true", 0
+	read := "true"
+	missingExit := 0
 	if name == PrePush {
 		read = "cat"
 	}
@@ -135,7 +154,8 @@ func callOf(old []byte) string {
 // Uninstall removes tau-run's hook and puts back the one that was there. It leaves any other alone.
 func Uninstall(ctx context.Context, repo *git.Repo, name string) (*Installation, error) {
 	in, content, err := locate(ctx, repo, name)
-	if in.Action = "absent"; err != nil || !bytes.Contains(content, []byte(marker)) {
+	in.Action = "absent"
+	if err != nil || !bytes.Contains(content, []byte(marker)) {
 		return in, err
 	}
 	in.Action = "removed"

@@ -63,7 +63,9 @@ func pushed(ctx context.Context, repo *git.Repo, remote string, input io.Reader)
 	// The pre-commit tool keeps git's input to itself, and passes on one range.
 	if local := os.Getenv("PRE_COMMIT_LOCAL_BRANCH"); local != "" {
 		remote = os.Getenv("PRE_COMMIT_REMOTE_NAME")
-		input = strings.NewReader(fmt.Sprintln(local, cmp.Or(os.Getenv("PRE_COMMIT_TO_REF"), local), local, cmp.Or(os.Getenv("PRE_COMMIT_FROM_REF"), "0")))
+		input = strings.NewReader(
+			fmt.Sprintln(local, cmp.Or(os.Getenv("PRE_COMMIT_TO_REF"), local), local, cmp.Or(os.Getenv("PRE_COMMIT_FROM_REF"), "0")),
+		)
 	}
 	lines := bufio.NewScanner(input)
 	for lines.Scan() {
@@ -72,13 +74,15 @@ func pushed(ctx context.Context, repo *git.Repo, remote string, input io.Reader)
 		if len(words) < 4 {
 			continue
 		}
-		local, name, theirs := words[len(words)-3], words[len(words)-2], words[len(words)-1]
+		local := words[len(words)-3]
+		name := words[len(words)-2]
+		theirs := words[len(words)-1]
 		if strings.Trim(local, "0") == "" {
-			continue // a deletion
+			continue // The ref is being deleted.
 		}
 		head, err := repo.Resolve(ctx, local)
 		if git.Refused(err) {
-			continue // a tag of something other than a commit
+			continue // It is a tag of something other than a commit.
 		} else if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,10 @@ func (r Reviewer) request(ctx context.Context, change Range) (q opinion.Request,
 	maps.Copy(config, q.Config(seat))
 	delete(config, "api_key")
 	key, _ := json.Marshal([]any{id, config, q.Task})
-	q.Verb, q.Base, q.Head, q.Name = colleague.Review, change.Base, change.Head, "review-"+digest.Of(key)[:24]
+	q.Verb = colleague.Review
+	q.Base = change.Base
+	q.Head = change.Head
+	q.Name = "review-" + digest.Of(key)[:24]
 	return q, id != "", err
 }
 
@@ -66,7 +69,8 @@ func (r Reviewer) Review(ctx context.Context, change Range, deadline time.Time) 
 	if a := r.earlier(q.Name); a != nil {
 		return a, true, nil
 	}
-	if q.Limit = time.Until(deadline).Round(time.Millisecond); q.Limit <= 0 {
+	q.Limit = time.Until(deadline).Round(time.Millisecond)
+	if q.Limit <= 0 {
 		return nil, false, errors.New("the time limit has passed")
 	}
 	a, err = q.Ask(ctx, r.Runner, r.Repo)
@@ -74,7 +78,7 @@ func (r Reviewer) Review(ctx context.Context, change Range, deadline time.Time) 
 		return nil, false, err
 	}
 	if records, err := opinion.RecordsOf(r.Repo.Top); err == nil {
-		_ = records.Keep(*a, false) // the review stands without its record
+		_ = records.Keep(*a, false) // The review stands without its record.
 	}
 	return a, false, nil
 }

@@ -43,7 +43,18 @@ func Read(dir string) (*Answer, error) {
 		return nil, err
 	}
 	n := run.Nodes[0]
-	a := &Answer{ID: r.RunID, OK: r.OK, Verb: n.ID, Status: r.Status, Request: r.Goal, Started: r.StartedAt, Usage: r.Usage, Branch: r.Branch, RunDir: dir, Exit: r.ExitCode()}
+	a := &Answer{
+		ID:      r.RunID,
+		OK:      r.OK,
+		Verb:    n.ID,
+		Status:  r.Status,
+		Request: r.Goal,
+		Started: r.StartedAt,
+		Usage:   r.Usage,
+		Branch:  r.Branch,
+		RunDir:  dir,
+		Exit:    r.ExitCode(),
+	}
 	if n.Result != nil && n.Result.Status == engine.Revise {
 		a.Status = engine.Revise
 	} else if len(r.Alerts) > 0 {
@@ -58,11 +69,13 @@ func Read(dir string) (*Answer, error) {
 		_ = document.UnmarshalJSON(text, &a.Report)
 	}
 	if a.Blocker != nil {
-		a.Verdict, a.Complete = "", false
+		a.Verdict = ""
+		a.Complete = false
 	}
 	if last.Result != nil && last.Result.Change != nil && a.Verb == colleague.Write {
 		patch, err := os.ReadFile(filepath.Join(dir, last.Result.Change.Patch.Path))
-		a.ChangedFiles, a.Diff = last.Result.Change.Paths, string(patch)
+		a.ChangedFiles = last.Result.Change.Paths
+		a.Diff = string(patch)
 		return a, err
 	}
 	return a, nil

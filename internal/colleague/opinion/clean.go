@@ -29,11 +29,13 @@ type Cleaned struct {
 }
 
 func (c *Cleaning) reap(item Cleaned, remove func() error) Cleaned {
-	if item.Action = "would-reap"; c.DryRun {
+	item.Action = "would-reap"
+	if c.DryRun {
 		return item
 	}
 	if err := remove(); err != nil {
-		item.Action, item.Reason = "failed", err.Error()
+		item.Action = "failed"
+		item.Reason = err.Error()
 	} else {
 		item.Action = "reaped"
 	}
@@ -42,7 +44,13 @@ func (c *Cleaning) reap(item Cleaned, remove func() error) Cleaned {
 
 // Clean removes the colleague/* branches that git cannot read, and the empty records, that a crash can leave.
 func Clean(ctx context.Context, repo *git.Repo, records Records, dryRun bool) (*Cleaning, error) {
-	c := &Cleaning{Repo: repo.Top, DryRun: dryRun, Branches: []Cleaned{}, Artifacts: []Cleaned{}, EmptyObjects: repo.EmptyObjects()}
+	c := &Cleaning{
+		Repo:         repo.Top,
+		DryRun:       dryRun,
+		Branches:     []Cleaned{},
+		Artifacts:    []Cleaned{},
+		EmptyObjects: repo.EmptyObjects(),
+	}
 	branches, err := repo.Branches(ctx, executorName)
 	if err != nil {
 		return nil, err
@@ -51,9 +59,11 @@ func Clean(ctx context.Context, repo *git.Repo, records Records, dryRun bool) (*
 		item := Cleaned{Ref: b.Ref, Classification: "corrupt"}
 		switch {
 		case !b.Corrupt:
-			item.Classification, item.Action = "live", "kept"
+			item.Classification = "live"
+			item.Action = "kept"
 		case b.CheckedOut:
-			item.Action, item.Reason = "refused", "it is checked out: run git symbolic-ref HEAD refs/heads/YOUR-BRANCH there first"
+			item.Action = "refused"
+			item.Reason = "it is checked out: run git symbolic-ref HEAD refs/heads/YOUR-BRANCH there first"
 		default:
 			item = c.reap(item, func() error { return repo.DeleteCorrupt(ctx, b) })
 		}
@@ -66,7 +76,9 @@ func Clean(ctx context.Context, repo *git.Repo, records Records, dryRun bool) (*
 		info, err := entry.Info()
 		ours := filepath.Ext(name) == ".json" || filepath.Ext(name) == ".jsonl"
 		if err == nil && info.Mode().IsRegular() && (ours && info.Size() == 0 || name == lastName && lastErr != nil) {
-			c.Artifacts = append(c.Artifacts, c.reap(Cleaned{Artifact: name}, func() error { return os.Remove(records.path(name)) }))
+			c.Artifacts = append(c.Artifacts, c.reap(Cleaned{Artifact: name}, func() error {
+				return os.Remove(records.path(name))
+			}))
 		}
 	}
 	return c, nil

@@ -2,7 +2,6 @@ package opinion
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,7 +55,10 @@ func (r Records) Keep(a Answer, asLast bool) error {
 		slug = "work"
 	}
 	a.Diff = ""
-	if err := errors.Join(r.prepare(), durable.WriteJSON(r.path(a.ID+"."+slug+".json"), a)); err != nil || !asLast {
+	if err := r.prepare(); err != nil {
+		return err
+	}
+	if err := durable.WriteJSON(r.path(a.ID+"."+slug+".json"), a); err != nil || !asLast {
 		return err
 	}
 	return durable.WriteFile(r.path(lastName), []byte(a.ID+"\n"))
@@ -88,7 +90,8 @@ func (r Records) Items() (items []Item) {
 	for _, entry := range entries {
 		var item Item
 		name := entry.Name()
-		if strings.HasSuffix(name, feedbackSuffix) || !readJSON(r.path(name), &item.Answer) || item.ID == "" || !strings.HasPrefix(name, item.ID+".") {
+		if strings.HasSuffix(name, feedbackSuffix) || !readJSON(r.path(name), &item.Answer) || item.ID == "" ||
+			!strings.HasPrefix(name, item.ID+".") {
 			continue
 		}
 		readJSON(r.path(item.ID+feedbackSuffix), &item.Feedback)
@@ -127,25 +130,31 @@ type Return struct {
 
 // Returns sums up the items by model.
 func Returns(items []Item) []*Return {
-	returns, byModel, points := []*Return{}, map[string]*Return{}, map[string]int{}
+	returns := []*Return{}
+	byModel := map[string]*Return{}
+	points := map[string]int{}
 	for _, item := range items {
 		model := item.Stats.Model
 		if model == "" {
-			continue // it never reached one
+			continue // It never reached one.
 		}
 		if byModel[model] == nil {
 			byModel[model] = &Return{Model: model, CostUSD: new(0.0)}
 			returns = append(returns, byModel[model])
 		}
-		r, tokens := byModel[model], item.Usage.InputTokens+item.Usage.OutputTokens
-		r.Items, r.Tokens, r.Seconds = r.Items+1, r.Tokens+tokens, r.Seconds+item.Stats.Seconds
+		r := byModel[model]
+		tokens := item.Usage.InputTokens + item.Usage.OutputTokens
+		r.Items = r.Items + 1
+		r.Tokens = r.Tokens + tokens
+		r.Seconds = r.Seconds + item.Stats.Seconds
 		if item.Usage.CostUSD == nil && tokens > 0 {
 			r.CostUSD = nil
 		} else if r.CostUSD != nil {
 			*r.CostUSD += item.Usage.Cost()
 		}
 		if item.Feedback != nil {
-			r.Rated, points[model] = r.Rated+1, points[model]+item.Feedback.Rating
+			r.Rated = r.Rated + 1
+			points[model] = points[model] + item.Feedback.Rating
 			r.MeanRating = new(float64(points[model]) / float64(r.Rated))
 		}
 	}

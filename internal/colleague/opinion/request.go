@@ -32,13 +32,24 @@ type Backend struct{ Engine, Model, BaseURL string }
 // Seat returns the seat that the engine names, or "" for the default engine.
 func (b Backend) Seat(r *runner.Runner) (string, error) {
 	if secret.InURL(b.BaseURL) {
-		return "", problem.New(problem.Invalid, "usage", "put it in COLLEAGUE_BASE_URL or the settings", "--base-url is stored with the run, so it may not hold a password")
+		return "", problem.New(
+			problem.Invalid,
+			"usage",
+			"put it in COLLEAGUE_BASE_URL or the settings",
+			"--base-url is stored with the run, so it may not hold a password",
+		)
 	}
 	engine := cmp.Or(b.Engine, os.Getenv("COLLEAGUE_ENGINE"), DefaultEngine)
 	if r.Settings.SeatExecutors()[engine] == executorName {
 		return engine, nil
 	} else if engine != DefaultEngine {
-		return "", problem.New(problem.Invalid, "unknown_engine", "use "+DefaultEngine+`, or a seat with executor = "colleague"`, "there is no engine %q", engine)
+		return "", problem.New(
+			problem.Invalid,
+			"unknown_engine",
+			"use "+DefaultEngine+`, or a seat with executor = "colleague"`,
+			"there is no engine %q",
+			engine,
+		)
 	}
 	return "", nil
 }
@@ -82,9 +93,16 @@ func OpenRepo(ctx context.Context, path string) (*git.Repo, error) {
 	case err != nil && !git.Refused(err):
 		return nil, err
 	case err != nil || repo == nil || repo.Top == "":
-		return nil, problem.New(problem.Invalid, "not_a_repository", "run it in a git work tree, or pass --repo", "%s is not in a git work tree", path)
+		return nil, problem.New(
+			problem.Invalid,
+			"not_a_repository",
+			"run it in a git work tree, or pass --repo",
+			"%s is not in a git work tree",
+			path,
+		)
 	}
-	repo.Path, repo.Prefix = repo.Top, ""
+	repo.Path = repo.Top
+	repo.Prefix = ""
 	return repo, nil
 }
 
@@ -97,7 +115,11 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 	config := q.Config(seat)
 	task := cmp.Or(strings.TrimSpace(q.Task), "Review this change.")
 	config["verb"] = q.Verb
-	for key, value := range map[string]any{"base": q.Base, "max_steps": q.MaxSteps, "preview": q.Verb == colleague.Write && !q.Apply} {
+	for key, value := range map[string]any{
+		"base":      q.Base,
+		"max_steps": q.MaxSteps,
+		"preview":   q.Verb == colleague.Write && !q.Apply,
+	} {
 		if !slices.Contains([]any{"", 0, false}, value) {
 			config[key] = value
 		}
@@ -105,7 +127,8 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 	node := map[string]any{"id": q.Verb, "executor": executorName, "seat": seat, "mutates": q.Apply, "config": config}
 	// These verbs have no tool that writes or runs, so they need not be refused where there is no sandbox.
 	if q.Verb != colleague.Write && executor.CanConfine(false) != nil {
-		node["sandbox"], node["idempotent"] = false, true
+		node["sandbox"] = false
+		node["idempotent"] = true
 	}
 	limits := map[string]any{"default_timeout_seconds": (2 * time.Hour).Seconds()}
 	if q.Limit > 0 {
@@ -113,7 +136,10 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 	}
 	name := cmp.Or(q.Name, q.Verb)
 	text, err := json.MarshalIndent(map[string]any{
-		"dag_id": name, "goal": map[string]any{"summary": task}, "limits": limits, "nodes": []any{node},
+		"dag_id": name,
+		"goal":   map[string]any{"summary": task},
+		"limits": limits,
+		"nodes":  []any{node},
 		"target": map[string]any{"path": repo.Top, "ref": cmp.Or(q.Head, "HEAD"), "branch_prefix": executorName},
 	}, "", "  ")
 	if err != nil {

@@ -11,7 +11,8 @@ type object = map[string]any
 
 // SARIF is a review as SARIF 2.1.0. A review that is not complete is an unsuccessful invocation, not a clean one.
 func (a *Answer) SARIF() any {
-	results, notes := []any{}, []any{}
+	results := []any{}
+	notes := []any{}
 	for _, f := range a.Findings {
 		result := object{"ruleId": "colleague-review", "level": f.Severity, "message": object{"text": f.Message}}
 		if f.Severity == colleague.Info {
@@ -19,7 +20,8 @@ func (a *Answer) SARIF() any {
 		}
 		if f.InDiff {
 			result["locations"] = []any{object{"physicalLocation": object{
-				"artifactLocation": object{"uri": (&url.URL{Path: f.File}).String()}, "region": object{"startLine": max(f.Line, 1)},
+				"artifactLocation": object{"uri": (&url.URL{Path: f.File}).String()},
+				"region":           object{"startLine": max(f.Line, 1)},
 			}}}
 		} else if f.File != "" {
 			result["message"] = object{"text": fmt.Sprintf("%s (said of %s:%d, which is not in the diff)", f.Message, f.File, f.Line)}
@@ -27,14 +29,21 @@ func (a *Answer) SARIF() any {
 		results = append(results, result)
 	}
 	for _, unread := range a.Unread {
-		notes = append(notes, object{"level": "warning", "message": object{"text": fmt.Sprintf("not read: %s (%s)", unread.File, unread.Reason)}})
+		notes = append(notes, object{
+			"level":   "warning",
+			"message": object{"text": fmt.Sprintf("not read: %s (%s)", unread.File, unread.Reason)},
+		})
 	}
 	if a.Blocker != nil {
 		notes = append(notes, object{"level": "error", "message": object{"text": "not reviewed: " + a.Blocker.Message}})
 	}
-	return object{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": []any{object{
-		"tool":        object{"driver": object{"name": "tau-run colleague", "rules": []any{object{"id": "colleague-review"}}}},
-		"invocations": []any{object{"executionSuccessful": a.Complete, "toolExecutionNotifications": notes}},
-		"results":     results,
-	}}}
+	return object{
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []any{object{
+			"tool":        object{"driver": object{"name": "tau-run colleague", "rules": []any{object{"id": "colleague-review"}}}},
+			"invocations": []any{object{"executionSuccessful": a.Complete, "toolExecutionNotifications": notes}},
+			"results":     results,
+		}},
+	}
 }

@@ -35,8 +35,14 @@ func Allowed(r *runner.Runner, repo string, actions ...string) error {
 	for _, action := range actions {
 		if refusal := account.Policy.Refuses(repo, action); refusal != "" && err == nil {
 			listed, _ := json.Marshal(actions)
-			err = problem.New(problem.Blocked, "github_policy_refused", fmt.Sprintf(`in %s, give executor "github" a policy = { allowed_repos = [%q], allowed_actions = %s }`,
-				r.Settings.Path, repo, listed), "%s", refusal)
+			err = problem.New(
+				problem.Blocked,
+				"github_policy_refused",
+				fmt.Sprintf(`in %s, give executor "github" a policy = { allowed_repos = [%q], allowed_actions = %s }`,
+					r.Settings.Path, repo, listed),
+				"%s",
+				refusal,
+			)
 		}
 	}
 	if err == nil && account.Token == "" {
@@ -51,14 +57,27 @@ func Compile(r *runner.Runner, id, goal, repo string, steps []Step) (*contract.C
 	before := []string{}
 	for _, step := range steps {
 		name := fmt.Sprint(step["action"])
-		nodes, before = append(nodes, map[string]any{"id": name, "executor": "github", "config": step, "depends_on": before, "max_attempts": 3, "timeout_seconds": 600}), []string{name}
+		nodes = append(nodes, map[string]any{
+			"id":              name,
+			"executor":        "github",
+			"config":          step,
+			"depends_on":      before,
+			"max_attempts":    3,
+			"timeout_seconds": 600,
+		})
+		before = []string{name}
 	}
 	text, _ := json.MarshalIndent(map[string]any{
-		"dag_id": id, "goal": map[string]any{"summary": goal}, "target": map[string]any{"repo": repo}, "nodes": nodes,
-		"limits": map[string]any{"resume": true}, "extensions": map[string]any{contract.AskedByHand: true},
+		"dag_id":     id,
+		"goal":       map[string]any{"summary": goal},
+		"target":     map[string]any{"repo": repo},
+		"nodes":      nodes,
+		"limits":     map[string]any{"resume": true},
+		"extensions": map[string]any{contract.AskedByHand: true},
 	}, "", "  ")
 	options := r.ContractOptions()
-	options.Source, options.Loose = new(""), true
+	options.Source = new("")
+	options.Loose = true
 	c, found := contract.FromDocument(document.Parse(r.Home.Path(id+".json"), text), options)
 	if c == nil {
 		return nil, found
@@ -88,7 +107,14 @@ func (d Destination) Publication(r *receipt.Receipt) []Step {
 	title, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(r.Goal, r.DagID)), "\n")
 	return []Step{
 		{"action": github.Push, "path": r.Target.Path, "branch": r.Branch, "commit": r.Target.Tip},
-		{"action": github.PullRequest, "branch": r.Branch, "commit": r.Target.Tip, "base": d.Base, "title": wholeWords(title, 72), "body": Proof(r)},
+		{
+			"action": github.PullRequest,
+			"branch": r.Branch,
+			"commit": r.Target.Tip,
+			"base":   d.Base,
+			"title":  wholeWords(title, 72),
+			"body":   Proof(r),
+		},
 	}
 }
 
@@ -116,7 +142,10 @@ func Proof(r *receipt.Receipt) string {
 	for _, n := range r.Nodes {
 		for _, check := range n.Checks {
 			if check.ExitCode != nil && check.HeldOut == "" {
-				checks = append(checks, fmt.Sprintf("%s/%s, %s: exit %d: %s", n.ID, check.Name, check.Phase, *check.ExitCode, strings.TrimSpace(check.Command)))
+				checks = append(
+					checks,
+					fmt.Sprintf("%s/%s, %s: exit %d: %s", n.ID, check.Name, check.Phase, *check.ExitCode, strings.TrimSpace(check.Command)),
+				)
 			}
 		}
 		if n.Summary != "" {
@@ -162,7 +191,12 @@ func Publish(ctx context.Context, r *runner.Runner, dir string, to Destination, 
 		}
 		return Publish(ctx, r, dir, to, apply)
 	} else if !passed.OK || passed.Branch == "" {
-		return nil, problem.New(problem.Blocked, "nothing_to_publish", receipt.Command(run, dir, "status"), "only a run that has passed with a commit becomes a pull request")
+		return nil, problem.New(
+			problem.Blocked,
+			"nothing_to_publish",
+			receipt.Command(run, dir, "status"),
+			"only a run that has passed with a commit becomes a pull request",
+		)
 	}
 	if err = to.Fill(ctx, passed.Target.Path); err == nil && apply {
 		err = Allowed(r, to.Repo, github.Push, github.PullRequest)

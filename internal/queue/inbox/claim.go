@@ -62,7 +62,13 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 		if err != nil || signature(in.path(name)) != seenAs {
 			return nil //nolint:nilerr // Another watcher has it, or the next scan will.
 		}
-		c = &claim{Name: name, Inode: inode(info), Submitted: in.submission(name), in: in, id: strings.ToLower(rand.Text()[:10])}
+		c = &claim{
+			Name:      name,
+			Inode:     inode(info),
+			Submitted: in.submission(name),
+			in:        in,
+			id:        strings.ToLower(rand.Text()[:10]),
+		}
 		c.lock = flock.New(filepath.Join(c.dir(), "lock"))
 		// All that finds the claim again is on disk before the entry moves.
 		for _, step := range []func() error{
@@ -152,10 +158,12 @@ func (c *claim) file(tray, suffix string, report []byte) (string, error) {
 		if err := os.MkdirAll(c.in.path(tray), 0o700); err != nil {
 			return err
 		}
-		from, stale := c.whereabouts(), []string{c.Filed, c.Filing}
+		from := c.whereabouts()
+		stale := []string{c.Filed, c.Filing}
 		to := from
 		if filepath.Dir(from) != c.in.path(tray) {
-			if to = c.in.path(c.Filing); filepath.Dir(c.Filing) != tray || exists(to) {
+			to = c.in.path(c.Filing)
+			if filepath.Dir(c.Filing) != tray || exists(to) {
 				to = freePath(c.in.path(tray), filepath.Base(c.Name), c.id[:6])
 			}
 		}
@@ -168,7 +176,13 @@ func (c *claim) file(tray, suffix string, report []byte) (string, error) {
 			return err
 		}
 		if from != "" && from != to {
-			if err := errors.Join(os.Rename(from, to), durable.Sync(filepath.Dir(to)), c.relink()); err != nil {
+			if err := os.Rename(from, to); err != nil {
+				return err
+			}
+			if err := durable.Sync(filepath.Dir(to)); err != nil {
+				return err
+			}
+			if err := c.relink(); err != nil {
 				return err
 			}
 		}
@@ -177,7 +191,8 @@ func (c *claim) file(tray, suffix string, report []byte) (string, error) {
 				_ = os.Remove(c.in.path(name) + receiptSuffix)
 			}
 		}
-		c.Filed, c.Filing = c.Filing, ""
+		c.Filed = c.Filing
+		c.Filing = ""
 		return c.save()
 	})
 	return c.Filed, err

@@ -55,7 +55,13 @@ func (w *Watcher) handle(ctx context.Context, c *claim) (*Outcome, error) {
 func (w *Watcher) begin(ctx context.Context, c *claim) (*Outcome, error) {
 	c.Reads++
 	if c.Reads > maxReads {
-		return w.reject(c, refusal(c, problem.New(problem.Invalid, "entry_unreadable", "make it smaller or simpler", "the watcher stopped each time it read this entry")))
+		return w.reject(
+			c,
+			refusal(
+				c,
+				problem.New(problem.Invalid, "entry_unreadable", "make it smaller or simpler", "the watcher stopped each time it read this entry"),
+			),
+		)
 	}
 	if err := c.save(); err != nil {
 		return nil, err
@@ -90,7 +96,12 @@ func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, er
 		}
 		return nil, err
 	}
-	tray := map[engine.Status]string{engine.Pass: Done, engine.Waiting: Waiting, engine.Blocked: Blocked, engine.Cancelled: Blocked}[r.Status]
+	tray := map[engine.Status]string{
+		engine.Pass:      Done,
+		engine.Waiting:   Waiting,
+		engine.Blocked:   Blocked,
+		engine.Cancelled: Blocked,
+	}[r.Status]
 	if tray == "" {
 		return nil, queue.ErrLater
 	}
@@ -110,7 +121,14 @@ func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, er
 }
 
 func refusal(c *claim, p *problem.Problem) contract.Diagnostics {
-	return contract.Diagnostics{{File: c.Name, Line: 1, Code: p.Code, Severity: document.SeverityError, Message: p.Message, Suggestion: p.Next}}
+	return contract.Diagnostics{{
+		File:       c.Name,
+		Line:       1,
+		Code:       p.Code,
+		Severity:   document.SeverityError,
+		Message:    p.Message,
+		Suggestion: p.Next,
+	}}
 }
 
 func (w *Watcher) reject(c *claim, found contract.Diagnostics) (*Outcome, error) {
@@ -132,14 +150,20 @@ func (w *Watcher) reject(c *claim, found contract.Diagnostics) (*Outcome, error)
 
 func (w *Watcher) decide(ctx context.Context, c *claim, d *document.Document) (*Outcome, error) {
 	var asked decision
-	if d.Decode(d.Root, &asked); d.Diagnostics.HasErrors() {
+	d.Decode(d.Root, &asked)
+	if d.Diagnostics.HasErrors() {
 		return w.reject(c, d.Diagnostics)
 	}
 	var r *receipt.Receipt
 	dir, err := w.Runner.Store.Find(asked.Run)
 	if err == nil {
 		r, err = w.Runner.Steer(ctx, dir, store.Request{
-			ID: c.id, Action: store.Action(asked.Decision), Node: asked.Node, By: cmp.Or(asked.By, "the inbox file "+c.Name), Reason: asked.Reason, Binding: asked.Binding,
+			ID:      c.id,
+			Action:  store.Action(asked.Decision),
+			Node:    asked.Node,
+			By:      cmp.Or(asked.By, "the inbox file "+c.Name),
+			Reason:  asked.Reason,
+			Binding: asked.Binding,
 		})
 	}
 	if err != nil && problem.Of(err).Exit == problem.Invalid {

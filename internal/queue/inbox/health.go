@@ -43,7 +43,8 @@ func (in Inbox) Unfinished() (all []Unfinished, err error) {
 		}
 		lock := flock.New(filepath.Join(in.state("claims", marker.Name()), "lock"), flock.SetFlag(os.O_RDONLY))
 		free, _ := lock.TryRLock()
-		if _ = lock.Close(); c.Filed == "" || !free {
+		_ = lock.Close()
+		if c.Filed == "" || !free {
 			all = append(all, Unfinished{c.Name, info.ModTime(), !free, c.RunDir != ""})
 		}
 	}

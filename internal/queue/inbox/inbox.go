@@ -6,7 +6,6 @@
 package inbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,7 +50,12 @@ func (in Inbox) prepare(allowShared bool) error {
 			return err
 		}
 	}
-	return errors.Join(os.MkdirAll(in.state("claims"), 0o700), os.MkdirAll(in.state("todo"), 0o700), os.MkdirAll(in.state("submitted"), 0o700))
+	for _, name := range []string{"claims", "todo", "submitted"} {
+		if err := os.MkdirAll(in.state(name), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (in Inbox) checkPrivate() error {

@@ -39,8 +39,13 @@ func (in Inbox) parse(name, path string, submitted *submission, options contract
 		options.Origin = filepath.Join(dropped, filepath.Base(name))
 		return d, options
 	}
-	if options.Dir, options.Loose = dropped, true; submitted != nil {
-		options.Dir, options.Loose, options.Vars, options.Source = submitted.Dir, false, submitted.Vars, &submitted.Source
+	options.Dir = dropped
+	options.Loose = true
+	if submitted != nil {
+		options.Dir = submitted.Dir
+		options.Loose = false
+		options.Vars = submitted.Vars
+		options.Source = &submitted.Source
 	}
 	return document.Read(path), options
 }

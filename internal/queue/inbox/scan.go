@@ -105,7 +105,8 @@ func (w *Watcher) look(now time.Time) (settled []string, arriving bool, err erro
 	names, err := w.entries(".")
 	seen := make(map[string]*sighting, len(names))
 	for _, name := range names {
-		path, s := w.Inbox.path(name), w.seen[name]
+		path := w.Inbox.path(name)
+		s := w.seen[name]
 		if current := signature(path); s == nil || s.signature != current {
 			s = &sighting{signature: current, since: now, submitted: w.Inbox.submission(name) != nil}
 		}
@@ -138,6 +139,7 @@ func (s *sighting) peek(path string) {
 		path = filepath.Join(path, names[0])
 	}
 	d := document.Read(path)
-	s.peeked, s.decision = true, isDecision(d)
+	s.peeked = true
+	s.decision = isDecision(d)
 	s.unparsable = d.Root == nil && d.Diagnostics[0].Code != "file_too_large" || d.Root != nil && !s.decision && d.Root.Get("nodes") == nil
 }

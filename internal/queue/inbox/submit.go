@@ -53,10 +53,11 @@ func (in Inbox) Stage(c *contract.Contract, key string) error {
 		return err
 	}
 	staged := in.state("submitted", key)
-	return errors.Join(
-		durable.WriteJSON(staged+".about", submission{c.Bound.SHA256, c.Bound.Dir, c.Bound.Source, c.Bound.Vars}),
-		durable.WriteFile(staged+".staged", c.Bound.Raw),
-	)
+	about := submission{c.Bound.SHA256, c.Bound.Dir, c.Bound.Source, c.Bound.Vars}
+	if err := durable.WriteJSON(staged+".about", about); err != nil {
+		return err
+	}
+	return durable.WriteFile(staged+".staged", c.Bound.Raw)
 }
 
 // Release makes what was staged an entry, once. It returns "" if that has been done.

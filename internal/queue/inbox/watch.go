@@ -52,7 +52,9 @@ type Watcher struct {
 
 // Watch works until ctx is done or, with Once, the inbox is drained. Runs in progress are then interrupted.
 func (w *Watcher) Watch(ctx context.Context) error {
-	w.busy, w.notUntil, w.finished = map[string]bool{}, map[string]time.Time{}, make(chan func())
+	w.busy = map[string]bool{}
+	w.notUntil = map[string]time.Time{}
+	w.finished = make(chan func())
 	ctx, stop := context.WithCancel(ctx)
 	defer func() {
 		for stop(); len(w.busy) > 0; {
@@ -146,7 +148,8 @@ func (w *Watcher) scan(ctx context.Context, now time.Time) (arriving bool, err e
 		}
 	}
 	// Looking at a long inbox again for each entry would cost its length squared.
-	if arriving = true; len(w.backlog) == 0 || now.After(w.lookAgain) {
+	arriving = true
+	if len(w.backlog) == 0 || now.After(w.lookAgain) {
 		looked := time.Now()
 		w.backlog, arriving, err = w.look(now)
 		w.lookAgain = time.Now().Add(20 * time.Since(looked))
@@ -186,7 +189,8 @@ func (w *Watcher) start(ctx context.Context, key string, c *claim, err error, ta
 	if c == nil {
 		return
 	}
-	if w.busy[c.id] = takesJob; takesJob {
+	w.busy[c.id] = takesJob
+	if takesJob {
 		w.jobs++
 	}
 	go func() {

@@ -14,8 +14,9 @@ func openForWriting(path string) bool {
 	}
 	defer unix.Close(fd)
 	var where unix.Statfs_t
-	if unix.Fstatfs(fd, &where) != nil || where.Type == unix.NFS_SUPER_MAGIC || uint32(where.Type) == unix.SMB2_SUPER_MAGIC || uint32(where.Type) == unix.CIFS_SUPER_MAGIC {
-		return false // these refuse leases for reasons of their own
+	if unix.Fstatfs(fd, &where) != nil || where.Type == unix.NFS_SUPER_MAGIC || uint32(where.Type) == unix.SMB2_SUPER_MAGIC ||
+		uint32(where.Type) == unix.CIFS_SUPER_MAGIC {
+		return false // These refuse leases for reasons of their own.
 	}
 	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {

@@ -16,7 +16,12 @@ func (d *Desk) read(issue githubapi.Item) (*contract.Contract, error) {
 	options := d.Runner.ContractOptions()
 	options.Vars = map[string]any{}
 	maps.Copy(options.Vars, d.Vars)
-	options.Vars["issue"] = contract.Fields(map[string]any{"number": issue.Number, "url": issue.URL, "title": issue.Title, "body": issue.Body})
+	options.Vars["issue"] = contract.Fields(map[string]any{
+		"number": issue.Number,
+		"url":    issue.URL,
+		"title":  issue.Title,
+		"body":   issue.Body,
+	})
 	c, found := contract.Load(d.Contract, options)
 	if c == nil {
 		return nil, found
@@ -30,7 +35,8 @@ func (d *Desk) load(issue githubapi.Item) (*contract.Contract, error) {
 	if err != nil {
 		return nil, err
 	}
-	issue.Title, issue.Body = "other title", "other body"
+	issue.Title = "other title"
+	issue.Body = "other body"
 	other, err := d.read(issue)
 	switch {
 	case err != nil || !contract.SameJSON(skeleton(c), skeleton(other)):
@@ -43,10 +49,14 @@ func (d *Desk) load(issue githubapi.Item) (*contract.Contract, error) {
 
 func skeleton(c *contract.Contract) map[string]any {
 	whole := *c
-	whole.Goal, whole.Bound, whole.Context, whole.Nodes = contract.Goal{}, contract.Bound{}, nil, nil
+	whole.Goal = contract.Goal{}
+	whole.Bound = contract.Bound{}
+	whole.Context = nil
+	whole.Nodes = nil
 	for _, n := range c.Nodes {
 		bare := *n
-		bare.Context, bare.Config = nil, maps.Clone(n.Config)
+		bare.Context = nil
+		bare.Config = maps.Clone(n.Config)
 		maps.DeleteFunc(bare.Config, func(key string, _ any) bool { return n.Traits.Model && slices.Contains(promptKeys, key) })
 		whole.Nodes = append(whole.Nodes, &bare)
 	}

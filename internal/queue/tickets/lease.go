@@ -38,7 +38,11 @@ func (d *Desk) stage(name string, compile func() (*contract.Contract, error)) (*
 		r, _, err := store.Read(job.Dir)
 		// A change on GitHub that has failed is tried again.
 		if err == nil && r.Status == engine.Blocked && name != repairStage {
-			_, err = d.Runner.Steer(d.ctx, job.Dir, store.Request{Action: store.Repair, Node: r.Alerts[0].Node, By: "the watchdog"})
+			_, err = d.Runner.Steer(d.ctx, job.Dir, store.Request{
+				Action: store.Repair,
+				Node:   r.Alerts[0].Node,
+				By:     "the watchdog",
+			})
 		}
 		if err != nil {
 			return nil, err
@@ -68,7 +72,8 @@ func (d *Desk) change(stage string, steps ...gate.Step) (*receipt.Receipt, error
 }
 
 func (d *Desk) step(action string, config gate.Step) gate.Step {
-	config["action"], config["issue"] = action, d.state.Lease.Issue.Number
+	config["action"] = action
+	config["issue"] = d.state.Lease.Issue.Number
 	return config
 }
 
@@ -81,8 +86,14 @@ func (d *Desk) carryOn() error {
 	if l.Failure != "" {
 		return d.release()
 	}
-	if _, err := d.change("lease", d.step(github.Label, gate.Step{"add_labels": []string{activeLabel}}),
-		d.step(github.Comment, gate.Step{"body": "tau-run has leased this issue until " + l.Since.Add(time.Duration(d.Lease)).Format(time.RFC3339) + "."})); err != nil {
+	if _, err := d.change(
+		"lease",
+		d.step(github.Label, gate.Step{"add_labels": []string{activeLabel}}),
+		d.step(
+			github.Comment,
+			gate.Step{"body": "tau-run has leased this issue until " + l.Since.Add(time.Duration(d.Lease)).Format(time.RFC3339) + "."},
+		),
+	); err != nil {
 		return err
 	}
 	r, err := d.stage(repairStage, func() (*contract.Contract, error) { return d.load(l.Issue) })
@@ -116,7 +127,8 @@ func (d *Desk) hasPassed() bool {
 
 // proves asks for a check that the runner saw pass, with no stand-in. In a repository it must have run on the final commit.
 func (d *Desk) proves(r *receipt.Receipt) bool {
-	tree, checks := "", slices.Clone(r.FinalChecks)
+	tree := ""
+	checks := slices.Clone(r.FinalChecks)
 	if r.Target != nil {
 		repo, err := git.Open(d.ctx, r.Target.Path)
 		if err == nil {
@@ -131,7 +143,9 @@ func (d *Desk) proves(r *receipt.Receipt) bool {
 			checks = append(checks, n.Checks...)
 		}
 	}
-	return r.OK && !r.Mocked && slices.ContainsFunc(checks, func(check engine.CheckRun) bool { return check.Phase != engine.Before && check.Tree == tree })
+	return r.OK && !r.Mocked && slices.ContainsFunc(checks, func(check engine.CheckRun) bool {
+		return check.Phase != engine.Before && check.Tree == tree
+	})
 }
 
 func (d *Desk) close(r *receipt.Receipt) error {
@@ -150,7 +164,10 @@ func (d *Desk) close(r *receipt.Receipt) error {
 		where = " The change is in " + gate.URL(published, github.PullRequest) + " ."
 	}
 	_, err := d.change("close", d.step(github.Comment, gate.Step{"body": "tau-run has verified a repair." + where + "\n\n" + gate.Proof(r)}),
-		d.step(github.CloseIssue, gate.Step{}), d.step(github.Label, gate.Step{"add_labels": []string{doneLabel}, "remove_labels": []string{activeLabel}}))
+		d.step(github.CloseIssue, gate.Step{}), d.step(github.Label, gate.Step{
+			"add_labels":    []string{doneLabel},
+			"remove_labels": []string{activeLabel},
+		}))
 	if err == nil {
 		d.tell("closed #%d with the proof of %s", d.state.Lease.Issue.Number, r.RunID)
 		delete(d.state.Issues, d.state.Lease.Issue.Number)
@@ -166,21 +183,32 @@ func (d *Desk) release() error {
 	}
 	for _, name := range []string{"lease", repairStage} {
 		if _, run, err := store.Read(l.Runs[name]); l.Runs[name] != "" && err == nil && !run.Finished() {
-			if _, err := d.Runner.Steer(d.ctx, l.Runs[name], store.Request{Action: store.Cancel, By: "the watchdog", Reason: l.Failure}); err != nil {
+			if _, err := d.Runner.Steer(d.ctx, l.Runs[name], store.Request{
+				Action: store.Cancel,
+				By:     "the watchdog",
+				Reason: l.Failure,
+			}); err != nil {
 				return err
 			}
 		}
 	}
-	past, labels := d.state.issue(l.Issue.Number), gate.Step{"remove_labels": []string{activeLabel}}
+	past := d.state.issue(l.Issue.Number)
+	labels := gate.Step{"remove_labels": []string{activeLabel}}
 	if past.Failures+1 >= mostFailures {
 		labels["add_labels"] = []string{blockedLabel}
 	}
-	r, err := d.change("release", d.step(github.Label, labels), d.step(github.Comment, gate.Step{"body": "tau-run has released this issue: " + l.Failure + "."}))
+	r, err := d.change(
+		"release",
+		d.step(github.Label, labels),
+		d.step(github.Comment, gate.Step{"body": "tau-run has released this issue: " + l.Failure + "."}),
+	)
 	// An issue that has been deleted or moved holds no lease.
 	if err != nil && (r == nil || !r.Has("github_target_missing")) {
 		return err
 	}
 	d.tell("released #%d: %s", l.Issue.Number, l.Failure)
-	past.Failures, past.FailedAt, d.state.Lease = (past.Failures+1)%mostFailures, time.Now().UTC(), nil
+	past.Failures = (past.Failures + 1) % mostFailures
+	past.FailedAt = time.Now().UTC()
+	d.state.Lease = nil
 	return nil
 }

@@ -93,10 +93,12 @@ func (d *Desk) Work(ctx context.Context) (err error) {
 	if d.state, err = Read(d.Runner.Home, d.Repo); err != nil {
 		return err
 	}
-	if d.ctx = ctx; d.state.LastWork.IsZero() || d.state.Lease != nil {
+	d.ctx = ctx
+	if d.state.LastWork.IsZero() || d.state.Lease != nil {
 		d.state.LastWork = time.Now().UTC()
 	}
-	if d.state.Fault, err = "", d.work(); err != nil && ctx.Err() == nil {
+	d.state.Fault, err = "", d.work()
+	if err != nil && ctx.Err() == nil {
 		d.state.Fault = err.Error()
 	}
 	return d.save()
@@ -104,7 +106,8 @@ func (d *Desk) Work(ctx context.Context) (err error) {
 
 func (d *Desk) work() error {
 	account, err := gate.Account(d.Runner)
-	if d.api = account.Client(d.Repo); err == nil && d.Apply {
+	d.api = account.Client(d.Repo)
+	if err == nil && d.Apply {
 		err = gate.Allowed(d.Runner, d.Repo, github.Label, github.Comment, github.CloseIssue)
 	}
 	if err != nil || d.state.Lease != nil && !d.Apply {
@@ -120,13 +123,14 @@ func (d *Desk) work() error {
 	if abandoned {
 		l.Failure = "an earlier lease has expired"
 	} else if _, err := d.load(*issue); err != nil {
-		d.state.issue(issue.Number).FailedAt = l.Since // so that it does not hold up the others
+		d.state.issue(issue.Number).FailedAt = l.Since // It must not hold up the others.
 		return fmt.Errorf("#%d: %w", issue.Number, err)
 	}
 	if !d.Apply {
 		d.tell("dry run: #%d is next; set apply = true", issue.Number)
 		return nil
 	}
-	d.state.Lease, d.state.LastWork = l, l.Since
+	d.state.Lease = l
+	d.state.LastWork = l.Since
 	return d.carryOn()
 }

@@ -90,9 +90,13 @@ func Plugins(r *runner.Runner) (findings []Finding) {
 
 // setUp says how each optional backend comes into use.
 var setUp = map[string]string{
-	"agent": `add executor "agent" with a preset to the settings`, "colleague": "set COLLEAGUE_BASE_URL", "search": "set BRAVE_API_KEY",
-	"model": `add executor "model" with a base_url to the settings`, "pool": `add executor "pool" to the settings`, "webgpt": "tau-run webgpt open",
-	"github": `add executor "github" with a policy to the settings`,
+	"agent":     `add executor "agent" with a preset to the settings`,
+	"colleague": "set COLLEAGUE_BASE_URL",
+	"search":    "set BRAVE_API_KEY",
+	"model":     `add executor "model" with a base_url to the settings`,
+	"pool":      `add executor "pool" to the settings`,
+	"webgpt":    "tau-run webgpt open",
+	"github":    `add executor "github" with a policy to the settings`,
 }
 
 // Backends lists the executors and seats that are set up and, if probe is set, asks each. It contacts no other.

@@ -30,7 +30,7 @@ func Sanity(ctx context.Context, r *runner.Runner) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer durable.RemoveAll(dir) //nolint:errcheck // prune clears what is left.
+	defer durable.RemoveAll(dir) //nolint:errcheck // Whatever is left, prune clears.
 	options := r.Options
 	options.Home = home.Home(dir)
 	options.Settings = &config.Settings{}
@@ -44,9 +44,11 @@ func Sanity(ctx context.Context, r *runner.Runner) ([]Finding, error) {
 	defer stop()
 	receipts := map[string]*receipt.Receipt{}
 	w := inbox.Watcher{Runner: own, Inbox: inbox.Inbox(in), Once: true, Jobs: 1, Settle: time.Millisecond}
-	w.Filed, w.Fault = func(_ string, o inbox.Outcome) { receipts[o.Entry] = o.Receipt }, func(fault error) { err = errors.Join(err, fault) }
+	w.Filed = func(_ string, o inbox.Outcome) { receipts[o.Entry] = o.Receipt }
+	w.Fault = func(fault error) { err = errors.Join(err, fault) }
 	watchErr := w.Watch(ctx)
-	honest, lie := receipts["honest.yaml"], receipts["false.yaml"]
+	honest := receipts["honest.yaml"]
+	lie := receipts["false.yaml"]
 	if err = errors.Join(err, watchErr, ctx.Err()); err != nil || honest == nil || lie == nil {
 		return []Finding{found("inbox", "", errors.Join(errors.New("the contracts were not run"), err), "tau-run doctor")}, nil
 	}

@@ -2,7 +2,6 @@
 package scaffold
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -54,7 +53,8 @@ func Write(dir, name, language string) (commands string, err error) {
 	})
 	switch language {
 	case "go":
-		commands, files["go.sum"] = fmt.Sprintf(steps, name, "go build"), files[sdkDir+"/go.sum"]
+		commands = fmt.Sprintf(steps, name, "go build")
+		files["go.sum"] = files[sdkDir+"/go.sum"]
 		files["go.mod"] = strings.Replace(files[sdkDir+"/go.mod"], module, "tau-executor-"+name, 1) +
 			fmt.Sprintf("\nrequire %s v0.0.0\n\nreplace %[1]s => ./%s\n", module, sdkDir)
 	case "python":
@@ -72,7 +72,12 @@ func Write(dir, name, language string) (commands string, err error) {
 			mode = 0o755
 		}
 		file = filepath.Join(dir, file)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), mode))
+		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+			return "", err
+		}
+		if err := os.WriteFile(file, []byte(content), mode); err != nil {
+			return "", err
+		}
 	}
 	return commands, err
 }

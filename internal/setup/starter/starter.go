@@ -78,15 +78,23 @@ func Write(ctx context.Context, path string) error {
 }
 
 func contractFor(ctx context.Context, dir string) []byte {
-	root, list, committed := dir, "find . -type f ! -path './.git/*' | sort", false
+	root := dir
+	list := "find . -type f ! -path './.git/*' | sort"
+	committed := false
 	if repo, err := git.Open(ctx, dir); err == nil && repo.Top != "" {
 		if _, err := repo.Resolve(ctx, "HEAD"); err == nil {
-			root, list, committed = repo.Top, "git ls-files", true
+			root = repo.Top
+			list = "git ls-files"
+			committed = true
 		}
 	}
-	goal, test, setup := "The project's files are listed.", "", ""
+	goal := "The project's files are listed."
+	test := ""
+	setup := ""
 	if p := project.Detect(project.InFolder(root)); p.Test != "" {
-		if goal, test = "The project's tests pass.", p.Test; p.Setup != "" {
+		goal = "The project's tests pass."
+		test = p.Test
+		if p.Setup != "" {
 			setup = fmt.Sprintf("setup = %s\n", quoted(p.Setup))
 		}
 	}
@@ -95,7 +103,8 @@ func contractFor(ctx context.Context, dir string) []byte {
 		relative, _ := filepath.Rel(dir, root)
 		text = fmt.Appendf(text, target, quoted(relative), setup)
 	}
-	if text = fmt.Appendf(text, inventory, list); test != "" {
+	text = fmt.Appendf(text, inventory, list)
+	if test != "" {
 		text = fmt.Appendf(text, tests, quoted(test))
 	}
 	return text

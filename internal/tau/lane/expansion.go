@@ -40,7 +40,12 @@ func (r *Receipt) expand(run *runner.Runner, dir, file string) (x expanded, err 
 		last := said[len(said)-1]
 		d, author = document.Parse("proposal.json", contract.JSON(last.Proposal)), cmp.Or(x.Node(last.Node).Agent, last.Node)
 	} else {
-		return x, problem.New(problem.Invalid, "no_proposal", "give one with --proposal", "no node of the run has an expansion_proposal in its output")
+		return x, problem.New(
+			problem.Invalid,
+			"no_proposal",
+			"give one with --proposal",
+			"no node of the run has an expansion_proposal in its output",
+		)
 	}
 	var p proposal
 	if decode(d, &p) != nil {
@@ -59,14 +64,18 @@ func (r *Receipt) expand(run *runner.Runner, dir, file string) (x expanded, err 
 		return x, err
 	}
 	options := run.ContractOptions()
-	options.Vars, options.Dir, options.LateEnv = c.Bound.Vars, c.Bound.Dir, true
+	options.Vars = c.Bound.Vars
+	options.Dir = c.Bound.Dir
+	options.LateEnv = true
 	var found contract.Diagnostics
-	if x.contract, found = contract.FromDocument(document.Parse(c.Bound.Path, x.text), options); x.contract == nil {
+	x.contract, found = contract.FromDocument(document.Parse(c.Bound.Path, x.text), options)
+	if x.contract == nil {
 		r.refuse(true, "the new contract is not valid: %v", found)
 	} else {
 		checkGrowth(r, c, x.contract)
 	}
-	r.Details["proposal_id"], r.Details["preview_sha256"] = p.ID, digest.Of(x.text)
+	r.Details["proposal_id"] = p.ID
+	r.Details["preview_sha256"] = digest.Of(x.text)
 	return x, nil
 }
 
@@ -74,13 +83,16 @@ func (r *Receipt) expand(run *runner.Runner, dir, file string) (x expanded, err 
 func ValidateExpansion(run *runner.Runner, dir, file string) (*Receipt, error) {
 	r := newReceipt(validationSchema)
 	x, err := r.expand(run, dir, file)
-	if r.Path = inRun(dir, "expansion-validation.json"); err != nil || !r.OK {
+	r.Path = inRun(dir, "expansion-validation.json")
+	if err != nil || !r.OK {
 		return r, err
 	}
 	preview := inRun(dir, "expansion-preview"+filepath.Ext(x.Contract.Bound.Path))
-	err = errors.Join(os.MkdirAll(filepath.Dir(preview), 0o700), durable.WriteFile(preview, x.text))
+	err = durable.PutFile(preview, x.text)
 	r.bind("preview", preview)
-	r.Summary, r.Next, r.NextTakesPath = "the preview is "+preview+"\n"+receipt.Chart(x.contract, nil), []string{"lane", "expansion-policy"}, true
+	r.Summary = "the preview is " + preview + "\n" + receipt.Chart(x.contract, nil)
+	r.Next = []string{"lane", "expansion-policy"}
+	r.NextTakesPath = true
 	return r, err
 }
 
@@ -105,8 +117,11 @@ func ExpansionPolicy(run *runner.Runner, validation string, cleanSignal bool) (*
 		r.refuse(x.Successor != nil, "the run's goal has been replaced")
 		r.refuse(len(x.Contract.Expansions) >= mostExpansions, "the contract has been expanded %d times: a person should edit it", mostExpansions)
 	}
-	r.Path, r.Details["apply_allowed"] = filepath.Join(filepath.Dir(validation), "expansion-policy.json"), r.OK
-	r.Summary, r.Next, r.NextTakesPath = "it may be applied", []string{"lane", "expansion-apply"}, true
+	r.Path = filepath.Join(filepath.Dir(validation), "expansion-policy.json")
+	r.Details["apply_allowed"] = r.OK
+	r.Summary = "it may be applied"
+	r.Next = []string{"lane", "expansion-apply"}
+	r.NextTakesPath = true
 	return r, nil
 }
 
@@ -116,10 +131,12 @@ func ApplyExpansion(run *runner.Runner, policy, out string) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Path = filepath.Join(filepath.Dir(policy), "expansion-apply.json"); !r.OK {
+	r.Path = filepath.Join(filepath.Dir(policy), "expansion-apply.json")
+	if !r.OK {
 		return r, nil
 	}
-	c, number := x.Contract, len(x.contract.Expansions)
+	c := x.Contract
+	number := len(x.contract.Expansions)
 	if out, err = filepath.Abs(cmp.Or(out, edit.NextPath(c, x.dir, fmt.Sprint(".expanded", number-1), fmt.Sprint(".expanded", number)))); err != nil {
 		return nil, err
 	}
@@ -130,6 +147,7 @@ func ApplyExpansion(run *runner.Runner, policy, out string) (*Receipt, error) {
 	}
 	err = durable.WriteFile(out, x.text)
 	r.bind("contract", out)
-	r.Summary, r.Next = "the new contract is "+out, receipt.RunArguments(out, c)
+	r.Summary = "the new contract is " + out
+	r.Next = receipt.RunArguments(out, c)
 	return r, err
 }

@@ -4,7 +4,6 @@ package lane
 import (
 	"crypto/ed25519"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
@@ -41,12 +40,21 @@ type Receipt struct {
 }
 
 func newReceipt(schema string) *Receipt {
-	return &Receipt{Schema: schema, OK: true, Status: "PASS", Errors: []string{}, Inputs: map[string]Bound{}, Details: map[string]any{}}
+	return &Receipt{
+		Schema:  schema,
+		OK:      true,
+		Status:  "PASS",
+		Errors:  []string{},
+		Inputs:  map[string]Bound{},
+		Details: map[string]any{},
+	}
 }
 
 func (r *Receipt) refuse(when bool, format string, args ...any) {
 	if when {
-		r.OK, r.Status, r.Errors = false, "BLOCKED", append(r.Errors, fmt.Sprintf(format, args...))
+		r.OK = false
+		r.Status = "BLOCKED"
+		r.Errors = append(r.Errors, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -71,10 +79,7 @@ func (r *Receipt) Save(runs store.Store) error {
 		return err
 	}
 	r.Signature = signature
-	if err := os.MkdirAll(filepath.Dir(r.Path), 0o700); err != nil {
-		return err
-	}
-	return durable.WriteFile(r.Path, text)
+	return durable.PutFile(r.Path, text)
 }
 
 // Verify reads a receipt, and refuses one that the key has not signed as it is.
@@ -112,7 +117,8 @@ func follow(runs store.Store, schema, path, earlierSchema string) (r, earlier *R
 	r.refuse(!earlier.OK, "the step before did not pass")
 	for name, input := range earlier.Inputs {
 		hash, _ := digest.OfFile(input.Path)
-		if r.refuse(hash != input.SHA256, "%s has changed since the step before", input.Path); name == "previous" {
+		r.refuse(hash != input.SHA256, "%s has changed since the step before", input.Path)
+		if name == "previous" {
 			name = "earlier"
 		}
 		r.Inputs[name] = input

@@ -62,7 +62,8 @@ func (s source) basis(n *engine.Node) string {
 func (s source) routes() []Route {
 	routes := []Route{}
 	for _, link := range s.Graph.Links {
-		from, to := s.Node(link.From.ID), s.Node(link.To.ID)
+		from := s.Node(link.From.ID)
+		to := s.Node(link.To.ID)
 		if !s.Took(link) || to.Result == nil || to.Result.Status != engine.Pass || !s.receipt.OK || len(s.negativeSignals()) > 0 {
 			continue
 		}
@@ -90,7 +91,10 @@ func (r *Receipt) candidates(run *runner.Runner, dir string) ([]Route, error) {
 func Candidates(run *runner.Runner, dir string) (*Receipt, error) {
 	r := newReceipt(candidatesSchema)
 	routes, err := r.candidates(run, dir)
-	r.Path, r.Summary, r.Next, r.NextTakesPath = inRun(dir, "route-candidates.json"), fmt.Sprintf("%d routes", len(routes)), []string{"lane", "memory-sync"}, true
+	r.Path = inRun(dir, "route-candidates.json")
+	r.Summary = fmt.Sprintf("%d routes", len(routes))
+	r.Next = []string{"lane", "memory-sync"}
+	r.NextTakesPath = true
 	return r, err
 }
 
@@ -113,11 +117,14 @@ func (to Sync) Run(ctx context.Context, run *runner.Runner, candidates string) (
 	if err != nil {
 		return nil, err
 	}
-	r.Path, r.Details["collection"], r.Details["service"] = filepath.Join(filepath.Dir(candidates), "route-sync.json"), to.Collection, to.URL != ""
+	r.Path = filepath.Join(filepath.Dir(candidates), "route-sync.json")
+	r.Details["collection"] = to.Collection
+	r.Details["service"] = to.URL != ""
 	switch {
 	case !r.OK:
 	case !to.Apply:
-		r.Status, r.Summary = "DRY_RUN", fmt.Sprintf("%d routes would go to %s; --apply stores them", len(routes), to.Collection)
+		r.Status = "DRY_RUN"
+		r.Summary = fmt.Sprintf("%d routes would go to %s; --apply stores them", len(routes), to.Collection)
 	default:
 		var back []Route
 		if to.URL != "" {
@@ -126,7 +133,9 @@ func (to Sync) Run(ctx context.Context, run *runner.Runner, candidates string) (
 		if err == nil && (to.URL == "" || holdsAll(back, routes)) {
 			back, err = keepRoutes(run.Home, to.Collection, routes)
 		}
-		r.Status, r.Summary, r.Details["read_back"] = "SYNCED", fmt.Sprintf("%d routes are in %s, and were read back", len(routes), to.Collection), back
+		r.Status = "SYNCED"
+		r.Summary = fmt.Sprintf("%d routes are in %s, and were read back", len(routes), to.Collection)
+		r.Details["read_back"] = back
 		r.refuse(err != nil, "%v", err)
 		r.refuse(err == nil && !holdsAll(back, routes), "reading back does not give what was written")
 	}
@@ -180,7 +189,7 @@ func storeOf(h home.Home, dagID string) string {
 // keepRoutes keeps one file for each run and collection, so that syncing again changes nothing.
 func keepRoutes(h home.Home, collection string, routes []Route) ([]Route, error) {
 	dir := storeOf(h, routes[0].DagID)
-	err := errors.Join(os.MkdirAll(dir, 0o700), durable.WriteJSON(filepath.Join(dir, collection+"."+routes[0].RunID+".json"), routes))
+	err := durable.PutJSON(filepath.Join(dir, collection+"."+routes[0].RunID+".json"), routes)
 	return stored(h, routes[0].DagID), err
 }
 

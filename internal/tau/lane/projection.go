@@ -49,13 +49,28 @@ func ReadProjection(path string) (repo string, steps []gate.Step, err error) {
 			steps = append(steps, gate.Step{"action": github.Comment, "issue": number, "body": p.Comment.Body})
 		}
 		if len(p.Labels.Add)+len(p.Labels.Remove) > 0 {
-			steps = append(steps, gate.Step{"action": github.Label, "issue": number, "add_labels": p.Labels.Add, "remove_labels": p.Labels.Remove})
+			steps = append(steps, gate.Step{
+				"action":        github.Label,
+				"issue":         number,
+				"add_labels":    p.Labels.Add,
+				"remove_labels": p.Labels.Remove,
+			})
 		}
 	} else if first, _, _ := strings.Cut(strings.TrimSpace(p.Comment.Body), "\n"); p.Target.Target == "new" {
-		steps = []gate.Step{{"action": github.CreateIssue, "title": cmp.Or(p.Title, fmt.Sprintf("%.200s", strings.TrimLeft(redact.Text(first), "# "))), "body": p.Comment.Body, "add_labels": p.Labels.Add}}
+		steps = []gate.Step{{
+			"action":     github.CreateIssue,
+			"title":      cmp.Or(p.Title, fmt.Sprintf("%.200s", strings.TrimLeft(redact.Text(first), "# "))),
+			"body":       p.Comment.Body,
+			"add_labels": p.Labels.Add,
+		}}
 	}
 	if !p.OK || steps == nil {
-		d.Error(p.At("target"), "invalid_value", "the projection is not ok, or asks for nothing", "Give it ok: true, a target such as issue#47 or new, and a comment or labels.")
+		d.Error(
+			p.At("target"),
+			"invalid_value",
+			"the projection is not ok, or asks for nothing",
+			"Give it ok: true, a target such as issue#47 or new, and a comment or labels.",
+		)
 		return "", nil, d.Diagnostics
 	}
 	return p.Target.Repo, steps, nil
@@ -84,7 +99,8 @@ func PolicyCheck(run *runner.Runner, path, policyPath string) (*Receipt, error) 
 	r := newReceipt("tau.github_apply_policy_receipt.v1")
 	r.bind("projection", path)
 	account, err := gate.Account(run)
-	if r.bind("policy", cmp.Or(policyPath, run.Settings.Path)); policyPath != "" {
+	r.bind("policy", cmp.Or(policyPath, run.Settings.Path))
+	if policyPath != "" {
 		account.Policy = github.Policy{}
 		err = decode(document.Read(policyPath), &account.Policy)
 	}
@@ -93,6 +109,7 @@ func PolicyCheck(run *runner.Runner, path, policyPath string) (*Receipt, error) 
 		r.refuse(refusal != "", "%s", refusal)
 	}
 	r.refuse(account.Policy.RequiresGate, "the policy requires an approved gate, so only a contract with one can apply it")
-	r.Summary, r.Next = "the policy allows it; nothing was sent", []string{"lane", "github-apply", path}
+	r.Summary = "the policy allows it; nothing was sent"
+	r.Next = []string{"lane", "github-apply", path}
 	return r, err
 }

@@ -36,11 +36,16 @@ type proposal struct {
 }
 
 func (p proposal) check(r *Receipt, s source, author string) contract.Expansion {
-	c, more := s.Contract, contract.Expansion{ProposalID: p.ID, ParentRun: s.dir, Edges: p.Edges}
+	c := s.Contract
+	more := contract.Expansion{ProposalID: p.ID, ParentRun: s.dir, Edges: p.Edges}
 	r.refuse(c.Generic(), "a generic spec grows by being edited")
 	r.refuse(p.DagID != c.ID || p.GoalHash != c.Goal.Hash, "it is not for %s with the goal_hash %s", c.ID, c.Goal.Hash)
 	r.refuse(cmp.Or(author, p.By) != p.By, "it says that it comes from %s, and comes from %s", p.By, author)
-	r.refuse(!slices.Contains(proposers, p.By) && (p.By != "planner" || p.Phase != "pre_run"), "only %s, or a planner in the phase pre_run, may propose", strings.Join(proposers, ", "))
+	r.refuse(
+		!slices.Contains(proposers, p.By) && (p.By != "planner" || p.Phase != "pre_run"),
+		"only %s, or a planner in the phase pre_run, may propose",
+		strings.Join(proposers, ", "),
+	)
 	r.refuse(len(p.Nodes) > mostNodes || len(p.Edges) > mostEdges, "it may add at most %d nodes and %d edges", mostNodes, mostEdges)
 	for _, added := range p.Nodes {
 		i := slices.IndexFunc(c.Nodes, func(n *contract.Node) bool {
@@ -48,7 +53,8 @@ func (p proposal) check(r *Receipt, s source, author string) contract.Expansion 
 		})
 		r.refuse(!slices.Contains(addedRoles, added.Agent), "a new node's agent must be one of %s", strings.Join(addedRoles, ", "))
 		r.refuse(s.Node(added.ID) != nil, "there is a node %s already", added.ID)
-		if r.refuse(i < 0, "the contract has no %s that only reads, whose command %s could have", added.Agent, added.ID); i < 0 {
+		r.refuse(i < 0, "the contract has no %s that only reads, whose command %s could have", added.Agent, added.ID)
+		if i < 0 {
 			continue
 		}
 		like := c.Nodes[i]
@@ -72,7 +78,8 @@ func depth(g *contract.Graph) int {
 
 // checkGrowth lets an expansion add work, and never a way round any.
 func checkGrowth(r *Receipt, before, after *contract.Contract) {
-	old, g := before.Graph(), after.Graph()
+	old := before.Graph()
+	g := after.Graph()
 	isNew := func(v *contract.Vertex) bool { return old.ByID[v.ID] == nil }
 	r.refuse(depth(g) > depth(old)+1, "it may add at most one level")
 	r.refuse(before.Bound.Sequential != after.Bound.Sequential, "it would change the order of work")
@@ -88,7 +95,12 @@ func checkGrowth(r *Receipt, before, after *contract.Contract) {
 		}
 		r.refuse(link.Back, "the edge from %s to %s closes a loop", link.From.ID, link.To.ID)
 		if !isNew(link.To) {
-			r.refuse(!leadsNowhereNew(link.From, old.ByID[link.To.ID], old), "the edge from %s would be another way to reach %s", link.From.ID, link.To.ID)
+			r.refuse(
+				!leadsNowhereNew(link.From, old.ByID[link.To.ID], old),
+				"the edge from %s would be another way to reach %s",
+				link.From.ID,
+				link.To.ID,
+			)
 		}
 	}
 }

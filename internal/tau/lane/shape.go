@@ -14,7 +14,9 @@ func Locks(path, file string, options contract.Options) (*Receipt, error) {
 	if file != "" {
 		options.BranchLocks, _ = filepath.Abs(file)
 	}
-	return shape("tau.dag_branch_lock_validation_receipt.v1", "branch_locks", path, options, func(c *contract.Contract) string { return cmp.Or(options.BranchLocks, c.BranchLocks) })
+	return shape("tau.dag_branch_lock_validation_receipt.v1", "branch_locks", path, options, func(c *contract.Contract) string {
+		return cmp.Or(options.BranchLocks, c.BranchLocks)
+	})
 }
 
 // Motif says whether a contract has the shape that a motif names.
@@ -22,7 +24,9 @@ func Motif(path, file string, options contract.Options) (*Receipt, error) {
 	if file != "" {
 		options.Motif, _ = filepath.Abs(file)
 	}
-	return shape("tau.dag_motif_validation_receipt.v1", "motif", path, options, func(c *contract.Contract) string { return cmp.Or(options.Motif, c.Motif) })
+	return shape("tau.dag_motif_validation_receipt.v1", "motif", path, options, func(c *contract.Contract) string {
+		return cmp.Or(options.Motif, c.Motif)
+	})
 }
 
 // shape reads the contract just as a run would.

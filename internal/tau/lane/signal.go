@@ -47,7 +47,11 @@ func Signal(run *runner.Runner, dir string) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Path, r.Details = inRun(dir, "signal.json"), map[string]any{"proposals": s.receipt.Expansions, "negative_signals": s.negativeSignals(), "routes": s.routes()}
+	r.Path, r.Details = inRun(dir, "signal.json"), map[string]any{
+		"proposals":        s.receipt.Expansions,
+		"negative_signals": s.negativeSignals(),
+		"routes":           s.routes(),
+	}
 	r.Summary = fmt.Sprintf("%d proposals, %d verified routes, negative signals: %v", len(s.receipt.Expansions), len(s.routes()), s.negativeSignals())
 	return r, nil
 }

@@ -49,7 +49,7 @@ type said struct {
 
 // Read indexes one file, and returns nil if it is no receipt.
 func Read(path string, key ed25519.PublicKey) *Entry {
-	text, _ := document.ReadFile(path) // a run's receipt may be too large for this, and Verify reads it
+	text, _ := document.ReadFile(path) // A run's receipt may be too large for this, and Verify reads it.
 	var kind struct{ Schema string }
 	_ = json.Unmarshal(text, &kind)
 	hash, err := digest.OfFile(path)
@@ -99,7 +99,12 @@ func OfRun(dir string, key ed25519.PublicKey) *Entry {
 	} else if _, run, err := store.Read(dir); err == nil && !run.Stopped() || store.Alive(dir) {
 		return nil
 	}
-	return &Entry{Schema: entrySchema, Path: path, Problem: "the run has stopped, and its receipt is missing", Code: "receipt_missing"}
+	return &Entry{
+		Schema:  entrySchema,
+		Path:    path,
+		Problem: "the run has stopped, and its receipt is missing",
+		Code:    "receipt_missing",
+	}
 }
 
 // Index lists the receipts under some folders.
@@ -146,7 +151,8 @@ func StatusOf(entries []*Entry, executors []string) Status {
 			s.Unverified = append(s.Unverified, e)
 			continue
 		}
-		if s.Verified++; e.Status == engine.Pass {
+		s.Verified++
+		if e.Status == engine.Pass {
 			s.Passed++
 		}
 		for _, a := range run.History {
@@ -155,10 +161,16 @@ func StatusOf(entries []*Entry, executors []string) Status {
 			}
 		}
 	}
-	if idle := slices.DeleteFunc(executors, func(name string) bool { return s.Exercised[name] != nil && s.Exercised[name].Live > 0 }); len(idle) > 0 {
+	if idle := slices.DeleteFunc(executors, func(name string) bool {
+		return s.Exercised[name] != nil && s.Exercised[name].Live > 0
+	}); len(idle) > 0 {
 		s.NotClaimed = []string{"that these work here, as no receipt shows them live: " + strings.Join(idle, ", ")}
 	}
-	s.NotClaimed = append(s.NotClaimed, "that a provider which an executor reports was the real one, or answered well", "that any goal is met beyond what its contract's checks test")
+	s.NotClaimed = append(
+		s.NotClaimed,
+		"that a provider which an executor reports was the real one, or answered well",
+		"that any goal is met beyond what its contract's checks test",
+	)
 	return s
 }
 
@@ -170,7 +182,8 @@ func (s *Status) count(executor string, result *engine.Result) {
 	case result.Mocked:
 		use.Mocked++
 	case result.ProviderLive:
-		use.Live, use.ProviderLive = use.Live+1, use.ProviderLive+1
+		use.Live = use.Live + 1
+		use.ProviderLive = use.ProviderLive + 1
 	default:
 		use.Live++
 	}

@@ -21,7 +21,9 @@ func (a *adapter) askCommand() *cobra.Command {
 	q := &ask.Question{Note: func(note string) { a.display.Println(progress.Line(note)) }}
 	var printContract bool
 	command := &cobra.Command{
-		Use: "ask [AGENT] QUESTION", Short: "Ask one of the pool's agents, or a seat", Args: cobra.MinimumNArgs(1),
+		Use:     "ask [AGENT] QUESTION",
+		Short:   "Ask one of the pool's agents, or a seat",
+		Args:    cobra.MinimumNArgs(1),
 		Example: "  tau-run ask devops \"Is anything unhealthy?\"\n  tau-run ask --continue devops \"Since when?\"",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			q.Runner = a.runner
@@ -38,7 +40,17 @@ func (a *adapter) askCommand() *cobra.Command {
 			}
 			if !answer.OK {
 				a.exit = problem.Blocked
-				a.display.Println(describeProblem(problem.New(a.exit, answer.FailureCode, shellword.Join("tau-run", "status", answer.RunDir), "%s", progress.Line(answer.Detail))))
+				a.display.Println(
+					describeProblem(
+						problem.New(
+							a.exit,
+							answer.FailureCode,
+							shellword.Join("tau-run", "status", answer.RunDir),
+							"%s",
+							progress.Line(answer.Detail),
+						),
+					),
+				)
 			}
 			if a.json {
 				printJSON(answer)

@@ -75,7 +75,9 @@ Exit codes:
   tau-run watch &
   tau-run submit fix.hcl --each issues.jsonl
   tau-run status --since 12h`,
-		Version: machine.Version(), SilenceErrors: true, SilenceUsage: true,
+		Version:       machine.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	for _, group := range []struct {
@@ -95,8 +97,9 @@ Exit codes:
 		for _, command := range group.commands {
 			command.GroupID = group.title
 			root.AddCommand(command)
-			if !command.Runnable() { // or a mistyped subcommand would print the help and exit 0
-				command.Args, command.RunE = cobra.NoArgs, func(group *cobra.Command, _ []string) error { return group.Help() }
+			if !command.Runnable() { // Without this, a mistyped subcommand prints the help and exits 0.
+				command.Args = cobra.NoArgs
+				command.RunE = func(group *cobra.Command, _ []string) error { return group.Help() }
 			}
 		}
 	}

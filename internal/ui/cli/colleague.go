@@ -37,7 +37,10 @@ func (q *asking) register(flags *pflag.FlagSet) {
 	flags.IntVar(&q.MaxSteps, "max-steps", 0, "turns that the model gets (default 20)")
 }
 
-func (a *adapter) inRepo(q *asking, do func(ctx context.Context, repo *git.Repo, records opinion.Records, args []string) error) func(*cobra.Command, []string) error {
+func (a *adapter) inRepo(
+	q *asking,
+	do func(ctx context.Context, repo *git.Repo, records opinion.Records, args []string) error,
+) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
 		repo, err := opinion.OpenRepo(ctx, q.repo)
 		if err != nil {
@@ -56,9 +59,14 @@ func (a *adapter) colleagueCommand() *cobra.Command {
 	verb := func(use, short, example string, least int) *cobra.Command {
 		name, _, _ := strings.Cut(use, " ")
 		return &cobra.Command{
-			Use: use, Short: short, Example: example, Args: cobra.MinimumNArgs(least),
+			Use:     use,
+			Short:   short,
+			Example: example,
+			Args:    cobra.MinimumNArgs(least),
 			RunE: a.inRepo(q, func(ctx context.Context, repo *git.Repo, records opinion.Records, args []string) error {
-				q.Verb, q.Task, q.Apply = name, strings.Join(args, " "), q.Apply || q.pr
+				q.Verb = name
+				q.Task = strings.Join(args, " ")
+				q.Apply = q.Apply || q.pr
 				return a.ask(ctx, q, repo, records)
 			}),
 		}
@@ -74,7 +82,8 @@ func (a *adapter) colleagueCommand() *cobra.Command {
 	write.Flags().BoolVar(&q.allowDirty, "allow-dirty", false, "apply although there are uncommitted edits, which are left out")
 
 	command := &cobra.Command{
-		Use: "colleague", Short: "Ask a second model, in a throwaway worktree",
+		Use:     "colleague",
+		Short:   "Ask a second model, in a throwaway worktree",
 		Example: strings.Join([]string{explore.Example, review.Example, write.Example}, "\n"),
 	}
 	q.register(command.PersistentFlags())
@@ -85,7 +94,12 @@ func (a *adapter) colleagueCommand() *cobra.Command {
 // prepareToAsk refuses what would fail only after the model has been paid.
 func (a *adapter) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) error {
 	if !slices.Contains([]string{"text", "json", "sarif"}, q.format) || q.Verb != colleague.Review && strings.TrimSpace(q.Task) == "" {
-		return problem.New(problem.Invalid, "usage", "tau-run colleague "+q.Verb+" --help", "say what to ask, and give --format as text, json or sarif")
+		return problem.New(
+			problem.Invalid,
+			"usage",
+			"tau-run colleague "+q.Verb+" --help",
+			"say what to ask, and give --format as text, json or sarif",
+		)
 	}
 	if q.Base != "" {
 		commit, err := repo.Resolve(ctx, q.Base)
@@ -113,8 +127,16 @@ func (a *adapter) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) e
 
 func (a *adapter) publish(ctx context.Context, answer *opinion.Answer, to gate.Destination) error {
 	r, err := gate.Publish(ctx, a.runner, answer.RunDir, to, true)
-	if a.display.Clear(); err == nil && !r.OK {
-		err = problem.New(problem.Blocked, "publish_failed", "tau-run pr "+answer.ID, "the change is on %s, but %s", answer.Branch, r.Alerts[0].Message)
+	a.display.Clear()
+	if err == nil && !r.OK {
+		err = problem.New(
+			problem.Blocked,
+			"publish_failed",
+			"tau-run pr "+answer.ID,
+			"the change is on %s, but %s",
+			answer.Branch,
+			r.Alerts[0].Message,
+		)
 	} else if err == nil {
 		answer.PullRequest = gate.URL(r, github.PullRequest)
 	}
@@ -126,7 +148,8 @@ func (a *adapter) ask(ctx context.Context, q *asking, repo *git.Repo, records op
 		return err
 	}
 	answer, err := q.Ask(ctx, a.runner, repo)
-	if a.display.Clear(); err != nil {
+	a.display.Clear()
+	if err != nil {
 		return err
 	}
 	var published error
@@ -136,7 +159,8 @@ func (a *adapter) ask(ctx context.Context, q *asking, repo *git.Repo, records op
 	a.exit = answer.Exit
 	if err := errors.Join(published, records.Keep(*answer, true)); err != nil {
 		fmt.Fprintln(os.Stderr, describeProblem(problem.Of(err)))
-		answer.OK, a.exit = false, problem.Of(err).Exit
+		answer.OK = false
+		a.exit = problem.Of(err).Exit
 	}
 	switch text := answer.Text(); {
 	case q.format == "sarif":
@@ -146,10 +170,16 @@ func (a *adapter) ask(ctx context.Context, q *asking, repo *git.Repo, records op
 	case stdoutIsTerminal():
 		fmt.Fprint(stdout, logs.Printable(text))
 	default:
-		fmt.Fprint(stdout, text) // a diff must reach git apply as it is
+		fmt.Fprint(stdout, text) // A diff must reach git apply as it is.
 	}
 	if answer.Stats.Turns > 0 {
-		fmt.Fprintf(os.Stderr, "%s, %s; grade it: tau-run colleague feedback %s --rating N\n", logs.Printable(answer.Stats.Model), describeCost(answer), answer.ID)
+		fmt.Fprintf(
+			os.Stderr,
+			"%s, %s; grade it: tau-run colleague feedback %s --rating N\n",
+			logs.Printable(answer.Stats.Model),
+			describeCost(answer),
+			answer.ID,
+		)
 	}
 	return nil
 }

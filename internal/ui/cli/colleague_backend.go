@@ -36,7 +36,10 @@ func (a *adapter) colleagueDoctorCommand(q *asking) *cobra.Command {
 
 func (a *adapter) whoamiCommand(q *asking) *cobra.Command {
 	return &cobra.Command{
-		Use: "whoami", Short: "Name the engine, model and server that would be asked", Example: "  tau-run colleague whoami", Args: cobra.NoArgs,
+		Use:     "whoami",
+		Short:   "Name the engine, model and server that would be asked",
+		Example: "  tau-run colleague whoami",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			seat, err := q.Seat(a.runner)
 			if err != nil {
@@ -44,21 +47,28 @@ func (a *adapter) whoamiCommand(q *asking) *cobra.Command {
 			}
 			config := a.runner.Settings.Resolve("colleague", seat).Config
 			maps.Copy(config, q.Config(seat))
-			engine, model, server := cmp.Or(seat, opinion.DefaultEngine), fmt.Sprint(cmp.Or(config["model"], any(""))), fmt.Sprint(cmp.Or(config["base_url"], any(colleague.DefaultBaseURL)))
+			engine := cmp.Or(seat, opinion.DefaultEngine)
+			model := fmt.Sprint(cmp.Or(config["model"], any("")))
+			server := fmt.Sprint(cmp.Or(config["base_url"], any(colleague.DefaultBaseURL)))
 			if u, err := url.Parse(server); err == nil {
 				server = u.Redacted()
 			}
 			note := ""
 			if model == "" {
 				probed, _ := a.probeColleague(ctx, q.Backend)
-				if model, _, _ = strings.Cut(probed.Message, " at "); !probed.Ready {
-					model, note = "", probed.Message
+				model, _, _ = strings.Cut(probed.Message, " at ")
+				if !probed.Ready {
+					model = ""
+					note = probed.Message
 				}
 			}
 			if a.json {
 				printJSON(map[string]any{"engine": engine, "model": model, "base_url": server, "note": note})
 			} else {
-				fmt.Fprintln(stdout, logs.Printable(fmt.Sprintf("engine: %s\nmodel:  %s\nserver: %s", engine, cmp.Or(model, "unknown: "+note), server)))
+				fmt.Fprintln(
+					stdout,
+					logs.Printable(fmt.Sprintf("engine: %s\nmodel:  %s\nserver: %s", engine, cmp.Or(model, "unknown: "+note), server)),
+				)
 			}
 			return nil
 		}),

@@ -57,20 +57,25 @@ func (a *adapter) validateCommand() *cobra.Command {
 	var vars variables
 	var noFiles bool
 	command := &cobra.Command{
-		Use:     "validate FILE...",
-		Short:   "Report every mistake in contracts",
-		Example: "  tau-run validate contracts/*.hcl\n  tau-run validate --no-files from-another-machine.yaml",
-		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: completeContract,
+		Use:               "validate FILE...",
+		Short:             "Report every mistake in contracts",
+		Example:           "  tau-run validate contracts/*.hcl\n  tau-run validate --no-files from-another-machine.yaml",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeContract,
 		RunE: a.action(func(_ context.Context, paths []string) error {
-			options, all := a.runner.ContractOptions(), contract.Diagnostics{}
-			options.Preview, options.NoFiles = true, noFiles
+			options := a.runner.ContractOptions()
+			all := contract.Diagnostics{}
+			options.Preview = true
+			options.NoFiles = noFiles
 			for _, path := range paths {
 				_, found, err := vars.load(path, options)
 				if err != nil {
 					return err
 				}
-				if all = append(all, found...); !a.json {
-					if printDiagnostics(found); !found.HasErrors() {
+				all = append(all, found...)
+				if !a.json {
+					printDiagnostics(found)
+					if !found.HasErrors() {
 						fmt.Fprintf(stdout, "%s: ok\n", path)
 					}
 				}
@@ -108,7 +113,8 @@ func (a *adapter) planCommand() *cobra.Command {
 		RunE: a.action(func(_ context.Context, paths []string) error {
 			if len(paths) == 0 {
 				dir, err := a.runner.Home.Make("inbox")
-				if paths = []string{dir}; err != nil {
+				paths = []string{dir}
+				if err != nil {
 					return err
 				}
 			}
@@ -124,10 +130,12 @@ func (a *adapter) planCommand() *cobra.Command {
 }
 
 func (a *adapter) plans(paths []string, vars variables) (plans []plan, all contract.Diagnostics, err error) {
-	plans, all = []plan{}, contract.Diagnostics{}
+	plans = []plan{}
+	all = contract.Diagnostics{}
 	advice := map[string][]string{}
 	add := func(path string, c *contract.Contract, found contract.Diagnostics) {
-		if all = append(all, found...); c != nil {
+		all = append(all, found...)
+		if c != nil {
 			if _, known := advice[c.ID]; !known {
 				advice[c.ID] = lane.Advice(a.runner.Home, c.ID)
 			}

@@ -19,7 +19,8 @@ func (a *adapter) judge(findings []doctor.Finding) {
 }
 
 func (a *adapter) printFindings(findings []doctor.Finding) {
-	if a.judge(findings); a.json {
+	a.judge(findings)
+	if a.json {
 		printJSON(map[string]any{"ok": a.exit == problem.Passed, "checks": findings})
 		return
 	}
@@ -38,7 +39,10 @@ func (a *adapter) printFindings(findings []doctor.Finding) {
 func (a *adapter) doctor(more func(ctx context.Context, probe bool) ([]doctor.Finding, error)) *cobra.Command {
 	var probe bool
 	command := &cobra.Command{
-		Use: "doctor", Short: "Check that this machine can do the work; exit 3 if not", Example: "  tau-run doctor --probe", Args: cobra.NoArgs,
+		Use:         "doctor",
+		Short:       "Check that this machine can do the work; exit 3 if not",
+		Example:     "  tau-run doctor --probe",
+		Args:        cobra.NoArgs,
 		Annotations: map[string]string{reportsBadSettings: "yes"},
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			findings, err := more(ctx, probe)
@@ -60,7 +64,10 @@ func (a *adapter) doctorCommand() *cobra.Command {
 
 func (a *adapter) sanityCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "sanity", Short: "Put a true and a false claim through an inbox and a plugin; exit 3 if not as expected", Example: "  tau-run sanity", Args: cobra.NoArgs,
+		Use:     "sanity",
+		Short:   "Put a true and a false claim through an inbox and a plugin; exit 3 if not as expected",
+		Example: "  tau-run sanity",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			findings, err := doctor.Sanity(ctx, a.runner)
 			if err == nil {

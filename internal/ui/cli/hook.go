@@ -30,9 +30,19 @@ func (h *hooking) check(names ...string) error {
 	case slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(hook.Names, name) }):
 		return problem.New(problem.Invalid, "usage", "tau-run hook --help", "the hooks are pre-push, pre-commit and post-commit")
 	case h.failOn != "" && colleague.Severity(h.failOn) == "" || h.limit <= 0:
-		return problem.New(problem.Invalid, "usage", "tau-run hook --help", "--fail-on takes info, warning or error, and --timeout a duration above 0")
+		return problem.New(
+			problem.Invalid,
+			"usage",
+			"tau-run hook --help",
+			"--fail-on takes info, warning or error, and --timeout a duration above 0",
+		)
 	case h.failOn != "" && slices.Contains(names, hook.PostCommit):
-		return problem.New(problem.Invalid, "usage", "tau-run hook install pre-commit --fail-on "+h.failOn, "post-commit comes too late to stop anything")
+		return problem.New(
+			problem.Invalid,
+			"usage",
+			"tau-run hook install pre-commit --fail-on "+h.failOn,
+			"post-commit comes too late to stop anything",
+		)
 	}
 	return nil
 }
@@ -40,7 +50,8 @@ func (h *hooking) check(names ...string) error {
 func (a *adapter) hookCommand() *cobra.Command {
 	h := &hooking{}
 	command := &cobra.Command{
-		Use: "hook", Short: "Have the colleague review what you commit or push",
+		Use:     "hook",
+		Short:   "Have the colleague review what you commit or push",
 		Example: "  tau-run hook install\n  tau-run hook install pre-commit --fail-on error\n  tau-run hook uninstall",
 	}
 	flags := command.PersistentFlags()
@@ -48,7 +59,10 @@ func (a *adapter) hookCommand() *cobra.Command {
 	flags.StringVar(&h.failOn, "fail-on", "", "stop git at a finding of this `SEVERITY` (info, warning or error), or when there is no review")
 	flags.DurationVar(&h.limit, "timeout", hook.DefaultLimit, "how long a review may hold git up")
 	install := &cobra.Command{
-		Use: "install [pre-push|pre-commit|post-commit]...", Short: "Install hooks (default pre-push), keeping any that are there", Example: command.Example, ValidArgs: hook.Names,
+		Use:       "install [pre-push|pre-commit|post-commit]...",
+		Short:     "Install hooks (default pre-push), keeping any that are there",
+		Example:   command.Example,
+		ValidArgs: hook.Names,
 		RunE: a.inRepo(&h.asking, func(ctx context.Context, repo *git.Repo, _ opinion.Records, names []string) error {
 			var passed []string
 			flags.VisitAll(func(f *pflag.Flag) {
@@ -66,19 +80,29 @@ func (a *adapter) hookCommand() *cobra.Command {
 		}),
 	}
 	uninstall := &cobra.Command{
-		Use: "uninstall [pre-push|pre-commit|post-commit]...", Short: "Remove hooks (default all), and put back those that were there", Example: command.Example, ValidArgs: hook.Names,
+		Use:       "uninstall [pre-push|pre-commit|post-commit]...",
+		Short:     "Remove hooks (default all), and put back those that were there",
+		Example:   command.Example,
+		ValidArgs: hook.Names,
 		RunE: a.inRepo(&h.asking, func(ctx context.Context, repo *git.Repo, _ opinion.Records, names []string) error {
-			return a.eachHook(h, names, hook.Names, func(name string) (*hook.Installation, error) { return hook.Uninstall(ctx, repo, name) })
+			return a.eachHook(h, names, hook.Names, func(name string) (*hook.Installation, error) {
+				return hook.Uninstall(ctx, repo, name)
+			})
 		}),
 	}
 	run := &cobra.Command{
-		Use: "run HOOK [-- GIT'S ARGUMENTS]", Short: "What an installed hook runs", Example: `  tau-run hook run pre-push -- "$@"`, Args: cobra.MinimumNArgs(1),
+		Use:     "run HOOK [-- GIT'S ARGUMENTS]",
+		Short:   "What an installed hook runs",
+		Example: `  tau-run hook run pre-push -- "$@"`,
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := h.check(args[0]); err != nil {
 				return err
 			}
 			// Without a gate nothing may stop git, not even a mistake in the settings.
-			if err := a.action(func(ctx context.Context, args []string) error { return a.runHook(ctx, h, args) })(command, args); err != nil {
+			if err := a.action(func(ctx context.Context, args []string) error {
+				return a.runHook(ctx, h, args)
+			})(command, args); err != nil {
 				a.notReviewed(h, err)
 			}
 			return command.Context().Err()
@@ -101,7 +125,8 @@ func (a *adapter) eachHook(h *hooking, names, otherwise []string, do func(name s
 		if err != nil {
 			return err
 		}
-		switch done = append(done, in); {
+		done = append(done, in)
+		switch {
 		case a.json:
 		case in.Manager != "" && in.Snippet != "":
 			fmt.Fprintf(stdout, "not installed: %s owns this repository's hooks. Add this:\n\n%s", in.Manager, in.Snippet)
@@ -155,7 +180,9 @@ func (a *adapter) runHook(ctx context.Context, h *hooking, args []string) error 
 		case err != nil:
 			a.notReviewed(h, fmt.Errorf("%s: %w", change.Name, err))
 		case answer != nil:
-			a.display.Println(logs.Printable(fmt.Sprintf("tau-run: %s%s: %s", change.Name, map[bool]string{true: " (reviewed before)"}[reused], answer.Text())))
+			a.display.Println(
+				logs.Printable(fmt.Sprintf("tau-run: %s%s: %s", change.Name, map[bool]string{true: " (reviewed before)"}[reused], answer.Text())),
+			)
 			if h.failOn != "" && hook.Stops(answer, colleague.Severity(h.failOn)) {
 				a.exit = problem.Blocked
 			}

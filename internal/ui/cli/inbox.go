@@ -31,8 +31,15 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 		Example: "  tau-run watch\n  tau-run watch ./inbox --once\n  tau-run watch --pattern 'nightly/**' --jobs 2",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
-			if w.Jobs < 1 || w.Settle <= 0 || slices.ContainsFunc(w.Patterns, func(p string) bool { return !doublestar.ValidatePattern(p) }) {
-				return problem.New(problem.Invalid, "usage", "tau-run watch --help", "--jobs and --settle must be above 0, and each --pattern a valid glob")
+			if w.Jobs < 1 || w.Settle <= 0 || slices.ContainsFunc(w.Patterns, func(p string) bool {
+				return !doublestar.ValidatePattern(p)
+			}) {
+				return problem.New(
+					problem.Invalid,
+					"usage",
+					"tau-run watch --help",
+					"--jobs and --settle must be above 0, and each --pattern a valid glob",
+				)
 			}
 			a.service, err = a.service.WithInbox(append(args, "")[0])
 			if err != nil {
@@ -58,7 +65,8 @@ Each ends in done/, blocked/, waiting/ or rejected/, with its receipt or diagnos
 }
 
 func (a *adapter) watch(ctx context.Context, w *inbox.Watcher, sweeps app.SweepReport) error {
-	outcomes, faults := map[string]inbox.Outcome{}, 0
+	outcomes := map[string]inbox.Outcome{}
+	faults := 0
 	w.Fault = func(err error) {
 		faults++
 		a.display.Println(describeProblem(problem.Of(err)))
@@ -71,7 +79,8 @@ func (a *adapter) watch(ctx context.Context, w *inbox.Watcher, sweeps app.SweepR
 			text += "\n" + describeAlert(r.Alerts[0])
 		}
 		a.display.Println(logs.Printable(text))
-		if outcome.Receipt = nil; w.Once || a.json {
+		outcome.Receipt = nil
+		if w.Once || a.json {
 			outcomes[id] = outcome
 		}
 	}
@@ -102,11 +111,12 @@ func (a *adapter) submitCommand() *cobra.Command {
 	var vars variables
 	var dir string
 	command := &cobra.Command{
-		Use:     "submit FILE",
-		Short:   "Check a contract and put it in the inbox, in one step",
-		Long:    "Check a contract and put a copy in the inbox, in one step. Its relative paths still start at its own folder.",
-		Example: "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.jsonl --inbox ./inbox",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeContract,
+		Use:               "submit FILE",
+		Short:             "Check a contract and put it in the inbox, in one step",
+		Long:              "Check a contract and put a copy in the inbox, in one step. Its relative paths still start at its own folder.",
+		Example:           "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.jsonl --inbox ./inbox",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeContract,
 		RunE: a.action(func(_ context.Context, args []string) error {
 			service, err := a.service.WithInbox(dir)
 			if err != nil {

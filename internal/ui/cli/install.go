@@ -13,7 +13,9 @@ import (
 func (a *adapter) installCommand() *cobra.Command {
 	var systemd, apply bool
 	command := &cobra.Command{
-		Use: "install", Short: "Print a crontab entry or systemd user units, and with --apply install them", Args: cobra.NoArgs,
+		Use:     "install",
+		Short:   "Print a crontab entry or systemd user units, and with --apply install them",
+		Args:    cobra.NoArgs,
 		Example: "  tau-run watchdog install\n  tau-run watchdog install --systemd --apply",
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			program, err := os.Executable()
@@ -24,7 +26,8 @@ func (a *adapter) installCommand() *cobra.Command {
 			text, err := in.CronLines()
 			install := in.ApplyCron
 			if units, _ := in.Units(); systemd {
-				text, install = "", in.ApplySystemd
+				text = ""
+				install = in.ApplySystemd
 				for _, unit := range units {
 					text += fmt.Sprintf("# %s\n%s\n", unit.Name, unit.Text)
 				}
@@ -49,7 +52,10 @@ func (a *adapter) installCommand() *cobra.Command {
 func (a *adapter) uninstallCommand() *cobra.Command {
 	var systemd bool
 	command := &cobra.Command{
-		Use: "uninstall", Short: "Remove this home's crontab entry, or its systemd user units", Example: "  tau-run watchdog uninstall", Args: cobra.NoArgs,
+		Use:     "uninstall",
+		Short:   "Remove this home's crontab entry, or its systemd user units",
+		Example: "  tau-run watchdog uninstall",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			in := watchdog.Installer{Watchdog: a.service.Watchdog()}
 			if systemd {

@@ -25,7 +25,12 @@ import (
 // laneStep makes a command whose arguments are as in use: one or, with a bracket, two. One called RUN becomes its folder.
 func (a *adapter) laneStep(use, short string, do func(ctx context.Context, first, second string) (*lane.Receipt, error)) *cobra.Command {
 	var path string
-	command := &cobra.Command{Use: use, Short: short, Example: "  tau-run lane " + use, Args: cobra.RangeArgs(1, 1+strings.Count(use, "["))}
+	command := &cobra.Command{
+		Use:     use,
+		Short:   short,
+		Example: "  tau-run lane " + use,
+		Args:    cobra.RangeArgs(1, 1+strings.Count(use, "[")),
+	}
 	command.Flags().StringVar(&path, "receipt", "", "write the receipt to `FILE` (for a run, by default to its lanes/)")
 	command.RunE = a.action(func(ctx context.Context, args []string) (err error) {
 		if strings.Contains(use, " RUN") {
@@ -37,8 +42,11 @@ func (a *adapter) laneStep(use, short string, do func(ctx context.Context, first
 		if err != nil {
 			return err
 		}
-		if r.Path = cmp.Or(path, r.Path); !r.OK {
-			a.exit, r.Summary, r.Next = problem.Blocked, strings.Join(r.Errors, "\n"), nil
+		r.Path = cmp.Or(path, r.Path)
+		if !r.OK {
+			a.exit = problem.Blocked
+			r.Summary = strings.Join(r.Errors, "\n")
+			r.Next = nil
 		}
 		if err = r.Save(a.runner.Store); err == nil {
 			a.printLane(r)
@@ -67,7 +75,8 @@ func (a *adapter) printLane(r *lane.Receipt) {
 
 func (a *adapter) laneCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "lane", Short: "Govern side effects: GitHub, expansion, locks, route memory, motifs and panes",
+		Use:     "lane",
+		Short:   "Govern side effects: GitHub, expansion, locks, route memory, motifs and panes",
 		Example: "  tau-run lane expansion-validate last\n  tau-run lane cleanup last --mode apply",
 	}
 	var mode string
@@ -79,7 +88,9 @@ func (a *adapter) laneCommand() *cobra.Command {
 	})
 	cleanup.Flags().StringVar(&mode, "mode", pane.Audit, "audit, dry-run or apply")
 	command.AddCommand(slices.Concat(a.githubLanes(), a.learningLanes(), []*cobra.Command{
-		cleanup, a.shapeLane("locks-validate CONTRACT [LOCKS]", "Check branch locks", lane.Locks), a.shapeLane("motif-validate CONTRACT [MOTIF]", "Check that reviewers are independent", lane.Motif),
+		cleanup,
+		a.shapeLane("locks-validate CONTRACT [LOCKS]", "Check branch locks", lane.Locks),
+		a.shapeLane("motif-validate CONTRACT [MOTIF]", "Check that reviewers are independent", lane.Motif),
 	})...)
 	return command
 }
@@ -92,7 +103,8 @@ func (a *adapter) shapeLane(use, short string, check func(path, file string, opt
 			return nil, err
 		}
 		options := a.runner.ContractOptions()
-		options.Vars, options.LateEnv = rows[0].vars, true
+		options.Vars = rows[0].vars
+		options.LateEnv = true
 		return check(path, file, options)
 	})
 	command.Flags().StringArrayVar(&vars.pairs, "var", nil, "set a variable, as `NAME=VALUE`")
@@ -102,23 +114,35 @@ func (a *adapter) shapeLane(use, short string, check func(path, file string, opt
 func (a *adapter) githubLanes() []*cobra.Command {
 	var out, policy string
 	var start runner.Start
-	redact := a.laneStep("github-redact PROJECTION", "Write a copy without tokens and local paths", func(_ context.Context, path, _ string) (*lane.Receipt, error) {
-		return lane.Redact(path, cmp.Or(out, strings.TrimSuffix(path, ".json")+".redacted.json"))
-	})
+	redact := a.laneStep(
+		"github-redact PROJECTION",
+		"Write a copy without tokens and local paths",
+		func(_ context.Context, path, _ string) (*lane.Receipt, error) {
+			return lane.Redact(path, cmp.Or(out, strings.TrimSuffix(path, ".json")+".redacted.json"))
+		},
+	)
 	redact.Flags().StringVar(&out, "out", "", "the copy's `FILE` (default beside it)")
-	check := a.laneStep("github-policy-check PROJECTION", "Say whether a policy allows a projection", func(_ context.Context, path, _ string) (*lane.Receipt, error) {
-		return lane.PolicyCheck(a.runner, path, policy)
-	})
+	check := a.laneStep(
+		"github-policy-check PROJECTION",
+		"Say whether a policy allows a projection",
+		func(_ context.Context, path, _ string) (*lane.Receipt, error) {
+			return lane.PolicyCheck(a.runner, path, policy)
+		},
+	)
 	check.Flags().StringVar(&policy, "policy", "", "a tau.github_apply_policy.v1 `FILE` (default the settings' policy)")
 	apply := &cobra.Command{
-		Use: "github-apply PROJECTION", Short: "Put a projection through the gate: a dry run without --apply", Example: "  tau-run lane github-apply projection.json --apply", Args: cobra.ExactArgs(1),
+		Use:     "github-apply PROJECTION",
+		Short:   "Put a projection through the gate: a dry run without --apply",
+		Example: "  tau-run lane github-apply projection.json --apply",
+		Args:    cobra.ExactArgs(1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			repo, steps, err := lane.ReadProjection(args[0])
 			if err != nil {
 				return err
 			}
 			c, err := gate.Compile(a.runner, "github-apply", "The projection is on "+repo, repo, steps)
-			if start.NoResume = !start.Apply; err != nil {
+			start.NoResume = !start.Apply
+			if err != nil {
 				return err
 			}
 			return a.endedGate(a.runner.Run(ctx, c, start))
@@ -132,27 +156,47 @@ func (a *adapter) learningLanes() []*cobra.Command {
 	var proposal, out string
 	var clean bool
 	var to lane.Sync
-	signal := a.laneStep("signal RUN", "List a run's proposals, verified routes and negative signals", func(_ context.Context, dir, _ string) (*lane.Receipt, error) {
-		return lane.Signal(a.runner, dir)
-	})
-	validate := a.laneStep("expansion-validate RUN", "Check a proposal, and preview the new contract", func(_ context.Context, dir, _ string) (*lane.Receipt, error) {
-		return lane.ValidateExpansion(a.runner, dir, proposal)
-	})
+	signal := a.laneStep(
+		"signal RUN",
+		"List a run's proposals, verified routes and negative signals",
+		func(_ context.Context, dir, _ string) (*lane.Receipt, error) {
+			return lane.Signal(a.runner, dir)
+		},
+	)
+	validate := a.laneStep(
+		"expansion-validate RUN",
+		"Check a proposal, and preview the new contract",
+		func(_ context.Context, dir, _ string) (*lane.Receipt, error) {
+			return lane.ValidateExpansion(a.runner, dir, proposal)
+		},
+	)
 	validate.Flags().StringVar(&proposal, "proposal", "", "a tau.dag_expansion_proposal.v1 `FILE` (default the run's latest)")
-	policy := a.laneStep("expansion-policy VALIDATION", "Decide whether it may be applied", func(_ context.Context, path, _ string) (*lane.Receipt, error) {
-		return lane.ExpansionPolicy(a.runner, path, clean)
-	})
+	policy := a.laneStep(
+		"expansion-policy VALIDATION",
+		"Decide whether it may be applied",
+		func(_ context.Context, path, _ string) (*lane.Receipt, error) {
+			return lane.ExpansionPolicy(a.runner, path, clean)
+		},
+	)
 	policy.Flags().BoolVar(&clean, "require-clean-signal", false, "refuse unless the run passed with no stand-in")
 	apply := a.laneStep("expansion-apply POLICY", "Write the new contract", func(_ context.Context, path, _ string) (*lane.Receipt, error) {
 		return lane.ApplyExpansion(a.runner, path, out)
 	})
 	apply.Flags().StringVar(&out, "out", "", "the new contract's `FILE` (default beside the old one)")
-	candidates := a.laneStep("memory-candidates RUN", "List the routes that may be remembered", func(_ context.Context, dir, _ string) (*lane.Receipt, error) {
-		return lane.Candidates(a.runner, dir)
-	})
-	sync := a.laneStep("memory-sync CANDIDATES", "Remember them: a dry run without --apply", func(ctx context.Context, path, _ string) (*lane.Receipt, error) {
-		return to.Run(ctx, a.runner, path)
-	})
+	candidates := a.laneStep(
+		"memory-candidates RUN",
+		"List the routes that may be remembered",
+		func(_ context.Context, dir, _ string) (*lane.Receipt, error) {
+			return lane.Candidates(a.runner, dir)
+		},
+	)
+	sync := a.laneStep(
+		"memory-sync CANDIDATES",
+		"Remember them: a dry run without --apply",
+		func(ctx context.Context, path, _ string) (*lane.Receipt, error) {
+			return to.Run(ctx, a.runner, path)
+		},
+	)
 	sync.Flags().BoolVar(&to.Apply, "apply", false, "store them, and read them back")
 	sync.Flags().StringVar(&to.URL, "memory-url", "", "also send them to the Memory service at `URL`")
 	sync.Flags().StringVar(&to.Collection, "collection", "tau_route_memory", "the collection's `NAME`")

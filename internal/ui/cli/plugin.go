@@ -30,7 +30,13 @@ var pluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`)
 
 func checkPluginName(name string) error {
 	if !pluginName.MatchString(name) || machine.BuiltIn("")[name] != nil || name == "human" || name == "scheduler" || name == "provider" {
-		return problem.New(problem.Invalid, "invalid_id", "use lower-case letters, digits, - and _", "%.60q cannot name a plugin, or is built in", name)
+		return problem.New(
+			problem.Invalid,
+			"invalid_id",
+			"use lower-case letters, digits, - and _",
+			"%.60q cannot name a plugin, or is built in",
+			name,
+		)
 	}
 	return nil
 }
@@ -49,18 +55,27 @@ func (a *adapter) pluginAt(named string) (host.Entry, error) {
 
 func (a *adapter) pluginCommand() *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "Show the executors, with their config keys", Example: "  tau-run plugin list", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "Show the executors, with their config keys",
+		Example: "  tau-run plugin list",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
 			a.listPlugins()
 			return nil
 		}),
 	}
 	install := &cobra.Command{
-		Use: "install PATH", Short: "Copy a plugin into $TAU_HOME/plugins and pin its digest", Example: "  tau-run plugin install ./tau-executor-jira", Args: cobra.ExactArgs(1),
-		RunE: a.action(func(_ context.Context, args []string) error { return a.installPlugin(args[0]) }),
+		Use:     "install PATH",
+		Short:   "Copy a plugin into $TAU_HOME/plugins and pin its digest",
+		Example: "  tau-run plugin install ./tau-executor-jira",
+		Args:    cobra.ExactArgs(1),
+		RunE:    a.action(func(_ context.Context, args []string) error { return a.installPlugin(args[0]) }),
 	}
 	remove := &cobra.Command{
-		Use: "remove NAME", Short: "Delete an installed plugin", Example: "  tau-run plugin remove jira", Args: cobra.ExactArgs(1),
+		Use:     "remove NAME",
+		Short:   "Delete an installed plugin",
+		Example: "  tau-run plugin remove jira",
+		Args:    cobra.ExactArgs(1),
 		RunE: a.action(func(_ context.Context, args []string) error {
 			if entry, known := a.runner.Plugins()[args[0]]; !known || entry.BuiltIn {
 				return problem.New(problem.Invalid, "unknown_executor", "tau-run plugin list", "no plugin %q has been installed", args[0])
@@ -69,7 +84,9 @@ func (a *adapter) pluginCommand() *cobra.Command {
 		}),
 	}
 	hold := &cobra.Command{
-		Use: "hold PLUGIN DIR TAG", Hidden: true, Args: cobra.ExactArgs(3),
+		Use:    "hold PLUGIN DIR TAG",
+		Hidden: true,
+		Args:   cobra.ExactArgs(3),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			entry, err := a.pluginAt(args[0])
 			if err != nil {
@@ -78,7 +95,11 @@ func (a *adapter) pluginCommand() *cobra.Command {
 			return (&executortest.Kit{Plugin: entry}).Hold(ctx, args[1], args[2])
 		}),
 	}
-	command := &cobra.Command{Use: "plugin", Short: "Write, test and install executors", Example: "  tau-run plugin new jira --lang python\n" + list.Example}
+	command := &cobra.Command{
+		Use:     "plugin",
+		Short:   "Write, test and install executors",
+		Example: "  tau-run plugin new jira --lang python\n" + list.Example,
+	}
 	command.AddCommand(list, a.pluginNewCommand(), a.pluginTestCommand(), install, remove, hold)
 	return command
 }
@@ -94,16 +115,21 @@ func (a *adapter) listPlugins() {
 		item := map[string]any{"name": name, "kind": kind}
 		text := fmt.Sprintf("%s (%s)", name, kind)
 		if d, err := a.runner.Catalog.Describe(name); err != nil {
-			item["error"], text, a.exit = err.Error(), text+"\n  "+err.Error(), problem.Blocked
+			item["error"] = err.Error()
+			text = text + "\n  " + err.Error()
+			a.exit = problem.Blocked
 		} else {
 			keys := d.Keys()
 			if name == "local" {
-				keys = []string{} // it takes run, command or command_spec from the node
+				keys = []string{} // It takes run, command or command_spec from the node.
 			}
-			item["version"], item["sha256"], item["config_keys"] = d.Version, d.SHA256, keys
+			item["version"] = d.Version
+			item["sha256"] = d.SHA256
+			item["config_keys"] = keys
 			text += fmt.Sprintf(" %s %.12s\n  config: %s", d.Version, d.SHA256, cmp.Or(strings.Join(keys, ", "), "none"))
 		}
-		if listed = append(listed, item); !a.json {
+		listed = append(listed, item)
+		if !a.json {
 			fmt.Fprintln(stdout, logs.Printable(text))
 		}
 	}
@@ -127,7 +153,9 @@ func (a *adapter) installPlugin(path string) error {
 	if err := os.WriteFile(trial, program, 0o700); err != nil {
 		return err
 	}
-	plugins := host.New(host.Registry{"new": {Argv: []string{trial}}}, os.Environ(), rand.Text()+"/", func(s string) string { return s })
+	plugins := host.New(host.Registry{"new": {Argv: []string{trial}}}, os.Environ(), rand.Text()+"/", func(s string) string {
+		return s
+	})
 	defer plugins.Close()
 	d, err := plugins.Describe("new")
 	if err != nil {
@@ -147,14 +175,18 @@ func (a *adapter) installPlugin(path string) error {
 func (a *adapter) pluginNewCommand() *cobra.Command {
 	var language, dir string
 	command := &cobra.Command{
-		Use: "new NAME", Short: "Write a plugin's project, ready to build", Example: "  tau-run plugin new jira --lang python", Args: cobra.ExactArgs(1),
+		Use:     "new NAME",
+		Short:   "Write a plugin's project, ready to build",
+		Example: "  tau-run plugin new jira --lang python",
+		Args:    cobra.ExactArgs(1),
 		RunE: a.action(func(_ context.Context, args []string) error {
 			if err := checkPluginName(args[0]); err != nil {
 				return err
 			}
 			dir = cmp.Or(dir, args[0])
 			commands, err := scaffold.Write(dir, args[0], language)
-			if commands = shellword.Join("cd", dir) + "\n" + commands; err == nil && a.json {
+			commands = shellword.Join("cd", dir) + "\n" + commands
+			if err == nil && a.json {
 				printJSON(map[string]any{"ok": true, "dir": dir, "next": commands})
 			} else if err == nil {
 				fmt.Fprintf(stdout, "wrote %s; next:\n\n%s", dir, commands)
@@ -170,7 +202,9 @@ func (a *adapter) pluginNewCommand() *cobra.Command {
 func (a *adapter) pluginTestCommand() *cobra.Command {
 	var config string
 	command := &cobra.Command{
-		Use: "test PATH|NAME", Short: "Test a plugin, in any language, against the protocol", Args: cobra.ExactArgs(1),
+		Use:     "test PATH|NAME",
+		Short:   "Test a plugin, in any language, against the protocol",
+		Args:    cobra.ExactArgs(1),
 		Example: "  tau-run plugin test ./tau-executor-jira\n  tau-run plugin test jira --config '{\"project\": \"TEST\"}'",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			entry, err := a.pluginAt(args[0])
@@ -184,11 +218,16 @@ func (a *adapter) pluginTestCommand() *cobra.Command {
 			}
 			var outcomes []executortest.Outcome
 			err = kit.Run(ctx, func(o executortest.Outcome) {
-				if outcomes = append(outcomes, o); o.Status == executor.Fail {
+				outcomes = append(outcomes, o)
+				if o.Status == executor.Fail {
 					a.exit = problem.Blocked
 				}
 				if !a.json {
-					fmt.Fprintln(stdout, progress.Paint(os.Stdout, engine.Status(o.Status), o.Status), logs.Printable(strings.TrimSuffix(o.Name+": "+o.Message, ": ")))
+					fmt.Fprintln(
+						stdout,
+						progress.Paint(os.Stdout, engine.Status(o.Status), o.Status),
+						logs.Printable(strings.TrimSuffix(o.Name+": "+o.Message, ": ")),
+					)
 				}
 			})
 			if err == nil && a.json {

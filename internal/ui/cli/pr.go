@@ -15,8 +15,11 @@ func (a *adapter) prCommand() *cobra.Command {
 	var to gate.Destination
 	var dryRun bool
 	command := &cobra.Command{
-		Use: "pr RUN", Short: "Push a passed run's branch, and open a pull request that says what was proved",
-		Example: "  tau-run pr last --dry-run\n  tau-run pr last", Args: cobra.ExactArgs(1), ValidArgsFunction: completeRun,
+		Use:               "pr RUN",
+		Short:             "Push a passed run's branch, and open a pull request that says what was proved",
+		Example:           "  tau-run pr last --dry-run\n  tau-run pr last",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeRun,
 		RunE: a.onRun(func(ctx context.Context, dir string, _ []string) error {
 			return a.endedGate(gate.Publish(ctx, a.runner, dir, to, !dryRun))
 		}),

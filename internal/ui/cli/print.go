@@ -47,7 +47,8 @@ func errorJSON(err error) (map[string]any, int) {
 func (a *adapter) printError(err error) {
 	a.display.Clear()
 	var value any
-	if value, a.exit = errorJSON(err); a.json {
+	value, a.exit = errorJSON(err)
+	if a.json {
 		printJSON(value)
 	}
 	if found, invalid := errors.AsType[contract.Diagnostics](err); invalid {
@@ -86,7 +87,9 @@ func (a *adapter) printReceipt(r *receipt.Receipt) {
 	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	shown := 0
 	for _, n := range r.Nodes {
-		if quiet := n.Status == engine.Pass || n.Status == engine.Skipped || n.Status == engine.Pending; quiet && len(r.Nodes) > mostNodesShown || shown == mostNodesShown {
+		if quiet := n.Status == engine.Pass || n.Status == engine.Skipped ||
+			n.Status == engine.Pending; quiet && len(r.Nodes) > mostNodesShown ||
+			shown == mostNodesShown {
 			continue
 		}
 		shown++

@@ -21,10 +21,12 @@ import (
 // latestProofs verifies the receipts of the latest runs that have one. One that does not verify makes the command exit 1.
 func (a *adapter) latestProofs(most int) ([]*proof.Entry, error) {
 	runs, err := a.runner.Store.List("")
-	entries, key := []*proof.Entry{}, a.runner.Store.PublicKey()
+	entries := []*proof.Entry{}
+	key := a.runner.Store.PublicKey()
 	for i := 0; i < len(runs) && len(entries) < most; i++ {
 		if e := proof.OfRun(runs[i].Dir, key); e != nil {
-			if entries = append(entries, e); !e.Verified {
+			entries = append(entries, e)
+			if !e.Verified {
 				a.exit = problem.Blocked
 			}
 		}
@@ -35,7 +37,10 @@ func (a *adapter) latestProofs(most int) ([]*proof.Entry, error) {
 func (a *adapter) proofStatusCommand() *cobra.Command {
 	var most int
 	command := &cobra.Command{
-		Use: "proof-status", Short: "Run sanity, and say what receipts show live, mocked and not at all", Example: "  tau-run proof-status", Args: cobra.NoArgs,
+		Use:     "proof-status",
+		Short:   "Run sanity, and say what receipts show live, mocked and not at all",
+		Example: "  tau-run proof-status",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			findings, err := doctor.Sanity(ctx, a.runner)
 			if err != nil {
@@ -46,7 +51,8 @@ func (a *adapter) proofStatusCommand() *cobra.Command {
 				return err
 			}
 			s := proof.StatusOf(entries, a.runner.Plugins().Names())
-			if a.judge(findings); a.json {
+			a.judge(findings)
+			if a.json {
 				printJSON(map[string]any{"ok": a.exit == problem.Passed, "sanity": findings, "proof": s})
 				return nil
 			}
@@ -73,7 +79,10 @@ func (a *adapter) proofStatusCommand() *cobra.Command {
 func (a *adapter) latestProofsCommand() *cobra.Command {
 	var most int
 	command := &cobra.Command{
-		Use: "latest-proofs", Short: "Verify the latest receipts, and say what each proves", Example: "  tau-run latest-proofs --last 3", Args: cobra.NoArgs,
+		Use:     "latest-proofs",
+		Short:   "Verify the latest receipts, and say what each proves",
+		Example: "  tau-run latest-proofs --last 3",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
 			entries, err := a.latestProofs(most)
 			if err == nil && a.json {
@@ -108,7 +117,9 @@ func describeProof(e *proof.Entry) string {
 func (a *adapter) proofIndexCommand() *cobra.Command {
 	var out string
 	build := &cobra.Command{
-		Use: "build [DIR]...", Short: "Write a line of JSON for each receipt under DIR (default all runs)", Example: "  tau-run proof-index build --out proofs.jsonl",
+		Use:     "build [DIR]...",
+		Short:   "Write a line of JSON for each receipt under DIR (default all runs)",
+		Example: "  tau-run proof-index build --out proofs.jsonl",
 		RunE: a.action(func(_ context.Context, roots []string) error {
 			if len(roots) == 0 {
 				runs, err := a.runner.Store.List("")

@@ -34,7 +34,10 @@ commands that it is not told. It exits 0 if they are proved, 1 if they are refus
 			return err
 		}
 		if plan.Kind != "" {
-			fmt.Fprintln(os.Stderr, logs.Printable(fmt.Sprintf("detected %s\n  set-up: %s\n  tests:  %s", plan.Kind, cmp.Or(*plan.Setup, "none"), plan.Test)))
+			fmt.Fprintln(
+				os.Stderr,
+				logs.Printable(fmt.Sprintf("detected %s\n  set-up: %s\n  tests:  %s", plan.Kind, cmp.Or(*plan.Setup, "none"), plan.Test)),
+			)
 		}
 		c, err := plan.Compile(a.runner.Home.Path("prove.json"), a.runner.ContractOptions())
 		if err != nil {

@@ -14,7 +14,9 @@ import (
 func (a *adapter) researchCommand() *cobra.Command {
 	var out string
 	receipt := &cobra.Command{
-		Use: "receipt PACKET", Short: "Validate a tau.research_source_packet.v1", Args: cobra.ExactArgs(1),
+		Use:     "receipt PACKET",
+		Short:   "Validate a tau.research_source_packet.v1",
+		Args:    cobra.ExactArgs(1),
 		Example: "  tau-run research receipt packet.json --receipt receipt.json",
 		RunE: a.action(func(_ context.Context, args []string) error {
 			r, err := research.Check(document.Read(args[0]))

@@ -27,13 +27,15 @@ func (a *adapter) runCommand() *cobra.Command {
 		Example: `  tau-run run contract.hcl
   tau-run run fix.hcl --var issue=47 --json
   tau-run run fix.hcl --each issues.jsonl --jobs 4`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: completeContract,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeContract,
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if jobs < 1 || !slices.Contains([]string{"", "handoff-loop", "bounded-ready-queue"}, scheduler) {
 				return problem.New(problem.Invalid, "usage", "tau-run run --help", "--jobs must be at least 1, and --scheduler one of Tau's two")
 			}
 			options := a.runner.ContractOptions()
-			options.Scheduler, options.SpecRoot = scheduler, specRoot
+			options.Scheduler = scheduler
+			options.SpecRoot = specRoot
 			contracts, err := vars.mustLoad(args[0], options)
 			if err != nil {
 				return err

@@ -25,10 +25,11 @@ func (a *adapter) statusCommand() *cobra.Command {
 	var since quantity.Age
 	var summary bool
 	command := &cobra.Command{
-		Use:     "status [RUN]",
-		Short:   "Show one run, or the latest runs by what they need from you",
-		Example: "  tau-run status --since 12h\n  tau-run status last --json",
-		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeRun,
+		Use:               "status [RUN]",
+		Short:             "Show one run, or the latest runs by what they need from you",
+		Example:           "  tau-run status --since 12h\n  tau-run status last --json",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRun,
 		RunE: a.action(func(_ context.Context, args []string) error {
 			if len(args) == 0 {
 				return a.listRuns(time.Duration(since), summary)
@@ -86,8 +87,17 @@ func describeSurroundings(s app.Surroundings) string {
 	if s.Watchdog.Stopped {
 		state = "is not running"
 	}
-	text := fmt.Sprintf("\ninbox: %d queued, %d in hand, %d waiting, %d done, %d blocked, %d rejected\nwatchdog: %s, %s open\n", s.Inbox["queued"], s.Inbox["taken"],
-		s.Inbox[inbox.Waiting], s.Inbox[inbox.Done], s.Inbox[inbox.Blocked], s.Inbox[inbox.Rejected], state, count(len(open), "alert"))
+	text := fmt.Sprintf(
+		"\ninbox: %d queued, %d in hand, %d waiting, %d done, %d blocked, %d rejected\nwatchdog: %s, %s open\n",
+		s.Inbox["queued"],
+		s.Inbox["taken"],
+		s.Inbox[inbox.Waiting],
+		s.Inbox[inbox.Done],
+		s.Inbox[inbox.Blocked],
+		s.Inbox[inbox.Rejected],
+		state,
+		count(len(open), "alert"),
+	)
 	if len(open) > 0 {
 		text += "  next: tau-run watchdog status\n"
 	}

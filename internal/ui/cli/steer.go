@@ -35,7 +35,11 @@ func (a *adapter) decisionCommands() (commands []*cobra.Command) {
 	} {
 		request := store.Request{Action: d.action}
 		command := &cobra.Command{
-			Use: string(d.action) + " RUN", Short: d.short, Example: "  tau-run " + d.example, Args: cobra.ExactArgs(1), ValidArgsFunction: completeRun,
+			Use:               string(d.action) + " RUN",
+			Short:             d.short,
+			Example:           "  tau-run " + d.example,
+			Args:              cobra.ExactArgs(1),
+			ValidArgsFunction: completeRun,
 			RunE: a.action(func(ctx context.Context, args []string) error {
 				request.By = whoami()
 				r, err := a.service.Decide(ctx, args[0], request)
@@ -63,13 +67,15 @@ func (a *adapter) resumeCommand() *cobra.Command {
 	var report, search string
 	var apply bool
 	command := &cobra.Command{
-		Use:     "resume RUN",
-		Short:   "Go on with a run that waits or was interrupted",
-		Long:    "Go on with a run that waits or was interrupted. Accepted work is never repeated. This is your go-ahead to start interrupted attempts again.",
-		Example: "  tau-run resume last\n  tau-run resume last --blocker-report blocker.json --search-receipt search.json",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeRun,
+		Use:               "resume RUN",
+		Short:             "Go on with a run that waits or was interrupted",
+		Long:              "Go on with a run that waits or was interrupted. Accepted work is never repeated. This is your go-ahead to start interrupted attempts again.",
+		Example:           "  tau-run resume last\n  tau-run resume last --blocker-report blocker.json --search-receipt search.json",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeRun,
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			how, correction := runner.Resume{Apply: apply}, &engine.Correction{}
+			how := runner.Resume{Apply: apply}
+			correction := &engine.Correction{}
 			for into, path := range map[*string]string{&correction.BlockerReport: report, &correction.SearchReceipt: search} {
 				if path == "" {
 					continue
@@ -78,7 +84,8 @@ func (a *adapter) resumeCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				*into, how.Correction = cmp.Or(string(text), " "), correction // an empty file is refused, not taken for none
+				*into = cmp.Or(string(text), " ")
+				how.Correction = correction // An empty file is refused, not taken for none.
 			}
 			return a.ended(a.service.Resume(ctx, args[0], how))
 		}),
@@ -96,10 +103,16 @@ func (a *adapter) goalCommand() *cobra.Command {
 		Short: "Apply a tau.human_goal_change.v1",
 		Long: `Apply a tau.human_goal_change.v1. It writes a new contract with the next version of the goal, linked
 to RUN, and cancels RUN if that is unfinished. The new contract is yours to read and run.`,
-		Example: "  tau-run goal change last new-goal.json",
-		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeRun,
+		Example:           "  tau-run goal change last new-goal.json",
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: completeRun,
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			reply, err := a.service.ChangeGoal(ctx, app.GoalRequest{Run: args[0], Change: document.Read(args[1]), Out: out, By: whoami()})
+			reply, err := a.service.ChangeGoal(ctx, app.GoalRequest{
+				Run:    args[0],
+				Change: document.Read(args[1]),
+				Out:    out,
+				By:     whoami(),
+			})
 			if err != nil {
 				return err
 			}

@@ -54,15 +54,19 @@ func (v *variables) rows() ([]row, error) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		d, vars := document.Parse("row.json", line), maps.Clone(common)
+		d := document.Parse("row.json", line)
+		vars := maps.Clone(common)
 		if d.Root != nil {
 			maps.Copy(vars, d.Plain(d.Root).(map[string]any))
 		}
 		for _, mistake := range d.Diagnostics {
-			mistake.File, mistake.Line, mistake.Suggestion = v.each, i+1, `Put one whole JSON object on each line, such as {"issue": 47}. From a JSON list, jq -c '.[]' does that.`
+			mistake.File = v.each
+			mistake.Line = i + 1
+			mistake.Suggestion = `Put one whole JSON object on each line, such as {"issue": 47}. From a JSON list, jq -c '.[]' does that.`
 			mistakes = append(mistakes, mistake)
 		}
-		if rows = append(rows, row{i + 1, vars}); len(rows) > maxRows || len(mistakes) >= 20 {
+		rows = append(rows, row{i + 1, vars})
+		if len(rows) > maxRows || len(mistakes) >= 20 {
 			break
 		}
 	}
@@ -70,7 +74,14 @@ func (v *variables) rows() ([]row, error) {
 		return nil, mistakes
 	}
 	if len(rows) == 0 || len(rows) > maxRows {
-		return nil, problem.New(problem.Invalid, "invalid_rows", "put one JSON object on each line", "%s must have between 1 and %d rows", v.each, maxRows)
+		return nil, problem.New(
+			problem.Invalid,
+			"invalid_rows",
+			"put one JSON object on each line",
+			"%s must have between 1 and %d rows",
+			v.each,
+			maxRows,
+		)
 	}
 	return rows, nil
 }
@@ -102,7 +113,8 @@ func (v *variables) load(path string, options contract.Options) ([]*contract.Con
 			if reported[mistake] {
 				continue
 			}
-			if reported[mistake] = true; row.line > 0 && mistake.Severity == document.SeverityError {
+			reported[mistake] = true
+			if row.line > 0 && mistake.Severity == document.SeverityError {
 				mistake.Message += fmt.Sprintf(" (first with line %d of %s)", row.line, v.each)
 			}
 			all = append(all, mistake)

@@ -15,9 +15,13 @@ import (
 
 func (a *adapter) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Say which build this is", Example: "  tau-run version --json", Args: cobra.NoArgs,
+		Use:     "version",
+		Short:   "Say which build this is",
+		Example: "  tau-run version --json",
+		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			built, platform := map[string]string{}, runtime.GOOS+"/"+runtime.GOARCH
+			built := map[string]string{}
+			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if info, ok := debug.ReadBuildInfo(); ok {
 				for _, setting := range info.Settings {
 					built[setting.Key] = setting.Value
@@ -25,13 +29,26 @@ func (a *adapter) versionCommand() *cobra.Command {
 			}
 			if a.json {
 				printJSON(map[string]any{
-					"version": machine.Version(), "commit": built["vcs.revision"], "modified": built["vcs.modified"] == "true", "go": runtime.Version(),
-					"platform": platform, "disk_format": engine.Format, "plugin_protocol": wire.Handshake.ProtocolVersion,
+					"version":         machine.Version(),
+					"commit":          built["vcs.revision"],
+					"modified":        built["vcs.modified"] == "true",
+					"go":              runtime.Version(),
+					"platform":        platform,
+					"disk_format":     engine.Format,
+					"plugin_protocol": wire.Handshake.ProtocolVersion,
 				})
 				return
 			}
-			fmt.Fprintf(stdout, "tau-run %s\ncommit %s, %s, %s\ndisk format %d, plugin protocol %d\n",
-				machine.Version(), cmp.Or(built["vcs.revision"], "not recorded"), runtime.Version(), platform, engine.Format, wire.Handshake.ProtocolVersion)
+			fmt.Fprintf(
+				stdout,
+				"tau-run %s\ncommit %s, %s, %s\ndisk format %d, plugin protocol %d\n",
+				machine.Version(),
+				cmp.Or(built["vcs.revision"], "not recorded"),
+				runtime.Version(),
+				platform,
+				engine.Format,
+				wire.Handshake.ProtocolVersion,
+			)
 		},
 	}
 }

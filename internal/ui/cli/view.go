@@ -26,8 +26,11 @@ func (a *adapter) viewCommand() *cobra.Command {
 	var idle time.Duration
 	var noOpen, capabilities bool
 	command := &cobra.Command{
-		Use: "view [RUN]", Short: "Watch runs in the browser; it only reads", Example: "  tau-run view\n  tau-run view last --no-open --port 8700",
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeRun,
+		Use:               "view [RUN]",
+		Short:             "Watch runs in the browser; it only reads",
+		Example:           "  tau-run view\n  tau-run view last --no-open --port 8700",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRun,
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if capabilities {
 				printJSON(web.Capabilities)
@@ -80,7 +83,8 @@ func openBrowser(address string) {
 func (a *adapter) viewOnStart() {
 	observe := a.observe
 	a.observe = func(u runner.Update) {
-		if observe(u); u.Task != "" {
+		observe(u)
+		if u.Task != "" {
 			return
 		}
 		address, pid, err := startViewer()

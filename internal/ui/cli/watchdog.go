@@ -31,7 +31,10 @@ func (a *adapter) reportSweep(r *watchdog.Receipt, err error) {
 
 func (a *adapter) watchdogCommand() *cobra.Command {
 	sweep := &cobra.Command{
-		Use: "sweep", Short: "Make one tick, for cron: exit 0 if no alert is open, else 1", Example: "  tau-run watchdog sweep", Args: cobra.NoArgs,
+		Use:         "sweep",
+		Short:       "Make one tick, for cron: exit 0 if no alert is open, else 1",
+		Example:     "  tau-run watchdog sweep",
+		Args:        cobra.NoArgs,
 		Annotations: map[string]string{reportsBadSettings: "yes"},
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			a.display.ManyRuns = true
@@ -39,7 +42,8 @@ func (a *adapter) watchdogCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if a.reportSweep(r, nil); a.json {
+			a.reportSweep(r, nil)
+			if a.json {
 				printJSON(r)
 			}
 			if !r.OK {
@@ -49,7 +53,10 @@ func (a *adapter) watchdogCommand() *cobra.Command {
 		}),
 	}
 	run := &cobra.Command{
-		Use: "run", Short: "Keep sweeping; tau-run watch does this too", Example: "  tau-run watchdog run", Args: cobra.NoArgs,
+		Use:     "run",
+		Short:   "Keep sweeping; tau-run watch does this too",
+		Example: "  tau-run watchdog run",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			a.display.ManyRuns = true
 			a.service.KeepWatch(ctx, a.reportSweep)
@@ -57,7 +64,10 @@ func (a *adapter) watchdogCommand() *cobra.Command {
 		}),
 	}
 	status := &cobra.Command{
-		Use: "status", Short: "Say when it last swept, what is open and what is due", Example: "  tau-run watchdog status", Args: cobra.NoArgs,
+		Use:     "status",
+		Short:   "Say when it last swept, what is open and what is due",
+		Example: "  tau-run watchdog status",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
 			status, err := a.service.Watchdog().Status(time.Now())
 			if err == nil && a.json {
@@ -68,14 +78,24 @@ func (a *adapter) watchdogCommand() *cobra.Command {
 			return err
 		}),
 	}
-	command := &cobra.Command{Use: "watchdog", Short: "Sweep for drift, send alerts and submit schedules", Example: "  tau-run watchdog install --apply\n  tau-run watchdog status"}
+	command := &cobra.Command{
+		Use:     "watchdog",
+		Short:   "Sweep for drift, send alerts and submit schedules",
+		Example: "  tau-run watchdog install --apply\n  tau-run watchdog status",
+	}
 	command.AddCommand(sweep, run, status, a.ackCommand(), a.installCommand(), a.uninstallCommand())
 	return command
 }
 
 func describeWatchdog(s watchdog.Status) (text string) {
 	if last := s.LastSweep; last != nil {
-		text = fmt.Sprintf("last sweep: %s, %s ago: %s, %s\n", last.SweptAt.Format(time.RFC3339), time.Since(last.SweptAt).Round(time.Second), last.Status, count(last.Runs, "run"))
+		text = fmt.Sprintf(
+			"last sweep: %s, %s ago: %s, %s\n",
+			last.SweptAt.Format(time.RFC3339),
+			time.Since(last.SweptAt).Round(time.Second),
+			last.Status,
+			count(last.Runs, "run"),
+		)
 		if last.Undelivered > 0 {
 			text += fmt.Sprintf("%d not delivered: %s\n", last.Undelivered, last.DeliveryError)
 		}
@@ -112,7 +132,9 @@ func describeWatchdog(s watchdog.Status) (text string) {
 func (a *adapter) ackCommand() *cobra.Command {
 	var all bool
 	command := &cobra.Command{
-		Use: "ack ALERT|RUN...", Short: "Acknowledge alerts, by the start of their id or by their run", Example: "  tau-run watchdog ack run_blocked",
+		Use:     "ack ALERT|RUN...",
+		Short:   "Acknowledge alerts, by the start of their id or by their run",
+		Example: "  tau-run watchdog ack run_blocked",
 		RunE: a.action(func(ctx context.Context, refs []string) error {
 			if all == (len(refs) > 0) {
 				return problem.New(problem.Invalid, "usage", "tau-run watchdog status", "name some alerts, or pass --all")
@@ -134,7 +156,9 @@ func (a *adapter) pruneCommand() *cobra.Command {
 	var limits config.Retention
 	var dryRun bool
 	command := &cobra.Command{
-		Use: "prune", Short: "Remove old snapshots and finished runs, and what dead runners have left", Args: cobra.NoArgs,
+		Use:     "prune",
+		Short:   "Remove old snapshots and finished runs, and what dead runners have left",
+		Args:    cobra.NoArgs,
 		Long:    "Remove old snapshots and finished runs, and what dead runners have left. Unfinished runs, and those whose branch is not merged, always stay.",
 		Example: "  tau-run prune --older-than 30d --dry-run\n  tau-run prune --max-size 10GB",
 		RunE: a.action(func(ctx context.Context, _ []string) error {
@@ -152,7 +176,10 @@ func (a *adapter) pruneCommand() *cobra.Command {
 				if p.Kept != "" {
 					fmt.Fprintf(stdout, "kept %s: %s\n", p.Path, progress.Line(p.Kept))
 				} else {
-					fmt.Fprintf(stdout, "%s %s (%s)\n", map[bool]string{true: "would remove", false: "removed"}[dryRun], p.Path, quantity.Size(max(p.Bytes, 1)))
+					fmt.Fprintf(stdout, "%s %s (%s)\n", map[bool]string{
+						true:  "would remove",
+						false: "removed",
+					}[dryRun], p.Path, quantity.Size(max(p.Bytes, 1)))
 				}
 			}
 			if len(pruned) == 0 && err == nil {

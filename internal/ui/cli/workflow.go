@@ -36,7 +36,8 @@ func (a *adapter) previewWorkflow(name string) (*contract.Contract, error) {
 		return nil, problem.New(problem.Invalid, "unknown_workflow", "tau-run workflow list", "there is no workflow %q", name)
 	}
 	options := a.runner.ContractOptions()
-	options.Preview, options.NoFiles = true, true
+	options.Preview = true
+	options.NoFiles = true
 	c, found := contract.FromDocument(document.Parse(a.runner.Home.Path("workflows", name+".hcl"), text), options)
 	if c == nil {
 		return nil, found
@@ -48,7 +49,10 @@ func flagOf(variable string) string { return strings.ReplaceAll(variable, "_", "
 
 func (a *adapter) workflowCommand() *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "Name the built-in workflows", Example: "  tau-run workflow list", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "Name the built-in workflows",
+		Example: "  tau-run workflow list",
+		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
 			var listed []map[string]string
 			for _, name := range workflowNames() {
@@ -56,7 +60,8 @@ func (a *adapter) workflowCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if listed = append(listed, map[string]string{"name": name, "summary": c.Goal.Summary}); !a.json {
+				listed = append(listed, map[string]string{"name": name, "summary": c.Goal.Summary})
+				if !a.json {
 					fmt.Fprintf(stdout, "%s\n  %s\n", name, c.Goal.Summary)
 				}
 			}
@@ -68,13 +73,23 @@ func (a *adapter) workflowCommand() *cobra.Command {
 	}
 	var source bool
 	describe := &cobra.Command{
-		Use: "describe NAME", Short: "Show a workflow's steps and flags", Example: "  tau-run workflow describe repository-readiness", Args: cobra.ExactArgs(1), ValidArgs: workflowNames(),
+		Use:       "describe NAME",
+		Short:     "Show a workflow's steps and flags",
+		Example:   "  tau-run workflow describe repository-readiness",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: workflowNames(),
 		RunE: a.action(func(_ context.Context, args []string) error {
 			c, err := a.previewWorkflow(args[0])
 			switch {
 			case err != nil:
 			case a.json:
-				printJSON(map[string]any{"name": c.ID, "summary": c.Goal.Summary, "chart": receipt.Chart(c, nil), "variables": c.Variables, "source": string(c.Bound.Raw)})
+				printJSON(map[string]any{
+					"name":      c.ID,
+					"summary":   c.Goal.Summary,
+					"chart":     receipt.Chart(c, nil),
+					"variables": c.Variables,
+					"source":    string(c.Bound.Raw),
+				})
 			case source:
 				fmt.Fprint(stdout, string(c.Bound.Raw))
 			default:
@@ -88,7 +103,11 @@ func (a *adapter) workflowCommand() *cobra.Command {
 	}
 	describe.Flags().BoolVar(&source, "source", false, "print its contract, to copy and change")
 	run := a.workflowRunCommand()
-	command := &cobra.Command{Use: "workflow", Short: "Run a built-in contract on a repository", Example: list.Example + "\n" + run.Example}
+	command := &cobra.Command{
+		Use:     "workflow",
+		Short:   "Run a built-in contract on a repository",
+		Example: list.Example + "\n" + run.Example,
+	}
 	command.AddCommand(list, describe, run)
 	return command
 }
@@ -97,8 +116,11 @@ func (a *adapter) workflowRunCommand() *cobra.Command {
 	var start runner.Start
 	var view bool
 	command := &cobra.Command{
-		Use: "run NAME", Short: "Run a workflow", Args: cobra.ExactArgs(1), ValidArgs: workflowNames(),
-		Example: "  tau-run workflow run repository-readiness --require-clean\n  tau-run workflow run durable-repository-qualification --publish-path ../qualified --open-viewer",
+		Use:       "run NAME",
+		Short:     "Run a workflow",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: workflowNames(),
+		Example:   "  tau-run workflow run repository-readiness --require-clean\n  tau-run workflow run durable-repository-qualification --publish-path ../qualified --open-viewer",
 	}
 	variables := pflag.NewFlagSet("", pflag.ContinueOnError)
 	variables.String("repo", ".", "the repository's `PATH`")
@@ -136,15 +158,19 @@ func (a *adapter) loadWorkflow(name string, flags *pflag.FlagSet) (*contract.Con
 	if err != nil {
 		return nil, err
 	}
-	given, options := map[string]string{}, a.runner.ContractOptions()
+	given := map[string]string{}
+	options := a.runner.ContractOptions()
 	flags.VisitAll(func(f *pflag.Flag) {
-		if given[f.Name] = f.Value.String(); !f.Changed && f.Name != "repo" || given[f.Name] == "" {
+		given[f.Name] = f.Value.String()
+		if !f.Changed && f.Name != "repo" || given[f.Name] == "" {
 			delete(given, f.Name)
 		} else if f.Name == "repo" || f.Name == "publish-path" {
 			given[f.Name], _ = filepath.Abs(given[f.Name])
 		}
 	})
-	options.Vars, options.Source, options.Loose = map[string]any{}, new(""), true
+	options.Vars = map[string]any{}
+	options.Source = new("")
+	options.Loose = true
 	help := "tau-run workflow describe " + name
 	for _, v := range preview.Variables {
 		if value, isGiven := given[flagOf(v.Name)]; isGiven {

@@ -31,8 +31,16 @@ var bundle embed.FS
 
 // Capabilities is what `view --capabilities` prints.
 var Capabilities = map[string]any{
-	"schema": "tau.dag_viewer_capabilities.v1", "renderer": "react-flow", "source": "journal", "read_only": true, "methods": []string{http.MethodGet},
-	"loopback_only": true, "token_required": true, "live_updates": true, "replay": true, "external_resources": false,
+	"schema":             "tau.dag_viewer_capabilities.v1",
+	"renderer":           "react-flow",
+	"source":             "journal",
+	"read_only":          true,
+	"methods":            []string{http.MethodGet},
+	"loopback_only":      true,
+	"token_required":     true,
+	"live_updates":       true,
+	"replay":             true,
+	"external_resources": false,
 }
 
 // Server is a viewer on a loopback port.
@@ -52,7 +60,13 @@ type Server struct {
 // Listen takes the port. Nothing is served before Serve.
 func Listen(service *app.Service, port int) (*Server, error) {
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-	return &Server{service: service, listener: listener, token: strings.ToLower(rand.Text()), included: map[string]string{}, rows: &view.Rows{Store: service.Runner.Store}}, err
+	return &Server{
+		service:  service,
+		listener: listener,
+		token:    strings.ToLower(rand.Text()),
+		included: map[string]string{},
+		rows:     &view.Rows{Store: service.Runner.Store},
+	}, err
 }
 
 // URL holds the token, without which nothing is served.
@@ -108,7 +122,10 @@ func (s *Server) Serve(ctx context.Context, idle time.Duration) error {
 
 func (s *Server) guarded(routes http.Handler, seen func()) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		w.Header().Set(
+			"Content-Security-Policy",
+			"default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+		)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-store")
@@ -142,7 +159,8 @@ func (s *Server) api(answer func(*http.Request) (any, error)) http.Handler {
 			http.Error(w, unencoded.Error(), http.StatusInternalServerError)
 			return
 		}
-		if w.Header().Set("Content-Type", "application/json"); err != nil {
+		w.Header().Set("Content-Type", "application/json")
+		if err != nil {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		_, _ = w.Write(text)

@@ -39,7 +39,13 @@ func NextGoal(c *contract.Contract, d *document.Document, runID string) (contrac
 		d.Error(change.At("goal"), "goal_hash_mismatch", "the change does not cite the run's goal", "The run's goal_hash is "+c.Goal.Hash+".")
 	}
 	asked := change.NewGoal
-	goal := contract.Goal{ID: c.Goal.ID, Summary: asked.Text, Constraints: asked.Constraints, NonGoals: asked.NonGoals, Replaces: &contract.Replaced{GoalHash: c.Goal.Hash, RunID: runID}}
+	goal := contract.Goal{
+		ID:          c.Goal.ID,
+		Summary:     asked.Text,
+		Constraints: asked.Constraints,
+		NonGoals:    asked.NonGoals,
+		Replaces:    &contract.Replaced{GoalHash: c.Goal.Hash, RunID: runID},
+	}
 	if len(asked.SuccessCriteria) > 0 {
 		goal.CompletionCriteria = asked.SuccessCriteria
 	}
@@ -47,9 +53,11 @@ func NextGoal(c *contract.Contract, d *document.Document, runID string) (contrac
 	stem := strings.TrimRight(was, "0123456789")
 	number, err := strconv.Atoi(was[len(stem):])
 	if err != nil {
-		stem, number = was+".", 1
+		stem = was + "."
+		number = 1
 	}
-	if goal.Version = stem + strconv.Itoa(number+1); stem == "" {
+	goal.Version = stem + strconv.Itoa(number+1)
+	if stem == "" {
 		goal.Version = json.Number(strconv.Itoa(number + 1))
 	}
 	goal.Hash = goal.ComputeHash()
@@ -60,7 +68,9 @@ func NextGoal(c *contract.Contract, d *document.Document, runID string) (contrac
 func WithGoal(c *contract.Contract, source []byte, goal contract.Goal) ([]byte, error) {
 	keys := map[string]any{"goal": contract.Fields(goal)}
 	if suffix := fmt.Sprintf("-v%v", goal.Version); c.Generic() {
-		keys["goal_hash"], keys["run_id"], keys["run_dir"] = goal.Hash, c.ID+suffix, c.Bound.RunDir+suffix
+		keys["goal_hash"] = goal.Hash
+		keys["run_id"] = c.ID + suffix
+		keys["run_dir"] = c.Bound.RunDir + suffix
 	}
 	return withKeys(c, source, keys)
 }

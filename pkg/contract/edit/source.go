@@ -25,7 +25,8 @@ func WithExpansion(c *contract.Contract, source []byte, more contract.Expansion)
 // NextPath names a file for a later version: its own name with one mark in place of another. Beside the
 // old one its relative paths still hold, but in an inbox it would run unread, so there it goes to the run's folder.
 func NextPath(c *contract.Contract, runDir, oldMark, mark string) string {
-	extension, beside := filepath.Ext(c.Bound.Path), c.Bound.Dir
+	extension := filepath.Ext(c.Bound.Path)
+	beside := c.Bound.Dir
 	if c.Bound.Loose {
 		beside = runDir
 	}
@@ -58,7 +59,8 @@ func setInHCL(text []byte, keys map[string]any) ([]byte, error) {
 			file.Body().SetAttributeValue(key, document.ToCty(keys[key], nil))
 			continue
 		}
-		body, fields := block.Body(), keys[key].(map[string]any)
+		body := block.Body()
+		fields := keys[key].(map[string]any)
 		for name := range body.Attributes() {
 			body.RemoveAttribute(name)
 		}

@@ -44,7 +44,9 @@ type Kit struct {
 }
 
 func (k *Kit) open(dir, tag string) {
-	k.dir, k.tag, k.plugins = dir, tag, host.New(host.Registry{subject: k.Plugin}, os.Environ(), tag, func(s string) string { return s })
+	k.dir = dir
+	k.tag = tag
+	k.plugins = host.New(host.Registry{subject: k.Plugin}, os.Environ(), tag, func(s string) string { return s })
 }
 
 // Run makes every test, and tells report of each. It stops early only if the plugin cannot describe itself.
@@ -62,12 +64,14 @@ func (k *Kit) Run(ctx context.Context, report func(Outcome)) error {
 		cancel()
 		outcome := Outcome{Name: test.name, Status: executor.Pass}
 		if err != nil {
-			outcome.Status, outcome.Message = executor.Fail, err.Error()
+			outcome.Status = executor.Fail
+			outcome.Message = err.Error()
 		}
 		if _, skipped := errors.AsType[skip](err); skipped {
 			outcome.Status = "SKIP"
 		}
-		if report(outcome); ctx.Err() != nil || i == 0 && err != nil {
+		report(outcome)
+		if ctx.Err() != nil || i == 0 && err != nil {
 			break
 		}
 	}
@@ -81,13 +85,31 @@ type trial struct {
 }
 
 func (k *Kit) trial() *trial {
-	dir, _ := os.MkdirTemp(k.dir, "") // if this fails, so does the call
+	dir, _ := os.MkdirTemp(k.dir, "") // If this fails, so does the call.
 	t := &trial{}
-	t.Stdout, t.Stderr = &t.stdout, &t.stderr
+	t.Stdout = &t.stdout
+	t.Stderr = &t.stderr
 	t.Order = executor.Order{
-		RunID: "test", DagID: "test", NodeID: "test", Attempt: 1, IdempotencyKey: rand.Text(), Env: append(os.Environ(), "SHARED="+k.dir),
-		Goal:  map[string]any{"goal_id": "test", "goal_version": 1, "goal_hash": "sha256:test", "summary": "The plugin conforms."},
-		Paths: executor.Paths{Work: dir, Artifacts: dir, Deps: dir, Scratch: dir, Contract: dir, WorkOrder: filepath.Join(dir, "order.json")},
+		RunID:          "test",
+		DagID:          "test",
+		NodeID:         "test",
+		Attempt:        1,
+		IdempotencyKey: rand.Text(),
+		Env:            append(os.Environ(), "SHARED="+k.dir),
+		Goal: map[string]any{
+			"goal_id":      "test",
+			"goal_version": 1,
+			"goal_hash":    "sha256:test",
+			"summary":      "The plugin conforms.",
+		},
+		Paths: executor.Paths{
+			Work:      dir,
+			Artifacts: dir,
+			Deps:      dir,
+			Scratch:   dir,
+			Contract:  dir,
+			WorkOrder: filepath.Join(dir, "order.json"),
+		},
 	}
 	if k.description.ReadsEnvironment {
 		t.Order.HostEnv = os.Environ()

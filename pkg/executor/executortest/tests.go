@@ -97,7 +97,8 @@ func (k *Kit) ownWork(ctx context.Context) error {
 	}
 	return together(func(i int) error {
 		t := k.trial()
-		if t.Order.Config = k.Config; i < atOnce-1 {
+		t.Order.Config = k.Config
+		if i < atOnce-1 {
 			_, err := k.pass(ctx, t)
 			return err
 		}
@@ -117,7 +118,8 @@ func (k *Kit) logs(ctx context.Context) error {
 }
 
 func (k *Kit) largeData(ctx context.Context) error {
-	t, text := k.drill(fmt.Sprintf(`printf '\377\376'; head -c %d /dev/zero`, largeBytes)), strings.Repeat("é", largeBytes/2)
+	t := k.drill(fmt.Sprintf(`printf '\377\376'; head -c %d /dev/zero`, largeBytes))
+	text := strings.Repeat("é", largeBytes/2)
 	t.Order.Inputs = map[string]any{"text": text}
 	result, err := k.pass(ctx, t)
 	inputs, _ := result.Output["inputs"].(map[string]any)
@@ -128,9 +130,12 @@ func (k *Kit) largeData(ctx context.Context) error {
 }
 
 func (k *Kit) checkpoints(ctx context.Context) error {
-	t, state, early := k.drill(`touch "$SHARED/after-checkpoint"`), []byte("\x00\xffstate"), false
+	t := k.drill(`touch "$SHARED/after-checkpoint"`)
+	state := []byte("\x00\xffstate")
+	early := false
 	var saved []byte
-	t.Order.Drill.Checkpoint, t.Order.Checkpoint = state, state
+	t.Order.Drill.Checkpoint = state
+	t.Order.Checkpoint = state
 	t.Checkpoint = func(sent []byte) error {
 		slow, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 		defer cancel()
@@ -166,10 +171,11 @@ func (k *Kit) cancellation(ctx context.Context) error {
 	attempt, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		_ = k.awaitFile(attempt, "sleeping") // the call then says what went wrong
+		_ = k.awaitFile(attempt, "sleeping") // The call then says what went wrong.
 	}()
 	result, err := k.plugins.Execute(attempt, subject, k.drill(`trap '' TERM; touch "$SHARED/sleeping"; sleep 600`).Call)
-	if cancel(); err == nil && result.Status == executor.Pass {
+	cancel()
+	if err == nil && result.Status == executor.Pass {
 		return errors.New("a cancelled attempt claimed PASS")
 	}
 	return lost(err)
@@ -202,5 +208,7 @@ func (k *Kit) hostDeath(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	return await(ctx, "the plugin and its commands to end at the lifeline's EOF", func() bool { return len(process.Find(tag, 0)) == 0 })
+	return await(ctx, "the plugin and its commands to end at the lifeline's EOF", func() bool {
+		return len(process.Find(tag, 0)) == 0
+	})
 }

@@ -110,7 +110,12 @@ func (a *Attempt) Deliver(ctx context.Context, deps string) Delivery {
 	d.Plugin = result.Plugin
 	if result.Refused {
 		d.Claim = executor.Result{Usage: d.Claim.Usage}
-		d.Refusal = &guard.Refusal{Code: result.Code, Message: a.mask(result.Summary), Detail: a.mask(result.Detail), Final: result.Final}
+		d.Refusal = &guard.Refusal{
+			Code:    result.Code,
+			Message: a.mask(result.Summary),
+			Detail:  a.mask(result.Detail),
+			Final:   result.Final,
+		}
 	}
 	for _, name := range append([]string{WorkOrderName}, LogNames...) {
 		d.Files[name] = a.path(name)

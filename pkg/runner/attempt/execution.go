@@ -91,7 +91,12 @@ func (e *execution) nameTimeout(err error) error {
 	return guard.Refuse(code, "it timed out after %g s", e.Node.TimeoutSeconds)
 }
 
-func (e *execution) callExecutor(ctx context.Context, w *workspace.Workspace, result *engine.Result, call host.Call) (said executor.Result, err error) {
+func (e *execution) callExecutor(
+	ctx context.Context,
+	w *workspace.Workspace,
+	result *engine.Result,
+	call host.Call,
+) (said executor.Result, err error) {
 	seat := e.site.Machine.Settings.Resolve(e.Node.Executor, e.Node.Seat)
 	leaveSeat, err := budget.TakeSeat(ctx, e.site.Machine.Home, seat, e.progress)
 	if err != nil {
@@ -132,7 +137,10 @@ func (e *execution) confine(w *workspace.Workspace) (err error) {
 func (e *execution) saveCheckpoint(ctx context.Context, stop context.CancelCauseFunc, state []byte) error {
 	e.checkpointBytes += len(state)
 	if len(state) > MostClaimBytes || e.checkpointBytes > mostCheckpointBytes {
-		refusal := guard.RefuseFinally("checkpoint_too_large", "a checkpoint may have 16 MiB, and those of one attempt 256 MiB together: keep large state in files")
+		refusal := guard.RefuseFinally(
+			"checkpoint_too_large",
+			"a checkpoint may have 16 MiB, and those of one attempt 256 MiB together: keep large state in files",
+		)
 		stop(refusal)
 		return refusal
 	}

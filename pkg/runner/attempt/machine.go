@@ -50,14 +50,27 @@ func (m *Machine) SandboxIsOff() bool { return m.Settings.Sandbox == "off" }
 func (m *Machine) CanRun(c *contract.Contract) error {
 	for _, name := range c.Bound.EnvNames {
 		if !environ.Has(m.Environ, name) && !c.ReadOnlyByWorkers(name) {
-			return problem.New(problem.Invalid, "missing_variable", "set it, and try again", "the contract reads the environment variable %s, which is not set", name)
+			return problem.New(
+				problem.Invalid,
+				"missing_variable",
+				"set it, and try again",
+				"the contract reads the environment variable %s, which is not set",
+				name,
+			)
 		}
 	}
 	confinesAll := c.ConfinesAll()
 	seats := m.Settings.SeatExecutors()
 	for _, n := range c.Nodes {
 		if n.Seat != "" && seats[n.Seat] != n.Executor {
-			return problem.New(problem.Invalid, "unknown_seat", "put it back in "+m.Settings.Path, "the settings no longer have the seat %s for %s", n.Seat, n.Executor)
+			return problem.New(
+				problem.Invalid,
+				"unknown_seat",
+				"put it back in "+m.Settings.Path,
+				"the settings no longer have the seat %s for %s",
+				n.Seat,
+				n.Executor,
+			)
 		}
 		if err := m.canConfine(n, confinesAll); err != nil {
 			next := `to run it unconfined, put sandbox = "off" in ` + m.Settings.Path

@@ -22,7 +22,8 @@ type orderWriter struct{ *frame }
 
 // complete adds what depends on the settings and on the clock, and stores the work order.
 func (o orderWriter) complete(seat config.Seat) (sha256 string, err error) {
-	order, n := &o.Order, o.Node
+	order := &o.Order
+	n := o.Node
 	if n.Spec != nil && filepath.IsAbs(n.Spec.Cwd) {
 		order.Paths.Work = n.Spec.Cwd
 	} else if n.Spec != nil {
@@ -111,12 +112,15 @@ func (o orderWriter) commandConfig() command.Config {
 	case n.Run != "":
 		return command.Config{Command: command.Shell(string(n.Run))}
 	case n.Generic != nil:
-		return command.Config{Command: n.Command, Generic: &command.Generic{
-			ReceiptPath:     n.Generic.ReceiptPath,
-			WorkOrderSHA256: n.Generic.WorkOrderSHA256,
-			GoalHash:        n.Generic.GoalHash,
-			ContextFrom:     n.Generic.ContextFrom,
-		}}
+		return command.Config{
+			Command: n.Command,
+			Generic: &command.Generic{
+				ReceiptPath:     n.Generic.ReceiptPath,
+				WorkOrderSHA256: n.Generic.WorkOrderSHA256,
+				GoalHash:        n.Generic.GoalHash,
+				ContextFrom:     n.Generic.ContextFrom,
+			},
+		}
 	case n.Spec != nil:
 		return command.Config{Command: o.site.argv(n), Handoff: o.handoff()}
 	}
@@ -124,7 +128,8 @@ func (o orderWriter) commandConfig() command.Config {
 }
 
 func (o orderWriter) handoff() *command.Handoff {
-	n, c := o.Node, o.site.Contract
+	n := o.Node
+	c := o.site.Contract
 	carried := map[string]any{
 		"provider":            n.Provider,
 		"model_policy":        n.ModelPolicy,

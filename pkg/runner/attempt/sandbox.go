@@ -108,7 +108,8 @@ func (s sandbox) nodeVariables(confined bool) (env []string) {
 }
 
 func (s sandbox) request(w *workspace.Workspace, kind commandKind, env []string) confine.Request {
-	site, m := s.site, s.site.Machine
+	site := s.site
+	m := s.site.Machine
 	request := confine.Request{
 		Folders:   w.Folders,
 		Isolation: w.Isolation,
@@ -145,7 +146,8 @@ func (s sandbox) request(w *workspace.Workspace, kind commandKind, env []string)
 }
 
 func (s sandbox) readable(w *workspace.Workspace, kind commandKind) []string {
-	site, paths := s.site, s.Order.Paths
+	site := s.site
+	paths := s.Order.Paths
 	readable := slices.Concat(w.Readable(), s.Node.Readable, s.contractFiles())
 	readable = append(readable, paths.Artifacts, paths.Deps, paths.WorkOrder, site.Temp.Path(registryDir))
 	// A check's pipelines and test runners call on our own program.

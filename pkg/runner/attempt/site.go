@@ -205,7 +205,9 @@ func (s *Site) IsOurs(path string) bool {
 		return true
 	}
 	info, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc(s.Machine.Outputs, func(output fs.FileInfo) bool { return os.SameFile(info, output) })
+	return err == nil && slices.ContainsFunc(s.Machine.Outputs, func(output fs.FileInfo) bool {
+		return os.SameFile(info, output)
+	})
 }
 
 // findHeldOut lists the held-out folders, and the repositories whose history may have them.

@@ -48,7 +48,9 @@ func (l *Ledger) Add(now time.Time, runID string, usd float64) error {
 // Spent is the day's total. It reads only what was added since the last call.
 func (l *Ledger) Spent(now time.Time) (float64, error) {
 	if path := l.path(now); path != l.day {
-		l.day, l.read, l.total = path, 0, 0
+		l.day = path
+		l.read = 0
+		l.total = 0
 	}
 	f, err := os.Open(l.day)
 	if errors.Is(err, os.ErrNotExist) {

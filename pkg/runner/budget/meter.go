@@ -55,5 +55,8 @@ func (m *Meter) Refusal() error {
 	if !m.unpriced || !m.Capped {
 		return nil
 	}
-	return guard.RefuseFinally("price_unknown", "it used tokens at an unknown price under a money cap: give its seat or executor a price in the settings")
+	return guard.RefuseFinally(
+		"price_unknown",
+		"it used tokens at an unknown price under a money cap: give its seat or executor a price in the settings",
+	)
 }

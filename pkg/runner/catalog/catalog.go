@@ -50,7 +50,7 @@ func (c installed) Describe(n *contract.Node) (contract.Traits, []contract.Confi
 	seat := c.Settings.Resolve(n.Executor, n.Seat)
 	traits := contract.Traits{Priced: seat.Price != nil, MaxConcurrent: seat.MaxConcurrent}
 	if n.Queue != "" {
-		traits.MaxConcurrent = 0 // each worker keeps to its own
+		traits.MaxConcurrent = 0 // Each worker keeps to its own.
 	}
 	if n.RunsCommand() {
 		return traits, nil, nil
@@ -61,11 +61,19 @@ func (c installed) Describe(n *contract.Node) (contract.Traits, []contract.Confi
 	}
 	maps.Copy(seat.Config, n.Config)
 	maps.DeleteFunc(seat.Config, func(_ string, value any) bool { return value == nil })
-	traits.Model, traits.Contained, traits.RunsNothing, traits.Version, traits.SHA256 = d.Model, d.Contained, d.RunsNothing, d.Version, d.SHA256
-	traits.Research, traits.Governed, traits.Online = d.Research, d.Governed, d.Online
+	traits.Model = d.Model
+	traits.Contained = d.Contained
+	traits.RunsNothing = d.RunsNothing
+	traits.Version = d.Version
+	traits.SHA256 = d.SHA256
+	traits.Research = d.Research
+	traits.Governed = d.Governed
+	traits.Online = d.Online
 	traits.Priced = traits.Priced || d.reportsCost.Validate(seat.Config) == nil
 	failure, _ := errors.AsType[*jsonschema.ValidationError](d.schema.Validate(seat.Config))
-	mistakes := slices.DeleteFunc(d.mistakes(failure, n), func(m contract.ConfigMistake) bool { return m.Message == "" && m.Known == nil })
+	mistakes := slices.DeleteFunc(d.mistakes(failure, n), func(m contract.ConfigMistake) bool {
+		return m.Message == "" && m.Known == nil
+	})
 	for _, key := range slices.Sorted(maps.Keys(n.Config)) {
 		if property := d.schema.Properties[key]; property != nil && property.ReadOnly {
 			mistakes = append(mistakes, contract.ConfigMistake{Path: []string{key}, Message: "only the settings may give this"})
@@ -104,14 +112,21 @@ func (d Described) mistakes(failure *jsonschema.ValidationError, n *contract.Nod
 		}
 	case *kind.Required:
 		// A value that is not known yet, such as a missing variable's or a worker's setting, has been given all the same.
-		if what.Missing = slices.DeleteFunc(what.Missing, func(key string) bool { _, given := n.Config[key]; return given || n.Queue != "" }); len(what.Missing) == 0 {
+		what.Missing = slices.DeleteFunc(what.Missing, func(key string) bool {
+			_, given := n.Config[key]
+			return given || n.Queue != ""
+		})
+		if len(what.Missing) == 0 {
 			return []contract.ConfigMistake{{}}
 		}
 	}
 	if found != nil {
 		return found
 	}
-	return []contract.ConfigMistake{{Path: failure.InstanceLocation, Message: failure.ErrorKind.LocalizedString(message.NewPrinter(language.English))}}
+	return []contract.ConfigMistake{{
+		Path:    failure.InstanceLocation,
+		Message: failure.ErrorKind.LocalizedString(message.NewPrinter(language.English)),
+	}}
 }
 
 // Describe starts a plugin just to ask it. The answer lasts a few seconds, so that a watcher notices a new version.
@@ -134,7 +149,7 @@ func (c *Catalog) ask(name string) (d Described, err error) {
 		d.SHA256 = plugin().SHA256
 	}
 	compile := func(text []byte, otherwise any) *jsonschema.Schema {
-		_ = document.UnmarshalJSON(text, &otherwise) // there may be none
+		_ = document.UnmarshalJSON(text, &otherwise) // There may be none.
 		schema, invalid := document.CompileSchema(otherwise)
 		if invalid != nil {
 			err = fmt.Errorf("the %s plugin describes itself with an invalid JSON Schema: %w", name, invalid)

@@ -83,7 +83,12 @@ type Machine struct {
 
 // Survey looks at the machine as an environment describes it.
 func Survey(env []string) *Machine {
-	m := &Machine{Home: Real(environ.Get(env, "HOME")), Caches: map[string]string{}, Settings: map[string]string{}, SetupSettings: map[string]string{}}
+	m := &Machine{
+		Home:          Real(environ.Get(env, "HOME")),
+		Caches:        map[string]string{},
+		Settings:      map[string]string{},
+		SetupSettings: map[string]string{},
+	}
 	if !filepath.IsAbs(m.Home) || m.Home == "/" || !exists(m.Home) {
 		m.Home = ""
 	}
@@ -143,10 +148,14 @@ func (m *Machine) findToolchains(env []string) {
 	}
 	for _, pair := range Inherit(env) {
 		if name, value, _ := strings.Cut(pair, "="); namesFiles.MatchString(name) {
-			found = append(found, strings.FieldsFunc(strings.ReplaceAll(value, "file://", ""), func(r rune) bool { return strings.ContainsRune(":,|", r) })...)
+			found = append(found, strings.FieldsFunc(strings.ReplaceAll(value, "file://", ""), func(r rune) bool {
+				return strings.ContainsRune(":,|", r)
+			})...)
 		}
 	}
-	found = slices.DeleteFunc(found, func(path string) bool { return !filepath.IsAbs(path) || !exists(path) || Within(Real(path), m.Home) })
+	found = slices.DeleteFunc(found, func(path string) bool {
+		return !filepath.IsAbs(path) || !exists(path) || Within(Real(path), m.Home)
+	})
 	slices.Sort(found)
 	m.Toolchains = slices.Compact(found)
 }
@@ -182,7 +191,8 @@ func (m *Machine) Program(path string) []string {
 }
 
 func (m *Machine) withPrefix(bin string) []string {
-	prefix, found := filepath.Dir(bin), []string{bin}
+	prefix := filepath.Dir(bin)
+	found := []string{bin}
 	switch {
 	case filepath.Base(bin) == ".bin":
 		return []string{prefix}
@@ -203,8 +213,13 @@ func (m *Machine) withPrefix(bin string) []string {
 
 func (m *Machine) findCredentials(env []string) {
 	moved := map[string][]string{
-		"CLAUDE_CONFIG_DIR": {""}, "CODEX_HOME": {""}, "GEMINI_CLI_HOME": {".gemini"}, "XDG_DATA_HOME": {"opencode", "keyrings"},
-		"CARGO_HOME": {"credentials", "credentials.toml"}, "GRADLE_USER_HOME": {"gradle.properties"}, "XDG_RUNTIME_DIR": {""},
+		"CLAUDE_CONFIG_DIR": {""},
+		"CODEX_HOME":        {""},
+		"GEMINI_CLI_HOME":   {".gemini"},
+		"XDG_DATA_HOME":     {"opencode", "keyrings"},
+		"CARGO_HOME":        {"credentials", "credentials.toml"},
+		"GRADLE_USER_HOME":  {"gradle.properties"},
+		"XDG_RUNTIME_DIR":   {""},
 	}
 	for _, name := range credentials {
 		if rest, isConfig := strings.CutPrefix(name, ".config/"); isConfig {

@@ -39,7 +39,9 @@ var (
 
 // Inherit returns the part of an environment that a confined command gets.
 func Inherit(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return !inherited.MatchString(pair) || secret.InURL(pair) })
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		return !inherited.MatchString(pair) || secret.InURL(pair)
+	})
 }
 
 // Folders is where one workspace keeps its files.
@@ -77,10 +79,16 @@ type Request struct {
 // Policy returns a command's sandbox, and the variables that go with it.
 func Policy(m *Machine, r Request) (*executor.Sandbox, []string) {
 	// The user's working files must not answer for the commit, whichever variable names them.
-	toolchains := slices.DeleteFunc(slices.Clone(m.Toolchains), func(path string) bool { return Within(r.Checkout, path) || Within(path, r.Checkout) })
+	toolchains := slices.DeleteFunc(slices.Clone(m.Toolchains), func(path string) bool {
+		return Within(r.Checkout, path) || Within(path, r.Checkout)
+	})
 	s := &executor.Sandbox{
-		Readable: slices.Concat(toolchains, r.Readable), Writable: append(slices.Clone(r.Writable), r.Scratch), Hidden: slices.Concat(r.Hidden, m.Credentials),
-		Network: r.Network, ClosedPorts: r.ClosedPorts, Home: r.Home,
+		Readable:    slices.Concat(toolchains, r.Readable),
+		Writable:    append(slices.Clone(r.Writable), r.Scratch),
+		Hidden:      slices.Concat(r.Hidden, m.Credentials),
+		Network:     r.Network,
+		ClosedPorts: r.ClosedPorts,
+		Home:        r.Home,
 	}
 	if r.Tree != "" {
 		s.Writable = append(s.Writable, r.Tree)
@@ -108,7 +116,13 @@ func withView(s *executor.Sandbox, m *Machine, r Request) []string {
 	}
 	mounts := []executor.Mount{layer(HomeLayer, home, r.Home, "")}
 	for _, temp := range m.Temps {
-		mounts = append(mounts, executor.Mount{At: temp, From: filepath.Join(r.Layers, temp), Lower: []string{temp}, Writable: true, Borrows: true})
+		mounts = append(mounts, executor.Mount{
+			At:       temp,
+			From:     filepath.Join(r.Layers, temp),
+			Lower:    []string{temp},
+			Writable: true,
+			Borrows:  true,
+		})
 	}
 	for _, c := range Caches {
 		mounts = append(mounts, layer(c.Name, filepath.Join(home, c.InHome), filepath.Join(r.Layers, c.Name), m.Caches[c.Name]))

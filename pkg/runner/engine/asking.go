@@ -14,7 +14,8 @@ const ChangeRejected Code = "change_rejected"
 
 // ask holds an attempt whose checks have left questions. Its commit stays off the branch meanwhile.
 func (r *Run) ask(a *Attempt) {
-	a.unsettled, a.Task.state = true, askingTask
+	a.unsettled = true
+	a.Task.state = askingTask
 	r.asking = append(r.asking, a.Task)
 }
 

@@ -5,7 +5,9 @@ func (t *Task) send(a *Attempt) {
 	if t.away == nil {
 		t.away = a
 	}
-	a.Sent, a.Tip, a.Scope = t.away, t.away.Tip, t.away.Scope
+	a.Sent = t.away
+	a.Tip = t.away.Tip
+	a.Scope = t.away.Scope
 }
 
 // Awaited lists the attempts that may be on a worker, and that going on with the run will attach to.

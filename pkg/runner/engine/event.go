@@ -174,7 +174,10 @@ type Result struct {
 
 // Refuse returns the result as a failure with the given cause.
 func (r Result) Refuse(code Code, summary string) *Result {
-	r.Status, r.Code, r.Summary, r.Refused = Fail, code, summary, true
+	r.Status = Fail
+	r.Code = code
+	r.Summary = summary
+	r.Refused = true
 	return &r
 }
 

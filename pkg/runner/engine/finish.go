@@ -53,9 +53,13 @@ func (r *Run) settleAttempt(a *Attempt) {
 		r.retry(t, a.Result)
 		return
 	}
-	t.state, t.LastFailure, t.failures = failedTask, nil, 0
+	t.state = failedTask
+	t.LastFailure = nil
+	t.failures = 0
 	if a.Result.Status == Pass {
-		t.state, t.Accepted, t.Checkpoint = passedTask, a, nil
+		t.state = passedTask
+		t.Accepted = a
+		t.Checkpoint = nil
 		if a.Commit() != "" {
 			r.Tip = a.Commit()
 			r.effects = append(r.effects, Effect{MoveBranch: r.Tip})
@@ -90,7 +94,8 @@ func (r *Run) waitsOut(t *Task, result *Result) bool {
 
 // retry deals with a failed attempt.
 func (r *Run) retry(t *Task, result *Result) {
-	n, limits := t.Node, r.Contract.Limits
+	n := t.Node
+	limits := r.Contract.Limits
 	t.LastFailure = result
 	t.failures++
 	switch {
@@ -108,8 +113,16 @@ func (r *Run) retry(t *Task, result *Result) {
 		r.failTask(t, result)
 	default:
 		if n.IsAgent() && t.failures == limits.SearchAfterFailures && r.holdsForResearch(n) {
-			t.Owed = &Alert{SearchRequired, n.ID, fmt.Sprintf(
-				"%s has failed %d times (%s), and needs a blocker report and a search receipt before it tries again", t.Name(), t.failures, result.Summary)}
+			t.Owed = &Alert{
+				SearchRequired,
+				n.ID,
+				fmt.Sprintf(
+					"%s has failed %d times (%s), and needs a blocker report and a search receipt before it tries again",
+					t.Name(),
+					t.failures,
+					result.Summary,
+				),
+			}
 		}
 		r.enqueue(t, r.Now.Add(limits.Backoff(t.failures)))
 	}
@@ -143,7 +156,8 @@ func (r *Run) allows(link *contract.Link, result *Result) bool {
 }
 
 func (r *Run) failTask(t *Task, result *Result) {
-	t.state, t.LastFailure = failedTask, result
+	t.state = failedTask
+	t.LastFailure = result
 	if t.Item == nil {
 		r.fail(t.Node, result)
 	} else {

@@ -43,7 +43,8 @@ func (r *Run) settle(n *Node, state nodeState, result *Result, stateOf func(*con
 	for _, t := range n.Tasks() {
 		r.withdraw(t)
 	}
-	n.state, n.Result = state, result
+	n.state = state
+	n.Result = result
 	for _, link := range n.Out {
 		if !link.Back && r.links[link.Index] == pendingLink {
 			r.setLink(link, stateOf(link))
@@ -90,7 +91,9 @@ func (r *Run) isCalled(n *Node) bool {
 }
 
 func (r *Run) activate(n *Node) {
-	n.state, n.revisit, n.Since = active, false, r.Now
+	n.state = active
+	n.revisit = false
+	n.Since = r.Now
 	n.Visits++
 	switch carried := n.carried; {
 	case carried != nil:
@@ -118,9 +121,13 @@ func (r *Run) moveOn(n *Node, result *Result, taken []*contract.Link) {
 		r.goBack(n, result, taken)
 		return
 	}
-	state, byTaken, byDependency := passed, takenLink, takenLink
+	state := passed
+	byTaken := takenLink
+	byDependency := takenLink
 	if result.Status != Pass {
-		state, byTaken, byDependency = routed, detourLink, failedLink
+		state = routed
+		byTaken = detourLink
+		byDependency = failedLink
 	}
 	isTaken := make(map[*contract.Link]bool, len(taken))
 	for _, link := range taken {
@@ -149,13 +156,15 @@ func (r *Run) goBack(sender *Node, result *Result, taken []*contract.Link) {
 	// Outside the loop, nothing can rest on a node that has not been decided.
 	r.supersede(targets, func(n *Node) bool { return n.Loop == sender.Loop || n.state != undecided })
 	for _, target := range targets {
-		target.revisit, target.Feedback = true, feedback
+		target.revisit = true
+		target.Feedback = feedback
 	}
 }
 
 // supersede forgets the results of roots and of what follows them, and returns those nodes.
 func (r *Run) supersede(roots []*Node, follow func(*Node) bool) []*Node {
-	nodes, seen := slices.Clone(roots), map[*Node]bool{}
+	nodes := slices.Clone(roots)
+	seen := map[*Node]bool{}
 	for _, n := range roots {
 		seen[n] = true
 	}
@@ -166,7 +175,8 @@ func (r *Run) supersede(roots []*Node, follow func(*Node) bool) []*Node {
 			}
 			r.setLink(link, pendingLink)
 			if next := r.to(link); !seen[next] && follow(next) {
-				seen[next], nodes = true, append(nodes, next)
+				seen[next] = true
+				nodes = append(nodes, next)
 			}
 		}
 	}
@@ -175,8 +185,16 @@ func (r *Run) supersede(roots []*Node, follow func(*Node) bool) []*Node {
 			r.withdraw(t)
 			t.Checkpoint = nil
 		}
-		n.state, n.Result, n.Feedback, n.Decision, n.joinDeadline = undecided, nil, nil, nil, time.Time{}
-		n.revisit, n.released, n.exhausted, n.keepItems, n.carried = false, false, false, false, nil
+		n.state = undecided
+		n.Result = nil
+		n.Feedback = nil
+		n.Decision = nil
+		n.joinDeadline = time.Time{}
+		n.revisit = false
+		n.released = false
+		n.exhausted = false
+		n.keepItems = false
+		n.carried = nil
 		for _, link := range n.In {
 			// One turn is passed along in a sequential contract, and this link has passed it already.
 			if r.Contract.Bound.Sequential && !seen[r.from(link)] && r.links[link.Index] != pendingLink {
@@ -185,7 +203,10 @@ func (r *Run) supersede(roots []*Node, follow func(*Node) bool) []*Node {
 		}
 	}
 	r.todo = append(r.todo, nodes...)
-	r.audited, r.auditFailure, r.FinalChecks, r.FinalSupporting = false, nil, nil, nil
+	r.audited = false
+	r.auditFailure = nil
+	r.FinalChecks = nil
+	r.FinalSupporting = nil
 	return nodes
 }
 
@@ -207,11 +228,13 @@ func (r *Run) Inputs(n *Node) (inputs []*Input) {
 	var collect func(*Node)
 	collect = func(n *Node) {
 		for _, link := range n.In {
-			source, state := r.from(link), r.links[link.Index]
+			source := r.from(link)
+			state := r.links[link.Index]
 			if seen[source] || state != takenLink && state != detourLink && (!link.Depends || source.state != passed) {
 				continue
 			}
-			if seen[source] = true; !source.Works() {
+			seen[source] = true
+			if !source.Works() {
 				collect(source)
 			}
 			if source.Works() || source.IsGate() {

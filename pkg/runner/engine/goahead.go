@@ -12,7 +12,8 @@ func (r *Run) Approved(n *Node) bool {
 			if seen[source] || r.links[link.Index] != takenLink && r.links[link.Index] != detourLink && !link.Depends {
 				continue
 			}
-			switch seen[source] = true; {
+			seen[source] = true
+			switch {
 			case source.IsGate() && (source.Decision == nil || !source.Decision.Approved):
 				return false
 			case source.IsGate():

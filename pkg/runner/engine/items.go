@@ -38,10 +38,14 @@ func (r *Run) work(n *Node) {
 	var fresh []*Task
 	for i, item := range items {
 		if t := n.tasks[i]; !n.keepItems || !t.Passed() || !contract.SameJSON(t.Value, item) {
-			t.Value, t.state, fresh = item, idleTask, append(fresh, t)
+			t.Value = item
+			t.state = idleTask
+			fresh = append(fresh, t)
 		}
 	}
-	n.current, n.open, n.keepItems = len(items), len(fresh), false
+	n.current = len(items)
+	n.open = len(fresh)
+	n.keepItems = false
 	for _, t := range fresh {
 		r.enqueue(t, time.Time{})
 	}
@@ -49,7 +53,8 @@ func (r *Run) work(n *Node) {
 		return
 	}
 	// A visit with no item starts no attempt, and must not let a loop go round for ever.
-	if n.emptyVisits++; n.emptyVisits > n.MaxAttempts {
+	n.emptyVisits++
+	if n.emptyVisits > n.MaxAttempts {
 		r.fail(n, Result{}.Refuse(MaxAttemptsExceeded, fmt.Sprintf("it had no items on %d visits (max_attempts)", n.MaxAttempts)))
 	} else {
 		r.gather(n)
@@ -57,15 +62,21 @@ func (r *Run) work(n *Node) {
 }
 
 func (r *Run) itemEnded(n *Node) {
-	if n.open--; n.open == 0 {
+	n.open--
+	if n.open == 0 {
 		r.gather(n)
 	}
 }
 
 // gather makes the result of a for_each node from those of its items.
 func (r *Run) gather(n *Node) {
-	outputs, failures := make([]any, n.current), n.FailedItems()
-	result := &Result{Status: Pass, Output: outputs, Summary: fmt.Sprintf("%d of %d items passed", n.current-len(failures), n.current)}
+	outputs := make([]any, n.current)
+	failures := n.FailedItems()
+	result := &Result{
+		Status:  Pass,
+		Output:  outputs,
+		Summary: fmt.Sprintf("%d of %d items passed", n.current-len(failures), n.current),
+	}
 	for i, t := range n.Tasks() {
 		if t.Passed() {
 			outputs[i] = t.Accepted.Result.outputOrEmpty()
@@ -75,7 +86,13 @@ func (r *Run) gather(n *Node) {
 	if len(failures) > n.MaxFailures {
 		first := failures[0].LastFailure
 		result.Detail = first.Detail
-		r.fail(n, result.Refuse(first.Reason(), fmt.Sprintf("%d of %d items failed; the first was %s: %s", len(failures), n.current, failures[0].Name(), first.Summary)))
+		r.fail(
+			n,
+			result.Refuse(
+				first.Reason(),
+				fmt.Sprintf("%d of %d items failed; the first was %s: %s", len(failures), n.current, failures[0].Name(), first.Summary),
+			),
+		)
 		return
 	}
 	r.conclude(n, result)

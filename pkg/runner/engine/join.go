@@ -72,10 +72,12 @@ func (r *Run) dropInputs(join *Node, cause *Result) {
 	for dropped := []*Node{join}; len(dropped) > 0; dropped = dropped[1:] {
 		for _, link := range dropped[0].In {
 			source := r.from(link)
-			if useless[source]++; source.state > active || useless[source] < len(source.Out) {
+			useless[source]++
+			if source.state > active || useless[source] < len(source.Out) {
 				continue
 			}
-			if dropped = append(dropped, source); cause == nil {
+			dropped = append(dropped, source)
+			if cause == nil {
 				r.settle(source, cancelled, nil, all(skippedLink))
 			} else {
 				r.fail(source, cause)

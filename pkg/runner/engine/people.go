@@ -71,12 +71,15 @@ func (r *Run) repair(e Event) error {
 
 // restart supersedes a node and what follows it, and grants fresh attempts to them and to the loops they are in.
 func (r *Run) restart(root *Node) {
-	feedback, keepItems := root.Feedback, root.state == failed && root.ForEach != nil
+	feedback := root.Feedback
+	keepItems := root.state == failed && root.ForEach != nil
 	loops := map[int]bool{}
 	for _, n := range r.supersede([]*Node{root}, func(*Node) bool { return true }) {
 		loops[n.Loop] = true
 	}
-	root.revisit, root.Feedback, root.keepItems = true, feedback, keepItems
+	root.revisit = true
+	root.Feedback = feedback
+	root.keepItems = keepItems
 	for _, n := range r.Nodes {
 		if !loops[n.Loop] {
 			continue
@@ -95,7 +98,11 @@ func (r *Run) restart(root *Node) {
 }
 
 func (t *Task) forgive() {
-	t.forgiven, t.failures, t.interruptions, t.rateLimits, t.rateLimited = t.Spent, 0, 0, 0, 0
+	t.forgiven = t.Spent
+	t.failures = 0
+	t.interruptions = 0
+	t.rateLimits = 0
+	t.rateLimited = 0
 }
 
 // abandon ends an unfinished run for good, or notes that a finished one's goal has a next version.

@@ -76,7 +76,13 @@ const (
 
 // ByKey returns each of the lists.
 func (t *Tests) ByKey() map[string]*[]string {
-	return map[string]*[]string{Gained: &t.Gained, Changed: &t.Changed, Removed: &t.Removed, Flaky: &t.Flaky, Excused: &t.Excused}
+	return map[string]*[]string{
+		Gained:  &t.Gained,
+		Changed: &t.Changed,
+		Removed: &t.Removed,
+		Flaky:   &t.Flaky,
+		Excused: &t.Excused,
+	}
 }
 
 // Mutants is how the tests did against small edits to the change. Those that did not build are not counted.

@@ -37,7 +37,8 @@ func randomNode(t *rapid.T, id string, inputs int) object {
 	case "agent":
 		node["agent"] = pick(t, "coder", "reviewer")
 	case "items":
-		node["for_each"], node["max_failures"] = fmt.Sprintf("range(%d)", pick(t, 2, 0, 3)), pick(t, 0, 1)
+		node["for_each"] = fmt.Sprintf("range(%d)", pick(t, 2, 0, 3))
+		node["max_failures"] = pick(t, 0, 1)
 	case "gate":
 		node = object{"id": id, "executor": "human"}
 	}
@@ -52,9 +53,13 @@ func randomNode(t *rapid.T, id string, inputs int) object {
 
 func randomContract(t *rapid.T) *contract.Contract {
 	size := rapid.IntRange(1, 8).Draw(t, "size")
-	nodes, edges, depends, inputs := []object{}, []object{}, make([][]string, size), make([]int, size)
+	nodes := []object{}
+	edges := []object{}
+	depends := make([][]string, size)
+	inputs := make([]int, size)
 	for from := range size {
-		node, rule := randomNode(t, fmt.Sprint("n", from), inputs[from]), pick(t, "all", "depends_on", "when", "label")
+		node := randomNode(t, fmt.Sprint("n", from), inputs[from])
+		rule := pick(t, "all", "depends_on", "when", "label")
 		node["depends_on"], nodes = depends[from], append(nodes, node)
 		for to := range size {
 			if to > from && !oneIn(t, 2) || to <= from && (!oneIn(t, 4) || rule == "all" || rule == "depends_on") {
@@ -67,7 +72,13 @@ func randomContract(t *rapid.T) *contract.Contract {
 				depends[to] = append(depends[to], fmt.Sprint("n", from))
 				continue
 			case "when":
-				edge["when"] = pick(t, `result.status == "PASS"`, `result.status != "PASS"`, `result.status == "REVISE"`, "try(result.output.left, false)")
+				edge["when"] = pick(
+					t,
+					`result.status == "PASS"`,
+					`result.status != "PASS"`,
+					`result.status == "REVISE"`,
+					"try(result.output.left, false)",
+				)
 				node["route"] = object{"mode": pick(t, "fanout", "first_match", "exclusive")}
 			case "label":
 				edge["condition"] = fmt.Sprint("label", to)
@@ -143,7 +154,8 @@ func (w *world) spendFree() bool {
 
 func (w *world) finishOne() {
 	i := rapid.IntRange(0, len(w.running)-1).Draw(w.T, "finishing")
-	a, result := w.running[i], &engine.Result{Status: pick(w.T, engine.Pass, "PASS", "PASS", "PASS", "PASS", "REVISE", "FAIL", "odd")}
+	a := w.running[i]
+	result := &engine.Result{Status: pick(w.T, engine.Pass, "PASS", "PASS", "PASS", "PASS", "REVISE", "FAIL", "odd")}
 	w.running, result.Output = slices.Delete(w.running, i, i+1), object{"left": oneIn(w.T, 2)}
 	if out := a.Task.Node.Out; len(out) > 0 {
 		result.Next = pick(w.T, out...).To.ID
@@ -151,7 +163,8 @@ func (w *world) finishOne() {
 	if result.Status == "odd" {
 		odd := pick(w.T, engine.Result{Status: "FAIL", Refused: true}, engine.Result{Status: "FAIL", Refused: true, Drift: true},
 			engine.Result{Status: "FAIL", Churn: true}, engine.Result{Status: "WAITING"}, engine.Result{Status: "FAIL", RetryAfterSeconds: 3})
-		if result = &odd; !w.spendFree() {
+		result = &odd
+		if !w.spendFree() {
 			result = &engine.Result{Status: "BLOCKED"}
 		}
 	}
@@ -181,7 +194,9 @@ func (w *world) step() bool {
 			w.Skip("only people are keeping this loop going")
 		}
 		w.spendFree()
-		w.apply(engine.Event{Type: engine.GateDecided, Node: gate.ID, Decision: &engine.Decision{Approved: !oneIn(w.T, 4), Binding: w.run.Binding(gate)}})
+		w.apply(
+			engine.Event{Type: engine.GateDecided, Node: gate.ID, Decision: &engine.Decision{Approved: !oneIn(w.T, 4), Binding: w.run.Binding(gate)}},
+		)
 	case w.run.Wake(w.now).After(w.now) && w.run.Busy() && (len(w.running) == 0 || oneIn(w.T, 4)):
 		w.now = w.run.Wake(w.now)
 	case len(w.running) > 0:
@@ -207,7 +222,9 @@ func (w *world) repair() bool {
 }
 
 func leadsToJoin(v *contract.Vertex) bool {
-	return slices.ContainsFunc(v.Out, func(link *contract.Link) bool { return !link.Back && (link.To.Join != nil || leadsToJoin(link.To)) })
+	return slices.ContainsFunc(v.Out, func(link *contract.Link) bool {
+		return !link.Back && (link.To.Join != nil || leadsToJoin(link.To))
+	})
 }
 
 // checkPass holds a PASS to what it promises, from the history and the graph alone.
@@ -274,7 +291,8 @@ func TestAnyRunEndsWithinItsLimitsAndPassesOnlyWhenItShould(t *testing.T) {
 		if !run.Finished() || run.Status() == engine.Blocked && len(run.Alerts()) == 0 {
 			t.Fatalf("the run is stuck: %v", summary(run))
 		}
-		if outcomes[run.Status()]++; run.Status() == engine.Pass {
+		outcomes[run.Status()]++
+		if run.Status() == engine.Pass {
 			w.checkPass()
 		}
 

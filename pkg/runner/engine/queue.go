@@ -34,8 +34,10 @@ func (a ticket) before(b ticket) bool {
 
 func (l *lane) Len() int           { return len(l.waiting) }
 func (l *lane) Less(i, j int) bool { return l.waiting[i].before(l.waiting[j]) }
-func (l *lane) Swap(i, j int)      { l.waiting[i], l.waiting[j] = l.waiting[j], l.waiting[i] }
-func (l *lane) Push(t any)         { l.waiting = append(l.waiting, t.(ticket)) }
+func (l *lane) Swap(i, j int) {
+	l.waiting[i], l.waiting[j] = l.waiting[j], l.waiting[i]
+}
+func (l *lane) Push(t any) { l.waiting = append(l.waiting, t.(ticket)) }
 
 func (l *lane) Pop() any {
 	l.waiting = l.waiting[:len(l.waiting)-1]
@@ -43,14 +45,18 @@ func (l *lane) Pop() any {
 }
 
 func (r *Run) lane(n *Node) *lane {
-	name, capacity := "", cmp.Or(r.Contract.Limits.LocalConcurrency, r.Contract.Limits.MaxConcurrency)
+	name := ""
+	capacity := cmp.Or(r.Contract.Limits.LocalConcurrency, r.Contract.Limits.MaxConcurrency)
 	switch {
 	case n.RunsAlone():
-		name, capacity = "mutates", 1
+		name = "mutates"
+		capacity = 1
 	case n.Traits.MaxConcurrent > 0:
-		name, capacity = "seat "+n.Seat, n.Traits.MaxConcurrent
+		name = "seat " + n.Seat
+		capacity = n.Traits.MaxConcurrent
 	case n.Queue != "":
-		name, capacity = "queue", r.Contract.Limits.MaxConcurrency
+		name = "queue"
+		capacity = r.Contract.Limits.MaxConcurrency
 	}
 	if r.queue.lanes[name] == nil {
 		r.queue.lanes[name] = &lane{capacity: capacity, holders: map[*Node]bool{}}
@@ -78,8 +84,9 @@ func (l *lane) sharedByLocks(n *Node, now time.Time) bool {
 // line gives a queued task its place. It gets none while its last attempt is still ending.
 func (r *Run) line(t *Task) {
 	r.queue.tickets++
-	if t.ticket = r.queue.tickets; t.away != nil {
-		t.ticket = -t.ticket // it is running already, so nothing may move the tip before it
+	t.ticket = r.queue.tickets
+	if t.away != nil {
+		t.ticket = -t.ticket // It is running already, so nothing may move the tip before it.
 	}
 	if t.state == queuedTask && t.running == nil {
 		heap.Push(r.lane(t.Node), ticket{t, t.ticket, t.notBefore})

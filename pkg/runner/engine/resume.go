@@ -20,9 +20,11 @@ const (
 // interrupt accounts for the attempts that ended with their runner. With an
 // alert, the runner stopped on purpose and the run waits.
 func (r *Run) interrupt(e Event) {
-	r.interrupted, r.pause = true, e.Alert
+	r.interrupted = true
+	r.pause = e.Alert
 	for _, a := range r.runningAttempts() {
-		if r.end(a); e.Recalled {
+		r.end(a)
+		if e.Recalled {
 			a.Task.away = nil
 		}
 		if !a.Void {
@@ -34,10 +36,12 @@ func (r *Run) interrupt(e Event) {
 // startAgain queues the task of an interrupted attempt, or holds it for a person if that could repeat an effect.
 func (r *Run) startAgain(a *Attempt, confined bool, cause string) {
 	t := a.Task
-	if t.interruptions++; t.interruptions <= freeInterruptions {
+	t.interruptions++
+	if t.interruptions <= freeInterruptions {
 		r.refund(t)
 	}
-	if t.state = idleTask; !r.restartsSafely(t, confined) {
+	t.state = idleTask
+	if !r.restartsSafely(t, confined) {
 		t.Owed = &Alert{AttemptInterrupted, t.Node.ID, fmt.Sprintf(
 			"attempt %d of %s was interrupted%s, and may have had effects that starting it again would repeat", a.Number, t.Name(), cause)}
 	}
@@ -56,14 +60,20 @@ func (r *Run) RestartsSafely() bool {
 func (r *Run) restartsSafely(t *Task, confined bool) bool {
 	n := t.Node
 	offline := n.Network != nil && !*n.Network || n.Network == nil && n.Traits.Contained
-	return n.Idempotent || t.Checkpoint != nil || t.away != nil || (n.Traits.RunsNothing || n.Traits.Governed) && len(n.Checks) == 0 && r.Contract.Target.Setup == "" ||
+	return n.Idempotent || t.Checkpoint != nil || t.away != nil ||
+		(n.Traits.RunsNothing || n.Traits.Governed) && len(n.Checks) == 0 && r.Contract.Target.Setup == "" ||
 		r.Target != nil && confined && offline && len(n.Writable) == 0
 }
 
 func (r *Run) resume(e Event) {
-	r.stopped, r.interrupted, r.pause, r.Unconfined = false, false, nil, e.Unconfined
-	r.Applying, r.CanSearch = r.Applying || e.Apply, e.Searches
-	if r.LeftClean = false; e.Snapshot != nil {
+	r.stopped = false
+	r.interrupted = false
+	r.pause = nil
+	r.Unconfined = e.Unconfined
+	r.Applying = r.Applying || e.Apply
+	r.CanSearch = e.Searches
+	r.LeftClean = false
+	if e.Snapshot != nil {
 		r.Snapshot = e.Snapshot
 	}
 	for _, n := range r.waitingJoins() {
@@ -80,7 +90,8 @@ func (r *Run) resume(e Event) {
 			if t.Owed.Code == SearchRequired || t.Owed.Code == TestChurn {
 				t.Correction = e.Correction
 			}
-			if t.Owed = nil; t.state == heldTask {
+			t.Owed = nil
+			if t.state == heldTask {
 				r.enqueue(t, time.Time{})
 			}
 		}
@@ -100,7 +111,8 @@ func (r *Run) correct(e Event) error {
 	if t == nil || !t.AwaitsResearch() || !settles(e, SearchRequired) {
 		return fmt.Errorf("%s is given research, but is not waiting for any", e.Node)
 	}
-	t.Correction, t.Owed = e.Correction, nil
+	t.Correction = e.Correction
+	t.Owed = nil
 	r.enqueue(t, time.Time{})
 	return nil
 }
@@ -136,28 +148,43 @@ func (r *Run) amend(e Event) error {
 	}
 	old := *r
 	r.load(e.Contract)
-	r.halt, r.cancel, r.audited, r.auditFailure, r.timedJoins, r.Deadline = nil, nil, false, nil, nil, e.Deadline
+	r.halt = nil
+	r.cancel = nil
+	r.audited = false
+	r.auditFailure = nil
+	r.timedJoins = nil
+	r.Deadline = e.Deadline
 	for _, v := range r.Graph.Sorted {
-		n, was := r.Nodes[v.Index], old.Node(v.ID)
+		n := r.Nodes[v.Index]
+		was := old.Node(v.ID)
 		if was == nil || len(was.tasks) == 0 {
 			continue
 		}
 		t := was.tasks[0]
-		t.Node, n.tasks, n.Visits = n, was.tasks, was.Visits
+		t.Node = n
+		n.tasks = was.tasks
+		n.Visits = was.Visits
 		t.forgive()
-		same := was.Identity() == n.Identity() && !slices.ContainsFunc(n.In, func(link *contract.Link) bool { return r.from(link).carried == nil })
+		same := was.Identity() == n.Identity() && !slices.ContainsFunc(n.In, func(link *contract.Link) bool {
+			return r.from(link).carried == nil
+		})
 		if same && was.state == passed && old.auditFailure == nil && readSameInput(n, was.Result) {
-			n.carried, n.current = was.Result, 1
+			n.carried = was.Result
+			n.current = 1
 			continue
 		}
-		if t.state = idleTask; !same {
+		t.state = idleTask
+		if !same {
 			t.Checkpoint = nil
 		}
 	}
 	// A node that the edit removed may come back, and must not reuse its attempts' folders.
 	for _, a := range r.History {
 		if n := r.Node(a.Task.Node.ID); n != nil && len(n.tasks) == 0 {
-			a.Task.Node, a.Task.state, a.Task.Checkpoint, n.tasks = n, idleTask, nil, []*Task{a.Task}
+			a.Task.Node = n
+			a.Task.state = idleTask
+			a.Task.Checkpoint = nil
+			n.tasks = []*Task{a.Task}
 			a.Task.forgive()
 		}
 	}

@@ -43,7 +43,9 @@ func (r *Run) choose(result *Result, edges []*contract.Link) ([]*contract.Link, 
 		}
 	}
 	code := Code("unexpected_edge")
-	if result.Next != "" && !slices.ContainsFunc(r.Nodes, func(n *Node) bool { return n.ID == result.Next || n.Agent == result.Next }) {
+	if result.Next != "" && !slices.ContainsFunc(r.Nodes, func(n *Node) bool {
+		return n.ID == result.Next || n.Agent == result.Next
+	}) {
 		code = "unexpected_node"
 	}
 	refused := result.Refuse(code, fmt.Sprintf("it named %.80q as next, and the contract allows only %s", result.Next, targets(edges)))
@@ -65,7 +67,8 @@ func (r *Run) match(n *Node, result *Result, edges []*contract.Link) ([]*contrac
 		mode = n.Route.Mode
 	}
 	var matched []*contract.Link
-	holds, passing := r.Contract.Matcher(*result.outcome()), result.Status == Pass
+	holds := r.Contract.Matcher(*result.outcome())
+	passing := result.Status == Pass
 	for _, link := range edges {
 		if !passing && !link.Edge.TestsStatus() {
 			continue
@@ -75,7 +78,8 @@ func (r *Run) match(n *Node, result *Result, edges []*contract.Link) ([]*contrac
 			return nil, result.Refuse(Code(cause.Code), cause.Message)
 		}
 		if held {
-			if matched = append(matched, link); mode == "first_match" {
+			matched = append(matched, link)
+			if mode == "first_match" {
 				break
 			}
 		}

@@ -105,8 +105,17 @@ func New(e Event) (*Run, error) {
 		return nil, errors.New("the first event does not start a run")
 	}
 	r := &Run{
-		ID: e.RunID, Target: e.Target, Snapshot: e.Snapshot, Unconfined: e.Unconfined, Applying: e.Apply, CanSearch: e.Searches, Format: e.Format,
-		Started: e.Time, Now: e.Time, Deadline: e.Deadline, requests: map[string]bool{},
+		ID:         e.RunID,
+		Target:     e.Target,
+		Snapshot:   e.Snapshot,
+		Unconfined: e.Unconfined,
+		Applying:   e.Apply,
+		CanSearch:  e.Searches,
+		Format:     e.Format,
+		Started:    e.Time,
+		Now:        e.Time,
+		Deadline:   e.Deadline,
+		requests:   map[string]bool{},
 	}
 	if e.Target != nil {
 		r.Tip = e.Target.Commit
@@ -120,9 +129,13 @@ func (r *Run) load(c *contract.Contract) {
 	if r.Format == 1 {
 		addRolesOfFormat1(c)
 	}
-	r.Contract, r.Graph, r.confinesAll = c, c.Graph(), c.ConfinesAll()
+	r.Contract = c
+	r.Graph = c.Graph()
+	r.confinesAll = c.ConfinesAll()
 	r.links = make([]linkState, len(r.Graph.Links))
-	r.Nodes, r.queue, r.charged = make([]*Node, len(r.Graph.Vertices)), newQueue(), 0
+	r.Nodes = make([]*Node, len(r.Graph.Vertices))
+	r.queue = newQueue()
+	r.charged = 0
 	for i, v := range r.Graph.Vertices {
 		r.Nodes[i] = &Node{Vertex: v}
 		r.Nodes[i].inputs[pendingLink] = len(v.In)
@@ -150,7 +163,8 @@ func (r *Run) HasSeen(requestID string) bool { return r.requests[requestID] }
 // that cannot happen in this state.
 func (r *Run) Apply(e Event) ([]Effect, error) {
 	before := r.Now
-	r.Now, r.effects = e.Time, nil
+	r.Now = e.Time
+	r.effects = nil
 	if err := r.apply(e); err != nil {
 		r.Now = before
 		return nil, err
@@ -190,8 +204,10 @@ func (r *Run) apply(e Event) error {
 		if !r.NeedsAudit() {
 			return errors.New("the run is audited before its work has passed")
 		}
-		r.audited, r.auditFailure = true, e.Alert
-		r.FinalChecks, r.FinalSupporting = e.Checks, e.Supporting
+		r.audited = true
+		r.auditFailure = e.Alert
+		r.FinalChecks = e.Checks
+		r.FinalSupporting = e.Supporting
 	case RunHalted:
 		if e.Alert == nil {
 			return errors.New("the run is halted without a reason")
@@ -203,7 +219,8 @@ func (r *Run) apply(e Event) error {
 		if r.queue.running > 0 {
 			return errors.New("the run stops while attempts are running")
 		}
-		r.stopped, r.LeftClean = true, e.Clean
+		r.stopped = true
+		r.LeftClean = e.Clean
 	case RunResumed:
 		r.resume(e)
 	default:

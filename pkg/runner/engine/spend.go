@@ -17,7 +17,8 @@ type spend struct {
 // add takes an attempt's running total, which can only grow.
 func (s *spend) add(a *Attempt, total Usage) {
 	was := a.Usage
-	a.Usage.InputTokens, a.Usage.OutputTokens = max(was.InputTokens, total.InputTokens), max(was.OutputTokens, total.OutputTokens)
+	a.Usage.InputTokens = max(was.InputTokens, total.InputTokens)
+	a.Usage.OutputTokens = max(was.OutputTokens, total.OutputTokens)
 	if total.CostUSD != nil {
 		a.Usage.CostUSD = new(max(was.Cost(), total.Cost()))
 	}
@@ -49,12 +50,19 @@ func (r *Run) Usage() Usage {
 // overBudget reports a cap that has been passed or, before a dispatch, reached.
 func (r *Run) overBudget(dispatching bool) *Alert {
 	over := func(used, limit float64) bool { return limit > 0 && (used > limit || dispatching && used == limit) }
-	limits, tokens := r.Contract.Limits, r.spend.input+r.spend.output
+	limits := r.Contract.Limits
+	tokens := r.spend.input + r.spend.output
 	switch {
 	case over(r.spend.cost, limits.MaxCostUSD):
-		return &Alert{Code: BudgetExceeded, Message: fmt.Sprintf("the run has cost $%g, and limits.max_cost_usd is %g", r.spend.cost, limits.MaxCostUSD)}
+		return &Alert{
+			Code:    BudgetExceeded,
+			Message: fmt.Sprintf("the run has cost $%g, and limits.max_cost_usd is %g", r.spend.cost, limits.MaxCostUSD),
+		}
 	case over(float64(tokens), float64(limits.MaxTokens)):
-		return &Alert{Code: BudgetExceeded, Message: fmt.Sprintf("the run has used %d tokens, and limits.max_tokens is %d", tokens, limits.MaxTokens)}
+		return &Alert{
+			Code:    BudgetExceeded,
+			Message: fmt.Sprintf("the run has used %d tokens, and limits.max_tokens is %d", tokens, limits.MaxTokens),
+		}
 	}
 	return nil
 }

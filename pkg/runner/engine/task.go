@@ -144,7 +144,8 @@ func (t *Task) Passed() bool { return t.state == passedTask }
 
 // Task returns the task that an event is about, or nil.
 func (r *Run) Task(e Event) *Task {
-	n, i := r.Node(e.Node), 0
+	n := r.Node(e.Node)
+	i := 0
 	if e.Item != nil {
 		i = *e.Item
 	}
@@ -178,7 +179,8 @@ func (r *Run) enqueue(t *Task, notBefore time.Time) {
 		t.state = heldTask
 		return
 	}
-	t.state, t.notBefore = queuedTask, notBefore
+	t.state = queuedTask
+	t.notBefore = notBefore
 	r.charged++
 	r.queue.queued++
 	r.line(t)
@@ -217,13 +219,21 @@ func (r *Run) start(e Event) error {
 	t.Started++
 	t.Spent++
 	t.Node.Base = cmp.Or(t.Node.Base, r.Tip)
-	t.state, t.running = runningTask, &Attempt{Task: t, Number: t.Started, Tip: r.Tip, Scope: t.Node.scope, Value: t.Value, Started: r.Now}
+	t.state, t.running = runningTask, &Attempt{
+		Task:    t,
+		Number:  t.Started,
+		Tip:     r.Tip,
+		Scope:   t.Node.scope,
+		Value:   t.Value,
+		Started: r.Now,
+	}
 	if t.Node.Queue != "" {
 		t.send(t.running)
 	}
 	r.queue.queued--
 	r.queue.running++
-	if r.lane(t.Node).running++; t.Node.RunsAlone() {
+	r.lane(t.Node).running++
+	if t.Node.RunsAlone() {
 		r.lane(t.Node).holders[t.Node] = true
 	}
 	r.History = append(r.History, t.running)
@@ -232,7 +242,10 @@ func (r *Run) start(e Event) error {
 }
 
 func (r *Run) end(a *Attempt) {
-	a.Ended, a.Task.running, a.Task.Latest, a.Task.Node.Since = r.Now, nil, a, r.Now
+	a.Ended = r.Now
+	a.Task.running = nil
+	a.Task.Latest = a
+	a.Task.Node.Since = r.Now
 	r.queue.running--
 	r.lane(a.Task.Node).running--
 	delete(r.lane(a.Task.Node).holders, a.Task.Node)
@@ -260,10 +273,12 @@ func (r *Run) takeReport(e Event) error {
 		t.Checkpoint = e.Checkpoint
 	}
 	if e.Type == AttemptFinished {
-		if a.Result = e.Result; !a.Result.Pending {
+		a.Result = e.Result
+		if !a.Result.Pending {
 			t.away = nil
 		}
-		if r.end(a); !a.Void {
+		r.end(a)
+		if !a.Void {
 			t.state = idleTask
 			r.finish(a)
 		}

@@ -159,7 +159,8 @@ func TestAnEmptyForEachCannotLoopForEver(t *testing.T) {
 
 func TestAForgedHistoryIsRefused(t *testing.T) {
 	c, _ := contract.FromDocument(document.Parse("c.yaml", []byte(
-		"dag_id: d\ngoal: {summary: x}\nnodes: [{id: a, run: x}, {id: b, run: x, depends_on: [a]}, {id: g, executor: human, depends_on: [b]}]")), contract.Options{})
+		"dag_id: d\ngoal: {summary: x}\nnodes: [{id: a, run: x}, {id: b, run: x, depends_on: [a]}, {id: g, executor: human, depends_on: [b]}]",
+	)), contract.Options{})
 	for _, e := range []engine.Event{
 		{Type: engine.AttemptStarted, Node: "b", Attempt: 1},
 		{Type: engine.AttemptFinished, Node: "a", Attempt: 1, Result: &engine.Result{Status: engine.Pass}},

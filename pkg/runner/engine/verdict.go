@@ -120,9 +120,12 @@ func (r *Result) Reason() Code {
 }
 
 func (r *Run) failures() (alerts []Alert) {
-	absorbed, reached, settled := r.absorbed(), len(r.Contract.TerminalNodes) == 0, true
+	absorbed := r.absorbed()
+	reached := len(r.Contract.TerminalNodes) == 0
+	settled := true
 	for _, n := range r.Nodes {
-		reached, settled = reached || n.Terminal && n.state == passed, settled && n.state > active
+		reached = reached || n.Terminal && n.state == passed
+		settled = settled && n.state > active
 		if n.state != failed && n.state != routed || absorbed[n.Index] {
 			continue
 		}
@@ -141,7 +144,10 @@ func (r *Run) failures() (alerts []Alert) {
 		}
 	}
 	if settled && !reached && len(alerts) == 0 {
-		alerts = append(alerts, Alert{Code: "missing_terminal_route", Message: "the run ended without reaching " + strings.Join(r.Contract.TerminalNodes, " or ")})
+		alerts = append(alerts, Alert{
+			Code:    "missing_terminal_route",
+			Message: "the run ended without reaching " + strings.Join(r.Contract.TerminalNodes, " or "),
+		})
 	}
 	return alerts
 }
@@ -193,5 +199,11 @@ func (n *Node) Superseded() bool { return n.Visits > 0 && (n.state == undecided 
 
 // Status is how the task stands in its node's present visit.
 func (t *Task) Status() Status {
-	return cmp.Or(map[taskState]Status{runningTask: Running, heldTask: Waiting, askingTask: Waiting, passedTask: Pass, failedTask: Fail}[t.state], Pending)
+	return cmp.Or(map[taskState]Status{
+		runningTask: Running,
+		heldTask:    Waiting,
+		askingTask:  Waiting,
+		passedTask:  Pass,
+		failedTask:  Fail,
+	}[t.state], Pending)
 }

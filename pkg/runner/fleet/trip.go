@@ -50,7 +50,11 @@ func (t Trip) Execute(ctx context.Context, h attempt.Handover, result *engine.Re
 		return executor.Result{}, context.Cause(ctx)
 	case err != nil:
 		result.Pending = true
-		return executor.Result{Status: executor.Waiting, Code: "carrier_failed", Summary: err.Error()}, nil //nolint:nilerr // Nothing is known of the attempt yet.
+		return executor.Result{
+			Status:  executor.Waiting,
+			Code:    "carrier_failed",
+			Summary: err.Error(),
+		}, nil //nolint:nilerr // Nothing is known of the attempt yet.
 	case said.Status == executor.Waiting:
 		return said, nil
 	case said.Status != executor.Pass:
@@ -68,7 +72,10 @@ func (t Trip) Execute(ctx context.Context, h attempt.Handover, result *engine.Re
 
 func (t Trip) packAssignment(h attempt.Handover, to string) error {
 	if h.Mask.Finds(string(contract.JSON(h.Order.Inputs))) {
-		return guard.RefuseFinally("invalid_inputs", "an input holds a secret, which stays on this machine: put env() in the node's env, where the worker reads it")
+		return guard.RefuseFinally(
+			"invalid_inputs",
+			"an input holds a secret, which stays on this machine: put env() in the node's env, where the worker reads it",
+		)
 	}
 	note := assignment{Format: parcelFormat, Order: h.Order, Contract: partFor(t.Site.Contract, h.Node)}
 	if t.Site.Repo != nil {
@@ -138,7 +145,12 @@ func unpackReply(file string, h attempt.Handover, result *engine.Result) (said e
 		}
 	}
 	if r.Refusal != nil {
-		return said, &guard.Refusal{Code: r.Refusal.Code, Message: r.Refusal.Message, Detail: r.Refusal.Detail, Final: r.Refusal.Final}
+		return said, &guard.Refusal{
+			Code:    r.Refusal.Code,
+			Message: r.Refusal.Message,
+			Detail:  r.Refusal.Detail,
+			Final:   r.Refusal.Final,
+		}
 	}
 	return said, nil
 }

@@ -95,7 +95,12 @@ func (w worker) answer(ctx context.Context, live host.Call) error {
 		return err
 	}
 	d.Claim.Usage = usage
-	return pack(w.remote.Reply, reply{Claim: d.Claim, Refusal: d.Refusal, Plugin: d.Plugin, Confined: spec.Confined}, d.Files)
+	return pack(w.remote.Reply, reply{
+		Claim:    d.Claim,
+		Refusal:  d.Refusal,
+		Plugin:   d.Plugin,
+		Confined: spec.Confined,
+	}, d.Files)
 }
 
 // receive makes a spec of the parcel.

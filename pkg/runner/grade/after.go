@@ -111,7 +111,8 @@ func (t *trial) describeFailures(failing []*results.Test) string {
 
 // endedWell refuses a run in which no test is to blame, but whose report or exit code is wrong.
 func (t *trial) endedWell() error {
-	after, name := t.after, t.check.Name
+	after := t.after
+	name := t.check.Name
 	switch {
 	case !after.exitedZero() && !t.failuresExplainExit():
 		return t.refuse(Failed, after, nil, "the check %s %s", name, after.ending())
@@ -130,7 +131,8 @@ func (t *trial) endedWell() error {
 // failuresExplainExit reports whether excused or flaky tests are the only cause of a failing exit.
 // Most runners have been told to exit 0 for those. Of the others, only the exit code that they gave on the base is known.
 func (t *trial) failuresExplainExit() bool {
-	after, failures := t.after, t.after.report.Failures()
+	after := t.after
+	failures := t.after.report.Failures()
 	if after.ExitCode == nil || after.report.Excuses || len(failures) == 0 {
 		return false
 	}
@@ -151,7 +153,8 @@ func (t *trial) sortUnstable() error {
 			return err
 		}
 		for _, test := range open {
-			was, now := t.base.report.StatusOf(test), again.report.StatusOf(test)
+			was := t.base.report.StatusOf(test)
+			now := again.report.StatusOf(test)
 			if was == results.Passed && now.IsFailure() || was.IsFailure() && now == results.Passed {
 				t.flaky.add(test)
 			}

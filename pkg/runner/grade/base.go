@@ -95,14 +95,23 @@ func (t *trial) runBase() error {
 // borrow adds a copy of a run to the trial, for a tree that is the same.
 func (t *trial) borrow(r *run, phase string) *run {
 	borrowed := *r
-	borrowed.Node, borrowed.Name, borrowed.Phase, borrowed.order.phase = t.Node, t.check.Name, phase, phase
+	borrowed.Node = t.Node
+	borrowed.Name = t.check.Name
+	borrowed.Phase = phase
+	borrowed.order.phase = phase
 	t.runs = append(t.runs, &borrowed)
 	return &borrowed
 }
 
 func (t *trial) sharedBase() (*run, error) {
-	o := order{phase: engine.Base, commit: t.change.Base, plan: record.Plan{ExcusesAll: t.check.AlreadyFailing == contract.Excuse}}
-	source, c, reach := t.Workspaces, t.check, t.reach()
+	o := order{
+		phase:  engine.Base,
+		commit: t.change.Base,
+		plan:   record.Plan{ExcusesAll: t.check.AlreadyFailing == contract.Excuse},
+	}
+	source := t.Workspaces
+	c := t.check
+	reach := t.reach()
 	own, withoutInputs, err := source.OwnTerms(t.ctx, reach, o.commit)
 	if err != nil {
 		return nil, err
@@ -138,8 +147,14 @@ func (t *trial) cannotStart() *guard.Refusal {
 	}
 	for _, argv := range reach.Commands() {
 		if program := argv[0]; !strings.Contains(program, "/") && !shelltext.IsBuiltIn(program) && reach.LookPath(program) == "" {
-			refusal := guard.Refuse(CannotStart, "the check %s runs %.80s, which is not on PATH: install it, or correct the check", t.check.Name, program)
-			refusal.Final, refusal.Unspent = true, true
+			refusal := guard.Refuse(
+				CannotStart,
+				"the check %s runs %.80s, which is not on PATH: install it, or correct the check",
+				t.check.Name,
+				program,
+			)
+			refusal.Final = true
+			refusal.Unspent = true
 			return refusal
 		}
 	}

@@ -81,7 +81,11 @@ func (t *trial) runBeforeOnce(o order) (err error) {
 		return err
 	}
 	if refusal := t.before.notSetUp; refusal != nil {
-		return &guard.Refusal{Code: Inconclusive, Message: "without the change, " + refusal.Message, Detail: refusal.Detail}
+		return &guard.Refusal{
+			Code:    Inconclusive,
+			Message: "without the change, " + refusal.Message,
+			Detail:  refusal.Detail,
+		}
 	}
 	return nil
 }
@@ -124,11 +128,14 @@ func (t *trial) findProof() error {
 
 // failedThenPassed returns the tests that ran and failed, or hung, without the change, and that pass with it.
 func (t *trial) failedThenPassed() (proof []*results.Test) {
-	before, after := t.before.report, t.after.report
+	before := t.before.report
+	after := t.after.report
 	failed := results.Leaves(before.Where(func(test *results.Test) bool { return test.Name != "" && test.Status.IsFailure() }))
 	hangsAreNamed := slices.ContainsFunc(failed, func(test *results.Test) bool { return test.Status == results.Unfinished })
 	if t.before.timedOut() && !hangsAreNamed && (!t.base.timedOut() || len(t.sides.tests) == 0) {
-		failed = append(failed, after.Where(func(test *results.Test) bool { return before.Find(test) == nil && t.base.report.Find(test) == nil })...)
+		failed = append(failed, after.Where(func(test *results.Test) bool {
+			return before.Find(test) == nil && t.base.report.Find(test) == nil
+		})...)
 	}
 	seen := set{}
 	for _, test := range failed {

@@ -79,10 +79,12 @@ func (g *Grader) Change(ctx context.Context, check *contract.Check, change Chang
 // Nobody can be asked any more, so approved names the changed expectations that have been accepted.
 func (g *Grader) Final(ctx context.Context, check *contract.Check, change Change, approved func(id string) bool, result *engine.Result) error {
 	final := *check
-	final.FailsBefore, final.Mutants = false, 0
+	final.FailsBefore = false
+	final.Mutants = 0
 	t, stop := g.begin(ctx, &final, change)
 	defer stop()
-	t.phase, t.approved = engine.Final, approved
+	t.phase = engine.Final
+	t.approved = approved
 	return t.judge(result, t.divide, t.runBase, t.runAfter, t.heldOutRan, t.runOldTests, t.settleExpectations)
 }
 
@@ -96,7 +98,9 @@ func (t *trial) notePins() error {
 	if err != nil {
 		return err
 	}
-	t.after.PinsNothing = !slices.ContainsFunc(files, func(file string) bool { return t.check.Pinned.Covers(repo.Relative(file)) })
+	t.after.PinsNothing = !slices.ContainsFunc(files, func(file string) bool {
+		return t.check.Pinned.Covers(repo.Relative(file))
+	})
 	if t.after.PinsNothing {
 		t.Progress("warning: pinned in the check " + t.check.Name + ` matches no file; a pattern for every depth starts with "**/"`)
 	}

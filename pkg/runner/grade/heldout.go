@@ -28,7 +28,11 @@ func (t *trial) heldOutFiles() (entries []heldOutEntry, sha256 string, err error
 		return nil, "", nil
 	}
 	unusable := func(reason string) error {
-		return &guard.Refusal{Code: Inconclusive, Final: true, Message: "the held-out folder of the check " + t.check.Name + " " + reason}
+		return &guard.Refusal{
+			Code:    Inconclusive,
+			Final:   true,
+			Message: "the held-out folder of the check " + t.check.Name + " " + reason,
+		}
 	}
 	var listing []byte
 	folder := os.DirFS(t.check.HeldOut)
@@ -107,7 +111,8 @@ func (t *trial) heldOutRan() error {
 			files = append(files, newFile(entry.name, string(entry.content)))
 		}
 	}
-	isHeldOut, after := ownedBy(files), t.after.report
+	isHeldOut := ownedBy(files)
+	after := t.after.report
 	// A folder of data alone is read by tests that are not held out.
 	hasTests := slices.ContainsFunc(files, func(f *file) bool { return source.IsTestFile(f.path) })
 	failed := hasTests && !slices.ContainsFunc(after.Passes(), isHeldOut)
@@ -116,7 +121,9 @@ func (t *trial) heldOutRan() error {
 			failed = failed || isHeldOut(test) && after.StatusOf(test) != results.Passed
 			// A file that could not be loaded without the change must give tests with it.
 			if test.Name == "" && test.File != "" && isHeldOut(&results.Test{Name: test.File, File: test.File}) {
-				failed = failed || !slices.ContainsFunc(after.Passes(), func(other *results.Test) bool { return other.File == test.File })
+				failed = failed || !slices.ContainsFunc(after.Passes(), func(other *results.Test) bool {
+					return other.File == test.File
+				})
 			}
 		}
 	}

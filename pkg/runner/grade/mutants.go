@@ -84,14 +84,20 @@ func (t *trial) judgeCandidates(catchers []*results.Test, missed []string) error
 	}
 	caughtOne := setOf(catchers)
 	names := t.some(results.IDs(results.Leaves(t.candidates)))
-	gained := slices.DeleteFunc(slices.Clone(t.candidates), func(test *results.Test) bool { return t.passedOnBase(test) && !caughtOne.has(test) })
+	gained := slices.DeleteFunc(slices.Clone(t.candidates), func(test *results.Test) bool {
+		return t.passedOnBase(test) && !caughtOne.has(test)
+	})
 	t.gained = results.IDs(results.Leaves(gained))
 	switch {
 	case len(catchers) > 0:
 		return nil
 	case len(missed) == 0:
-		t.ask(engine.NoMutantBuilds, "in the check %s, the new tests cannot run without the change, and no mutant of it builds, so nothing shows that they test it: %s",
-			t.check.Name, names)
+		t.ask(
+			engine.NoMutantBuilds,
+			"in the check %s, the new tests cannot run without the change, and no mutant of it builds, so nothing shows that they test it: %s",
+			t.check.Name,
+			names,
+		)
 		return nil
 	}
 	refusal := guard.Refuse(ProveNothing, "in the check %s, the new tests cannot run without the change, and catch none of %d faults put into it: %s",
@@ -130,7 +136,9 @@ func (t *trial) tryMutant(m source.Mutant, seeksProof bool) (fate, []*results.Te
 	}))
 	switch {
 	case slices.ContainsFunc(judges, failed.has) && seeksProof:
-		by, err := t.ownCatchers(slices.DeleteFunc(slices.Clone(t.candidates), func(test *results.Test) bool { return !failed.has(test) }), entry)
+		by, err := t.ownCatchers(slices.DeleteFunc(slices.Clone(t.candidates), func(test *results.Test) bool {
+			return !failed.has(test)
+		}), entry)
 		return caught, by, err
 	case slices.ContainsFunc(judges, failed.has):
 		return caught, nil, nil

@@ -37,7 +37,8 @@ func (t *trial) runOldTests() error {
 		return nil
 	}
 	var lost, failed, changed, removed []*results.Test
-	missed, inChangedCode := old.missed(), t.inChangedCode()
+	missed := old.missed()
+	inChangedCode := t.inChangedCode()
 	for _, test := range t.base.report.Passes() {
 		status := old.report.StatusOf(test)
 		switch {
@@ -121,7 +122,9 @@ func (t *trial) failsSteadily(r *run, failed []*results.Test) ([]*results.Test, 
 	if err != nil {
 		return nil, err
 	}
-	steady := slices.DeleteFunc(slices.Clone(failed), func(test *results.Test) bool { return again.report.StatusOf(test) == results.Passed })
+	steady := slices.DeleteFunc(slices.Clone(failed), func(test *results.Test) bool {
+		return again.report.StatusOf(test) == results.Passed
+	})
 	if len(steady) == len(failed) {
 		return steady, nil
 	}
@@ -222,13 +225,19 @@ func (t *trial) settleExpectations() error {
 		return guard.Refuse(engine.ExpectationsChanged, "%s", message)
 	}
 	diff, err := t.keepDiffOfTests()
-	t.questions = slices.Insert(t.questions, 0, engine.Question{Code: engine.ExpectationsChanged, Message: message, Diff: diff})
+	t.questions = slices.Insert(t.questions, 0, engine.Question{
+		Code:    engine.ExpectationsChanged,
+		Message: message,
+		Diff:    diff,
+	})
 	return err
 }
 
 // keepDiffOfTests stores what the change did to the tests that were there.
 func (t *trial) keepDiffOfTests() (*engine.Evidence, error) {
-	entries := slices.DeleteFunc(slices.Concat(t.sides.tests, t.sides.inlineFiles), func(e git.Entry) bool { return e.OldMode == git.Absent })
+	entries := slices.DeleteFunc(slices.Concat(t.sides.tests, t.sides.inlineFiles), func(e git.Entry) bool {
+		return e.OldMode == git.Absent
+	})
 	if len(entries) == 0 {
 		entries = t.sides.tests
 	}

@@ -89,9 +89,17 @@ func (t *trial) execute(o order) (*run, error) {
 }
 
 func (t *trial) executeOnce(o order) (r *run, err error) {
-	r = &run{order: o, report: results.New(), CheckRun: engine.CheckRun{
-		Node: t.Node, Name: t.check.Name, Phase: o.phase, Command: string(t.check.Run), Confined: t.Workspaces.Isolation(t.purpose()) != confine.None,
-	}}
+	r = &run{
+		order:  o,
+		report: results.New(),
+		CheckRun: engine.CheckRun{
+			Node:     t.Node,
+			Name:     t.check.Name,
+			Phase:    o.phase,
+			Command:  string(t.check.Run),
+			Confined: t.Workspaces.Isolation(t.purpose()) != confine.None,
+		},
+	}
 	if repo := t.Workspaces.Repo; repo != nil {
 		if r.Tree, err = repo.TreeOf(t.ctx, o.commit); err != nil {
 			return nil, err
@@ -101,7 +109,8 @@ func (t *trial) executeOnce(o order) (r *run, err error) {
 	defer os.Remove(log.Path)
 	err = t.executeIn(r, log)
 	if refusal, refused := errors.AsType[*guard.Refusal](err); refused && refusal.Code == workspace.SetupFailed {
-		r.notSetUp, err = refusal, nil
+		r.notSetUp = refusal
+		err = nil
 	}
 	if err := cmp.Or(log.Close(), err); err != nil {
 		return nil, err
@@ -145,8 +154,12 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 		return err
 	}
 	r.ended, err = w.RunCheck(t.ctx, workspace.Command{
-		Script: script, In: w, Adjust: recording.Environment, WithoutInputs: r.order.withoutInputs, Log: log,
-		Timeout: cmp.Or(r.order.timeout, contract.Seconds(t.check.TimeoutSeconds)),
+		Script:        script,
+		In:            w,
+		Adjust:        recording.Environment,
+		WithoutInputs: r.order.withoutInputs,
+		Log:           log,
+		Timeout:       cmp.Or(r.order.timeout, contract.Seconds(t.check.TimeoutSeconds)),
 	})
 	if err != nil {
 		return err
@@ -179,7 +192,13 @@ func (t *trial) startRecording(w *workspace.Workspace, plan record.Plan) (*recor
 	}
 	plan.Root = w.Seen(w.Work)
 	return record.Start(record.Options{
-		Plan: plan, Work: w.Work, Dir: dir, Report: t.check.Report, Declared: t.declaresReport(), Throwaway: w.Tree != "", Builds: t.buildFolders(w),
+		Plan:      plan,
+		Work:      w.Work,
+		Dir:       dir,
+		Report:    t.check.Report,
+		Declared:  t.declaresReport(),
+		Throwaway: w.Tree != "",
+		Builds:    t.buildFolders(w),
 	})
 }
 
@@ -204,7 +223,11 @@ func (t *trial) script(recording *record.Recording) (string, error) {
 	}
 	script, err := shelltext.Guard(shelltext.ExtendVariable(string(t.check.Run), "PYTHONPATH", recording.Hooks()), self)
 	if err != nil {
-		return "", &guard.Refusal{Code: CannotStart, Final: true, Message: "the check " + t.check.Name + " cannot be read: " + err.Error()}
+		return "", &guard.Refusal{
+			Code:    CannotStart,
+			Final:   true,
+			Message: "the check " + t.check.Name + " cannot be read: " + err.Error(),
+		}
 	}
 	return script, nil
 }

@@ -78,7 +78,8 @@ func (f *file) owns(t *results.Test) bool {
 	}
 	class, _, _ := strings.Cut(t.Suite, "$")
 	bare := strings.TrimSuffix(f.path, path.Ext(f.path))
-	if endsWith(f.path, t.Suite) || endsWith(bare, strings.ReplaceAll(class, ".", "/")) || strings.HasPrefix(class, strings.ReplaceAll(bare, "/", ".")+".") {
+	if endsWith(f.path, t.Suite) || endsWith(bare, strings.ReplaceAll(class, ".", "/")) ||
+		strings.HasPrefix(class, strings.ReplaceAll(bare, "/", ".")+".") {
 		return true
 	}
 	name := t.Name[strings.LastIndex(t.Name, " > ")+1:]
@@ -131,7 +132,9 @@ type focus struct {
 
 // only returns the selection with which to run the tests, or nil for all.
 func (t *trial) only(tests []*results.Test) []record.Wanted {
-	if t.focus == nil || len(tests) == 0 || slices.ContainsFunc(tests, func(test *results.Test) bool { return !t.focus.tests.has(test) }) {
+	if t.focus == nil || len(tests) == 0 || slices.ContainsFunc(tests, func(test *results.Test) bool {
+		return !t.focus.tests.has(test)
+	}) {
 		return nil
 	}
 	return t.focus.wanted
@@ -147,8 +150,11 @@ func (t *trial) findFocus() error {
 	if err != nil {
 		return err
 	}
-	passes, isOwned := t.after.report.Passes(), ownedBy(files)
-	tests := slices.DeleteFunc(slices.Clone(passes), func(test *results.Test) bool { return t.passedOnBase(test) && !isOwned(test) })
+	passes := t.after.report.Passes()
+	isOwned := ownedBy(files)
+	tests := slices.DeleteFunc(slices.Clone(passes), func(test *results.Test) bool {
+		return t.passedOnBase(test) && !isOwned(test)
+	})
 	if len(tests) == 0 || len(tests) > len(passes)/2 {
 		return nil
 	}
@@ -157,7 +163,9 @@ func (t *trial) findFocus() error {
 		o.plan.Only = append(o.plan.Only, record.Wanted{Suite: test.Suite, Name: test.Name})
 	}
 	alone, err := t.run(o)
-	if err == nil && !slices.ContainsFunc(tests, func(test *results.Test) bool { return alone.report.StatusOf(test) != results.Passed }) {
+	if err == nil && !slices.ContainsFunc(tests, func(test *results.Test) bool {
+		return alone.report.StatusOf(test) != results.Passed
+	}) {
 		t.focus = &focus{setOf(tests), o.plan.Only}
 	}
 	return err
@@ -170,5 +178,7 @@ func (t *trial) passedOnBase(test *results.Test) bool {
 // changedOnlyTestFiles reports whether the test side has no data or support code, which any test might use.
 func (t *trial) changedOnlyTestFiles() bool {
 	passes := t.after.report.Passes()
-	return t.sides.testFiles != nil && !slices.ContainsFunc(t.sides.testFiles, func(f *file) bool { return !slices.ContainsFunc(passes, f.owns) })
+	return t.sides.testFiles != nil && !slices.ContainsFunc(t.sides.testFiles, func(f *file) bool {
+		return !slices.ContainsFunc(passes, f.owns)
+	})
 }

@@ -18,9 +18,14 @@ func sortedIDs(s set) []string {
 func (t *trial) summarise() error {
 	report := t.after.report
 	tests := &engine.Tests{
-		ExitCodeOnly: t.byExitCode(), Mutants: t.mutants, Counts: map[string]int{},
-		Gained: t.gained, Changed: t.changed, Removed: t.removed, Flaky: sortedIDs(t.unstable),
-		Excused: results.IDs(results.Leaves(slices.DeleteFunc(report.Failures(), t.unstable.has))),
+		ExitCodeOnly: t.byExitCode(),
+		Mutants:      t.mutants,
+		Counts:       map[string]int{},
+		Gained:       t.gained,
+		Changed:      t.changed,
+		Removed:      t.removed,
+		Flaky:        sortedIDs(t.unstable),
+		Excused:      results.IDs(results.Leaves(slices.DeleteFunc(report.Failures(), t.unstable.has))),
 	}
 	gained := map[string]bool{}
 	for _, id := range t.gained {
@@ -33,7 +38,8 @@ func (t *trial) summarise() error {
 		}
 	}
 	t.after.Tests = tests
-	whole, isCut := map[string][]string{}, false
+	whole := map[string][]string{}
+	isCut := false
 	for key, list := range tests.ByKey() {
 		if len(*list) > 0 {
 			tests.Counts[key] = len(*list)

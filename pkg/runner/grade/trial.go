@@ -67,7 +67,15 @@ func (g *Grader) begin(ctx context.Context, check *contract.Check, change Change
 		once += g.Workspaces.SetupTimeout
 	}
 	ctx, stop := context.WithTimeoutCause(ctx, contract.MostCheckRuns*max(once, leastHangTime), errOutOfTime)
-	return &trial{Grader: g, ctx: ctx, check: check, change: change, phase: engine.After, unstable: set{}, flaky: set{}}, stop
+	return &trial{
+		Grader:   g,
+		ctx:      ctx,
+		check:    check,
+		change:   change,
+		phase:    engine.After,
+		unstable: set{},
+		flaky:    set{},
+	}, stop
 }
 
 // judge applies the rules in order, up to the first refusal, and adds what was run and found to the result.
@@ -77,7 +85,12 @@ func (t *trial) judge(result *engine.Result, rules ...func() error) error {
 		verdict = rules[i]()
 	}
 	if verdict != nil && errors.Is(context.Cause(t.ctx), errOutOfTime) {
-		verdict = guard.Refuse(Inconclusive, "the runs of the check %s took over %d times its timeout together: raise timeout_seconds", t.check.Name, contract.MostCheckRuns)
+		verdict = guard.Refuse(
+			Inconclusive,
+			"the runs of the check %s took over %d times its timeout together: raise timeout_seconds",
+			t.check.Name,
+			contract.MostCheckRuns,
+		)
 	}
 	if verdict == nil {
 		verdict = t.summarise()

@@ -31,7 +31,8 @@ func Admit(c *contract.Contract, env []string, isClean func() bool) *engine.Aler
 }
 
 func policyBreach(c *contract.Contract, n *contract.Node, env []string, isClean func() bool) string {
-	policy, spec := c.Bound.Policy, cmp.Or(n.Spec, &contract.CommandSpec{Command: n.Command})
+	policy := c.Bound.Policy
+	spec := cmp.Or(n.Spec, &contract.CommandSpec{Command: n.Command})
 	dir := cmp.Or(c.Target.Path, c.Bound.Dir)
 	if filepath.IsAbs(spec.Cwd) {
 		dir = spec.Cwd
@@ -45,7 +46,9 @@ func policyBreach(c *contract.Contract, n *contract.Node, env []string, isClean 
 		return "it mutates"
 	case (spec.RequiresCleanWorktree || policy.RequiresCleanWorktree) && !isClean():
 		return "it needs a clean git work tree"
-	case len(policy.AllowedCwdRoots) > 0 && !slices.ContainsFunc(policy.AllowedCwdRoots, func(root string) bool { return contract.Within(root, dir) }):
+	case len(policy.AllowedCwdRoots) > 0 && !slices.ContainsFunc(policy.AllowedCwdRoots, func(root string) bool {
+		return contract.Within(root, dir)
+	}):
 		return dir + " is not under allowed_cwd_roots"
 	case n.Run != "" || len(n.Checks) > 0 || c.Target.Setup != "":
 		// Shell text can run anything, so the policy has to allow the shell by name.
@@ -64,7 +67,8 @@ func commandBreach(policy *contract.Policy, argv, env []string, dir string) stri
 	for i := range argv {
 		argv[i] = document.ExpandEnv(argv[i], func(name string) string { return environ.Get(env, name) })
 	}
-	program, byName := argv[0], !strings.Contains(argv[0], "/")
+	program := argv[0]
+	byName := !strings.Contains(argv[0], "/")
 	if byName {
 		program = cmp.Or(environ.LookPath(environ.Get(env, "PATH"), dir, program), program)
 	} else if !filepath.IsAbs(program) {
@@ -74,7 +78,9 @@ func commandBreach(policy *contract.Policy, argv, env []string, dir string) stri
 	onPath := environ.LookPath(environ.Get(env, "PATH"), dir, name)
 	line := strings.Join(append([]string{name}, argv[1:]...), " ") + " "
 	switch {
-	case slices.ContainsFunc(policy.DeniedCommands, func(denied string) bool { return denied == program || strings.HasPrefix(line, denied+" ") }):
+	case slices.ContainsFunc(policy.DeniedCommands, func(denied string) bool {
+		return denied == program || strings.HasPrefix(line, denied+" ")
+	}):
 		return name + " is among denied_commands"
 	case len(policy.AllowedCommandRoots) > 0 && !slices.ContainsFunc(policy.AllowedCommandRoots, func(root string) bool {
 		// A name allows the program that PATH finds, not any file called so.
@@ -106,13 +112,20 @@ func manifest(c *contract.Contract) *engine.Alert {
 			return invalid("marks %s as not valid", item.Path)
 		}
 	}
-	missing := slices.DeleteFunc(slices.Clone(c.RequiredEvidence), func(kind string) bool { return IsProse(kind) || inManifest(c, kind) })
+	missing := slices.DeleteFunc(slices.Clone(c.RequiredEvidence), func(kind string) bool {
+		return IsProse(kind) || inManifest(c, kind)
+	})
 	if len(missing) > 0 {
-		return &engine.Alert{Code: "evidence_manifest_missing_required_evidence", Message: "the evidence manifest has no " + strings.Join(missing, ", ")}
+		return &engine.Alert{
+			Code:    "evidence_manifest_missing_required_evidence",
+			Message: "the evidence manifest has no " + strings.Join(missing, ", "),
+		}
 	}
 	return nil
 }
 
 func inManifest(c *contract.Contract, kind string) bool {
-	return c.Bound.Manifest != nil && slices.ContainsFunc(c.Bound.Manifest.Items, func(item contract.ManifestItem) bool { return item.Kind == kind })
+	return c.Bound.Manifest != nil && slices.ContainsFunc(c.Bound.Manifest.Items, func(item contract.ManifestItem) bool {
+		return item.Kind == kind
+	})
 }

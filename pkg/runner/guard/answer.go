@@ -60,5 +60,7 @@ func Answer(reply, prompt, nonce string) *Refusal {
 func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
 
 func hasWords(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune("*_`.:\"'>●", r) })
+	return strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsSpace(r) && !strings.ContainsRune("*_`.:\"'>●", r)
+	})
 }

@@ -110,7 +110,12 @@ func (f *Files) copy(root *os.Root, name, as string) (kept, error) {
 		return kept{}, err
 	}
 	if f.bytes+info.Size() > f.MostBytes {
-		return kept{}, Refuse(tooMuchEvidence, "with %.200q its files are larger than %d MiB: leave less, or raise limits.max_evidence_mb", name, f.MostBytes>>20)
+		return kept{}, Refuse(
+			tooMuchEvidence,
+			"with %.200q its files are larger than %d MiB: leave less, or raise limits.max_evidence_mb",
+			name,
+			f.MostBytes>>20,
+		)
 	}
 	f.bytes += info.Size()
 	hash := sha256.New()
@@ -139,7 +144,9 @@ func (f *Files) Seal() ([]engine.Evidence, error) {
 	if f.sealed {
 		return f.artifacts, f.refusal
 	}
-	f.sealed, f.original, f.names = true, map[string]kept{}, map[string]bool{}
+	f.sealed = true
+	f.original = map[string]kept{}
+	f.names = map[string]bool{}
 	if durable.IsEmptyFolder(f.Paths.Artifacts) {
 		return nil, nil
 	}
@@ -173,8 +180,10 @@ func (f *Files) Seal() ([]engine.Evidence, error) {
 			}
 			return nil
 		}
-		file.Name, f.names[name] = name, true
-		f.original[full], f.artifacts = file, append(f.artifacts, file.Evidence)
+		file.Name = name
+		f.names[name] = true
+		f.original[full] = file
+		f.artifacts = append(f.artifacts, file.Evidence)
 		return err
 	})
 	if err != nil {
@@ -199,11 +208,14 @@ func (f *Files) Collect(listed []executor.Evidence) ([]engine.Evidence, error) {
 		if err != nil {
 			return artifacts, err
 		}
-		item.Kind, named[item.Path] = said.Kind, true
+		item.Kind = said.Kind
+		named[item.Path] = true
 		item.Schema, _ = said.Fields["schema"].(string)
 		items = append(items, item)
 	}
-	return append(items, slices.DeleteFunc(slices.Clone(artifacts), func(item engine.Evidence) bool { return named[item.Path] })...), nil
+	return append(items, slices.DeleteFunc(slices.Clone(artifacts), func(item engine.Evidence) bool {
+		return named[item.Path]
+	})...), nil
 }
 
 func (f *Files) resolve(said executor.Evidence) (engine.Evidence, error) {
@@ -213,7 +225,8 @@ func (f *Files) resolve(said executor.Evidence) (engine.Evidence, error) {
 	}
 	full := filepath.Clean(said.Path)
 	if !filepath.IsAbs(full) {
-		if full = filepath.Join(f.Paths.Artifacts, said.Path); f.original[full].Path == "" {
+		full = filepath.Join(f.Paths.Artifacts, said.Path)
+		if f.original[full].Path == "" {
 			full = filepath.Join(f.Paths.Work, said.Path)
 		}
 	}
@@ -244,14 +257,17 @@ func (f *Files) outsideView(full string) string {
 
 // fetch keeps a file from outside the artifact folder. A folder is only a claim.
 func (f *Files) fetch(full string) (kept, error) {
-	dir, name := "", ""
+	dir := ""
+	name := ""
 	for _, own := range []string{f.Paths.Artifacts, f.Paths.Work, f.Paths.Deps, f.Paths.Scratch} {
 		if rest, inside := strings.CutPrefix(full+"/", own+"/"); inside && dir == "" {
-			dir, name = own, filepath.Clean(rest)
+			dir = own
+			name = filepath.Clean(rest)
 		}
 	}
 	if real, err := filepath.EvalSymlinks(full); !f.Confined && err == nil {
-		dir, name = filepath.Dir(real), filepath.Base(real)
+		dir = filepath.Dir(real)
+		name = filepath.Base(real)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -267,7 +283,8 @@ func (f *Files) fetch(full string) (kept, error) {
 	}
 	f.names[as] = true
 	file, err := f.copy(root, name, path.Join("evidence", as))
-	if file.Name = as; err != nil && !problem.IsFull(err) {
+	file.Name = as
+	if err != nil && !problem.IsFull(err) {
 		if _, refused := errors.AsType[*Refusal](err); refused {
 			return file, err
 		}

@@ -78,7 +78,8 @@ func (r *Refusal) drift() *Refusal {
 func Apply(result *engine.Result, err error) error {
 	refusal, refused := errors.AsType[*Refusal](err)
 	if failure, failed := errors.AsType[*executor.Error](err); failed {
-		refusal, refused = &Refusal{Code: engine.Code(failure.Code)}, true
+		refusal = &Refusal{Code: engine.Code(failure.Code)}
+		refused = true
 		refusal.Message, refusal.Detail, _ = strings.Cut(failure.Message, "\n")
 		if refusal.Detail != "" {
 			refusal.Message += " " + LastLine(refusal.Detail)
@@ -91,8 +92,11 @@ func Apply(result *engine.Result, err error) error {
 		return err
 	}
 	*result = *result.Refuse(refusal.Code, refusal.Message)
-	result.Detail, result.Drift, result.Final = refusal.Detail, refusal.Drift, refusal.Final
-	result.Unspent, result.Questions = refusal.Unspent, nil
+	result.Detail = refusal.Detail
+	result.Drift = refusal.Drift
+	result.Final = refusal.Final
+	result.Unspent = refusal.Unspent
+	result.Questions = nil
 	return nil
 }
 
@@ -104,10 +108,17 @@ func LastLine(output string) string {
 
 // Accept fills in Result. It is PASS only if the claim was, and no guard refused it.
 func (c *Claim) Accept() error {
-	said, result := c.Said, c.Result
-	result.Status, result.Code, result.Summary, result.Next, result.Reply = engine.Status(said.Status), engine.Code(said.Code), said.Summary, said.Next, said.Reply
-	result.RetryAfterSeconds, result.ProposedGoal = said.RetryAfterSeconds, said.ProposedGoal
-	result.Mocked, result.ProviderLive = said.Mocked, said.ProviderLive && !said.Mocked
+	said := c.Said
+	result := c.Result
+	result.Status = engine.Status(said.Status)
+	result.Code = engine.Code(said.Code)
+	result.Summary = said.Summary
+	result.Next = said.Next
+	result.Reply = said.Reply
+	result.RetryAfterSeconds = said.RetryAfterSeconds
+	result.ProposedGoal = said.ProposedGoal
+	result.Mocked = said.Mocked
+	result.ProviderLive = said.ProviderLive && !said.Mocked
 	if said.Output != nil {
 		result.Output = said.Output
 	}

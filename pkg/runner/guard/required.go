@@ -60,14 +60,16 @@ var noAlertsRequirements = []string{"no_unresolved_block_or_reroute_alerts", "un
 
 // AsksForNoAlerts reports whether a claim of the node's is held to Claim.NoAlerts.
 func AsksForNoAlerts(n *contract.Node) bool {
-	return slices.ContainsFunc(n.RequiredEvidence, func(requirement string) bool { return slices.Contains(noAlertsRequirements, requirement) })
+	return slices.ContainsFunc(n.RequiredEvidence, func(requirement string) bool {
+		return slices.Contains(noAlertsRequirements, requirement)
+	})
 }
 
 // fact says whether a requirement is one that only the runner can meet, and if so whether it does.
 func fact(requirement string, noAlerts, joined bool) (isFact, holds bool) {
 	switch requirement {
 	case "dag_monitor_receipt", "work_order_sha256":
-		return true, true // the journal, and the digest that each result carries
+		return true, true // These are met by the journal, and by the digest that each result carries.
 	}
 	if slices.Contains(noAlertsRequirements, requirement) {
 		return true, noAlerts

@@ -15,7 +15,9 @@ const verdictKind = "reviewer_verdict"
 // ownVerdicts leaves out the verdicts that a node only passed on. A reviewer's
 // own may read the same as one that it was given, so it keeps its last.
 func ownVerdicts(c *Claim) []executor.Evidence {
-	all := slices.DeleteFunc(slices.Clone(c.Said.Evidence), func(e executor.Evidence) bool { return e.Kind != verdictKind || e.Fields == nil })
+	all := slices.DeleteFunc(slices.Clone(c.Said.Evidence), func(e executor.Evidence) bool {
+		return e.Kind != verdictKind || e.Fields == nil
+	})
 	own := slices.DeleteFunc(slices.Clone(all), func(e executor.Evidence) bool { return e.Relayed })
 	if len(own) == 0 && len(all) > 0 && c.Node.Oversees() {
 		return all[len(all)-1:]
@@ -39,7 +41,8 @@ func reviewerVerdict(c *Claim) error {
 	if len(words) > 0 && words[0] != nil && c.Said.Output["verdict"] == nil {
 		output := map[string]any{}
 		maps.Copy(output, c.Said.Output)
-		if output["verdict"], c.Result.Output = words[0], output; c.Result.Status != engine.Pass && isPass(words[0]) {
+		output["verdict"], c.Result.Output = words[0], output
+		if c.Result.Status != engine.Pass && isPass(words[0]) {
 			output["verdict"] = string(c.Result.Status)
 		}
 	}
@@ -55,7 +58,9 @@ func reviewerVerdict(c *Claim) error {
 	switch {
 	case len(verdicts) == 0 && c.Result.Status == engine.Pass:
 		return Refuse("missing_reviewer_verdict", "a reviewer must give evidence of kind %s", verdictKind)
-	case len(verdicts) > 0 && subject != "" && !slices.ContainsFunc(verdicts, func(e executor.Evidence) bool { return e.Fields["reviewed_node_id"] == subject }):
+	case len(verdicts) > 0 && subject != "" && !slices.ContainsFunc(verdicts, func(e executor.Evidence) bool {
+		return e.Fields["reviewed_node_id"] == subject
+	}):
 		return Refuse("reviewer_target_mismatch", "its verdict is on %.80v, not on %s", verdicts[0].Fields["reviewed_node_id"], subject)
 	case c.Result.Status == engine.Pass && !slices.ContainsFunc(words, isPass):
 		return Refuse("missing_reviewer_verdict", "its %s has no verdict", verdictKind)

@@ -38,7 +38,8 @@ func (p *pluginProcess) execute(ctx context.Context, call Call) (executor.Result
 	tag := fmt.Sprintf("%s%d/", p.tag, p.calls.Add(1))
 	p.running.Add(1)
 	defer func() {
-		if p.running.Add(-1); call.Thorough || ctx.Err() != nil {
+		p.running.Add(-1)
+		if call.Thorough || ctx.Err() != nil {
 			process.Sweep(tag, 0)
 		}
 	}()
@@ -89,7 +90,11 @@ func (p *pluginProcess) execute(ctx context.Context, call Call) (executor.Result
 	}
 }
 
-func (p *pluginProcess) receive(call Call, message *wire.PluginMessage, send func(*wire.HostMessage)) (result executor.Result, ended bool, err error) {
+func (p *pluginProcess) receive(
+	call Call,
+	message *wire.PluginMessage,
+	send func(*wire.HostMessage),
+) (result executor.Result, ended bool, err error) {
 	switch m := message.GetMessage().(type) {
 	case *wire.PluginMessage_Stdout:
 		_, err = call.Stdout.Write(m.Stdout)

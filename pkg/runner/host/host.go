@@ -41,7 +41,8 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 		h.slots[name] = &slot{}
 	}
 	h.launches++
-	s, tag := h.slots[name], fmt.Sprintf("%s%d/", h.tag, h.launches)
+	s := h.slots[name]
+	tag := fmt.Sprintf("%s%d/", h.tag, h.launches)
 	h.mu.Unlock()
 
 	s.Lock()

@@ -98,10 +98,20 @@ func launch(name string, entry Entry, env []string, tag string, mask func(string
 	}
 	defer theirEnd.Close()
 
-	p := &pluginProcess{name: name, tag: tag, token: rand.Text(), mask: mask, builtIn: entry.BuiltIn, sha256: sha256, lifeline: lifeline}
+	p := &pluginProcess{
+		name:     name,
+		tag:      tag,
+		token:    rand.Text(),
+		mask:     mask,
+		builtIn:  entry.BuiltIn,
+		sha256:   sha256,
+		lifeline: lifeline,
+	}
 	p.cmd = exec.Command(entry.Argv[0], entry.Argv[1:]...)
 	p.alive, p.lose = context.WithCancelCause(context.Background())
-	p.cmd.Dir, p.cmd.ExtraFiles, p.cmd.SysProcAttr = "/", []*os.File{theirEnd}, attributes()
+	p.cmd.Dir = "/"
+	p.cmd.ExtraFiles = []*os.File{theirEnd}
+	p.cmd.SysProcAttr = attributes()
 	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + tag}
 	for _, pair := range env {
 		if pluginVariable.MatchString(pair) {
@@ -122,12 +132,14 @@ func startProblem(err error) string {
 	switch {
 	case strings.Contains(line, "timeout while waiting"):
 		return fmt.Sprintf("it was silent: no handshake came within %s", startTimeout)
-	case !found && strings.Contains(strings.ToLower(line), "incompatible"), !found && strings.Contains(strings.ToLower(line), "unsupported plugin protocol"):
+	case !found && strings.Contains(strings.ToLower(line), "incompatible"),
+		!found && strings.Contains(strings.ToLower(line), "unsupported plugin protocol"):
 		return fmt.Sprintf("protocol mismatch: tau-run speaks version %d over gRPC (%s)", wire.Handshake.ProtocolVersion, line)
 	case !found:
 		return err.Error()
 	}
-	if line, _, _ = strings.Cut(line, "\n"); line == "" {
+	line, _, _ = strings.Cut(line, "\n")
+	if line == "" {
 		return "it exited before the handshake"
 	}
 	return fmt.Sprintf("it printed %.200q before the handshake", line)
@@ -135,10 +147,21 @@ func startProblem(err error) string {
 
 func (p *pluginProcess) connect() error {
 	p.client = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig: wire.Handshake, Plugins: plugin.PluginSet{wire.Name: &wire.Plugin{}},
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: []grpc.DialOption{grpc.WithIdleTimeout(0), grpc.WithStaticStreamWindowSize(wire.WindowBytes), grpc.WithStaticConnWindowSize(wire.WindowBytes)},
-		Cmd: p.cmd, SkipHostEnv: true, StartTimeout: startTimeout,
-		Logger: hclog.NewNullLogger(), Stderr: &p.stderr, SyncStdout: &p.stderr, SyncStderr: &p.stderr,
+		HandshakeConfig:  wire.Handshake,
+		Plugins:          plugin.PluginSet{wire.Name: &wire.Plugin{}},
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		GRPCDialOptions: []grpc.DialOption{
+			grpc.WithIdleTimeout(0),
+			grpc.WithStaticStreamWindowSize(wire.WindowBytes),
+			grpc.WithStaticConnWindowSize(wire.WindowBytes),
+		},
+		Cmd:          p.cmd,
+		SkipHostEnv:  true,
+		StartTimeout: startTimeout,
+		Logger:       hclog.NewNullLogger(),
+		Stderr:       &p.stderr,
+		SyncStdout:   &p.stderr,
+		SyncStderr:   &p.stderr,
 	})
 	protocol, err := p.client.Client()
 	if err != nil {
@@ -161,7 +184,8 @@ func (p *pluginProcess) connect() error {
 // watch notices a plugin that dies or freezes, with or without an attempt in flight.
 func (p *pluginProcess) watch() {
 	defer p.stop()
-	health, ticks := grpc_health_v1.NewHealthClient(p.conn), time.Tick(pingInterval)
+	health := grpc_health_v1.NewHealthClient(p.conn)
+	ticks := time.Tick(pingInterval)
 	for misses := 0; misses < pingMisses; {
 		select {
 		case <-p.alive.Done():
@@ -188,7 +212,7 @@ func (p *pluginProcess) stop() {
 	p.stopOnce.Do(func() {
 		p.lose(executor.Errorf(string(engine.PluginCrashed), "crashed"))
 		if p.builtIn && p.cmd.Process != nil && p.running.Load() == 0 {
-			_ = p.cmd.Process.Kill() // it has nothing to tidy, and the sweep below would only repeat its own
+			_ = p.cmd.Process.Kill() // It has nothing to tidy, and the sweep below would only repeat its own.
 		}
 		_ = p.lifeline.Close()
 		if p.cmd.Process == nil {

@@ -75,7 +75,7 @@ func Remove(dir, name string) error {
 // check hashes the plugin's file before each launch, and holds it to its pin.
 func (e Entry) check(name string) (sha256 func() string, err error) {
 	if e.BuiltIn {
-		go e.SHA256() // while the plugin starts
+		go e.SHA256() // This is done while the plugin starts.
 		return e.SHA256, nil
 	}
 	now, err := digest.OfFile(e.Argv[0])
@@ -83,7 +83,12 @@ func (e Entry) check(name string) (sha256 func() string, err error) {
 		return nil, executor.Errorf("plugin_failed", "cannot read the %s plugin: %v", name, err)
 	}
 	if e.Pin != "" && e.Pin != now {
-		return nil, executor.Errorf("plugin_changed", "the %s plugin has changed since it was installed: if you trust it, run tau-run plugin install %s", name, e.Argv[0])
+		return nil, executor.Errorf(
+			"plugin_changed",
+			"the %s plugin has changed since it was installed: if you trust it, run tau-run plugin install %s",
+			name,
+			e.Argv[0],
+		)
 	}
 	return func() string { return now }, nil
 }

@@ -15,7 +15,10 @@ func FuzzJournal(f *testing.F) {
 	genuine := map[string]bool{"": true}
 	for _, name := range []string{"finished", "interrupted"} {
 		path := filepath.Join("../../../testdata/stored/format-1", name, Name)
-		if _, err := Read(path, func(_ engine.Event, head Head) error { genuine[head.Hash] = true; return nil }); err != nil {
+		if _, err := Read(path, func(_ engine.Event, head Head) error {
+			genuine[head.Hash] = true
+			return nil
+		}); err != nil {
 			f.Fatal(err)
 		}
 		text, _ := os.ReadFile(path)

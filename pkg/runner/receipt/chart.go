@@ -31,7 +31,9 @@ func Chart(c *contract.Contract, r *Receipt) string {
 		fmt.Fprintf(&chart, "%s (%s)\n", r.Status, r.RunID)
 	}
 	chart.WriteString("\n")
-	for _, v := range slices.SortedStableFunc(slices.Values(g.Vertices), func(a, b *contract.Vertex) int { return stage[a.Index] - stage[b.Index] }) {
+	for _, v := range slices.SortedStableFunc(slices.Values(g.Vertices), func(a, b *contract.Vertex) int {
+		return stage[a.Index] - stage[b.Index]
+	}) {
 		fmt.Fprintf(&chart, "%3d  [%s]  %s", stage[v.Index]+1, v.ID, describe(v))
 		if r != nil {
 			node := r.Nodes[v.Index]

@@ -26,7 +26,10 @@ var exitStatus = regexp.MustCompile(`^exit status \d+:?`)
 
 // SearchQuery is what may be asked of a search engine about a task's last failure.
 func SearchQuery(run *engine.Run, t *engine.Task) string {
-	return cmp.Or(redact.Query(exitStatus.ReplaceAllString(t.LastFailure.Summary, "")), redact.Query(run.Contract.Goal.Summary+" "+string(t.LastFailure.Reason())))
+	return cmp.Or(
+		redact.Query(exitStatus.ReplaceAllString(t.LastFailure.Summary, "")),
+		redact.Query(run.Contract.Goal.Summary+" "+string(t.LastFailure.Reason())),
+	)
 }
 
 // writeDerived needs no sync: the journal can make the file again.
@@ -38,11 +41,14 @@ func writeDerived(path string, value any) error {
 	return writeText(path, text)
 }
 
-func writeText(path string, text []byte) (err error) {
-	if err = os.WriteFile(path, text, 0o600); errors.Is(err, os.ErrNotExist) {
-		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600))
+func writeText(path string, text []byte) error {
+	if err := os.WriteFile(path, text, 0o600); !errors.Is(err, os.ErrNotExist) {
+		return err
 	}
-	return err
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, text, 0o600)
 }
 
 // NodeReceiptWriter reads an attempt that has a result. What it returns may be called on any goroutine.
@@ -73,9 +79,18 @@ func CourseCorrection(run *engine.Run, dir string, t *engine.Task) map[string]an
 	query := SearchQuery(run, t)
 	search := shellword.Join("brave-search", "--", query)
 	correction := map[string]any{
-		"schema": "tau.course_correction.v1", "status": "REQUIRED", "next_allowed": false, "trigger": t.Owed.Code,
-		"run_id": run.ID, "goal_hash": run.Contract.Goal.Hash, "node_id": t.Node.ID, "attempt": t.Started, "attempts": t.Spent,
-		"blocker": blocker, "query": query, "required_next_action": t.Owed.Message,
+		"schema":                         "tau.course_correction.v1",
+		"status":                         "REQUIRED",
+		"next_allowed":                   false,
+		"trigger":                        t.Owed.Code,
+		"run_id":                         run.ID,
+		"goal_hash":                      run.Contract.Goal.Hash,
+		"node_id":                        t.Node.ID,
+		"attempt":                        t.Started,
+		"attempts":                       t.Spent,
+		"blocker":                        blocker,
+		"query":                          query,
+		"required_next_action":           t.Owed.Message,
 		"command":                        Command(run, dir, "resume", "--blocker-report", "REPORT"),
 		"allowed_next_routes":            []string{"reviewer", "goal-guardian", "human"},
 		"required_evidence_before_retry": []string{"blocker_report"},

@@ -29,7 +29,7 @@ func copyFiles(dir string, result *engine.Result, into string) (err error) {
 	for _, item := range result.Evidence {
 		if text, gone := os.ReadFile(filepath.Join(dir, item.Path)); gone == nil && item.State == engine.Verified {
 			to := filepath.Join(into, item.Name)
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o700), durable.WriteFile(to, text))
+			err = errors.Join(err, durable.PutFile(to, text))
 		}
 	}
 	return err

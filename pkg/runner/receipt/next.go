@@ -14,7 +14,7 @@ import (
 func Command(run *engine.Run, dir, verb string, args ...string) string {
 	ref := run.ID
 	if run.Contract.Generic() {
-		ref = dir // two specs may share a run_id
+		ref = dir // Two specs may share a run_id.
 	}
 	return shellword.Join(append([]string{"tau-run", verb, ref}, args...)...)
 }
@@ -40,7 +40,9 @@ func RunArguments(path string, c *contract.Contract) []string {
 func next(run *engine.Run, dir string, alert engine.Alert) string {
 	command := func(verb string, args ...string) string { return Command(run, dir, verb, args...) }
 	n := run.Node(alert.Node)
-	isDecision := alert.Code == engine.ApprovalRequired || slices.ContainsFunc(run.Asking(), func(t *engine.Task) bool { return t.Node == n })
+	isDecision := alert.Code == engine.ApprovalRequired || slices.ContainsFunc(run.Asking(), func(t *engine.Task) bool {
+		return t.Node == n
+	})
 	switch {
 	case isDecision && len(run.Gates())+len(run.Asking()) > 1:
 		return command("approve", "--node", alert.Node)

@@ -121,10 +121,24 @@ type Alert struct {
 func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 	c := run.Contract
 	r := &Receipt{
-		Schema: "tau.dag_receipt.v1", Status: run.Status(), RunID: run.ID, RunDir: dir, DagID: c.ID,
-		Goal: c.Goal.Summary, ActiveGoalHash: c.Goal.Hash, ContractPath: c.Bound.Path, ContractSHA256: c.Bound.SHA256, Vars: c.Bound.Vars,
-		StartedAt: run.Started, UpdatedAt: run.Now, Usage: run.Usage(), NodeAttempts: map[string]int{},
-		FinalChecks: run.FinalChecks, Successor: run.Successor, Alerts: []Alert{}, Journal: head,
+		Schema:         "tau.dag_receipt.v1",
+		Status:         run.Status(),
+		RunID:          run.ID,
+		RunDir:         dir,
+		DagID:          c.ID,
+		Goal:           c.Goal.Summary,
+		ActiveGoalHash: c.Goal.Hash,
+		ContractPath:   c.Bound.Path,
+		ContractSHA256: c.Bound.SHA256,
+		Vars:           c.Bound.Vars,
+		StartedAt:      run.Started,
+		UpdatedAt:      run.Now,
+		Usage:          run.Usage(),
+		NodeAttempts:   map[string]int{},
+		FinalChecks:    run.FinalChecks,
+		Successor:      run.Successor,
+		Alerts:         []Alert{},
+		Journal:        head,
 	}
 	alerts := run.Alerts()
 	switch {
@@ -132,9 +146,11 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 	case alive:
 		r.Status = engine.Running
 	case r.Status != engine.Interrupted:
-		r.Status, alerts = engine.Interrupted, slices.Insert(alerts, 0, engine.RunnerGone)
+		r.Status = engine.Interrupted
+		alerts = slices.Insert(alerts, 0, engine.RunnerGone)
 	}
-	r.OK, r.Verdict = r.Status == engine.Pass, string(r.Status)
+	r.OK = r.Status == engine.Pass
+	r.Verdict = string(r.Status)
 	if len(alerts) > 0 && r.Status != engine.Running {
 		r.Verdict = strings.ToUpper(string(alerts[0].Code))
 	}
@@ -142,7 +158,8 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 		r.Alerts = append(r.Alerts, Alert{alert, next(run, dir, alert)})
 	}
 	if pin := run.Target; pin != nil {
-		if r.Target = (&Target{Path: pin.Path, Base: pin.Commit, Tip: run.Tip}); run.Tip != pin.Commit {
+		r.Target = (&Target{Path: pin.Path, Base: pin.Commit, Tip: run.Tip})
+		if run.Tip != pin.Commit {
 			r.Branch = pin.Branch
 		}
 	}
@@ -157,12 +174,19 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 
 func (r *Receipt) addNodes(run *engine.Run) {
 	for _, n := range run.Nodes {
-		node := Node{ID: n.ID, Status: run.NodeStatus(n), AttemptCount: n.Attempts(), Evidence: []engine.Evidence{}, Decision: n.Decision}
+		node := Node{
+			ID:           n.ID,
+			Status:       run.NodeStatus(n),
+			AttemptCount: n.Attempts(),
+			Evidence:     []engine.Evidence{},
+			Decision:     n.Decision,
+		}
 		if node.Status == engine.Running && r.Status == engine.Interrupted {
 			node.Status = engine.Interrupted
 		}
 		if result := n.Result; result != nil {
-			node.Summary, node.Evidence = result.Summary, append(node.Evidence, result.Evidence...)
+			node.Summary = result.Summary
+			node.Evidence = append(node.Evidence, result.Evidence...)
 			if result.Status == engine.Pass {
 				node.AcceptedOutput = result.Output
 			} else {
@@ -187,18 +211,20 @@ func (r *Receipt) addNodes(run *engine.Run) {
 		if n.IsGate() && node.Status == engine.Waiting {
 			node.Binding = run.Binding(n)
 		}
-		if r.Nodes = append(r.Nodes, node); n.Works() {
+		r.Nodes = append(r.Nodes, node)
+		if n.Works() {
 			r.NodeAttempts[n.ID] = node.AttemptCount
 		}
 	}
 }
 
 func (r *Receipt) addAttempts(run *engine.Run) {
-	unconfined, unpriced := map[*Node]bool{}, map[*Node]bool{}
+	unconfined := map[*Node]bool{}
+	unpriced := map[*Node]bool{}
 	for _, a := range run.History {
 		n := run.Node(a.Task.Node.ID)
 		if n == nil {
-			continue // an edit to a generic spec removed it
+			continue // An edit to a generic spec removed it.
 		}
 		node := &r.Nodes[n.Index]
 		if a.Usage != (engine.Usage{}) {
@@ -208,9 +234,12 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		if a.Result == nil {
 			continue
 		}
-		r.Mocked, r.Live, r.ProviderLive = r.Mocked || a.Result.Mocked, r.Live || !a.Result.Mocked, r.ProviderLive || a.Result.ProviderLive
+		r.Mocked = r.Mocked || a.Result.Mocked
+		r.Live = r.Live || !a.Result.Mocked
+		r.ProviderLive = r.ProviderLive || a.Result.ProviderLive
 		unconfined[node] = unconfined[node] || !a.Result.Confined
-		node.Confined, node.Isolation = !unconfined[node], a.Result.Isolation
+		node.Confined = !unconfined[node]
+		node.Isolation = a.Result.Isolation
 		if worker := a.Result.Worker; worker != "" && !slices.Contains(node.Workers, worker) {
 			node.Workers = append(node.Workers, worker)
 		}
@@ -219,16 +248,18 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 			r.GoalProposals = append(r.GoalProposals, Proposal{n.ID, a.Number, a.Result.ProposedGoal})
 		}
 		node.ReusedFrom = a.Result.ReusedFrom
-		if output, _ := a.Result.Output.(map[string]any); output["expansion_proposal"] != nil && a.Result.ReusedFrom == "" && !a.Result.Refused && !a.Void {
+		if output, _ := a.Result.Output.(map[string]any); output["expansion_proposal"] != nil && a.Result.ReusedFrom == "" && !a.Result.Refused &&
+			!a.Void {
 			r.Expansions = append(r.Expansions, Expansion{n.ID, a.Number, output["expansion_proposal"]})
 		}
 		if a.Result.Change == nil {
 			continue
 		}
 		change := *a.Result.Change
-		if node.Changes = append(node.Changes, &change); a.Commit() == "" {
+		node.Changes = append(node.Changes, &change)
+		if a.Commit() == "" {
 			change.Commit = ""
-		} else if change.Commit == run.Tip { // locked nodes need not land in the order in which they start
+		} else if change.Commit == run.Tip { // Locked nodes need not land in the order in which they start.
 			r.Target.Diffstat = *a.Result.Total
 		}
 	}
@@ -254,7 +285,8 @@ func (n *Node) addUsage(more engine.Usage, unpriced bool) {
 	}
 	n.Usage.InputTokens += more.InputTokens
 	n.Usage.OutputTokens += more.OutputTokens
-	if n.Usage.CostUSD = new(engine.RoundCost(n.Usage.Cost() + more.Cost())); unpriced {
+	n.Usage.CostUSD = new(engine.RoundCost(n.Usage.Cost() + more.Cost()))
+	if unpriced {
 		n.Usage.CostUSD = nil
 	}
 }

@@ -99,7 +99,9 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 	if n.Run != "" || n.Command != nil {
 		proves.add("the command of %s exited 0", n.ID+only)
 	}
-	if !n.Mutates && slices.ContainsFunc(n.Tasks(), func(t *engine.Task) bool { return t.Passed() && t.Accepted.Tip != run.Tip }) {
+	if !n.Mutates && slices.ContainsFunc(n.Tasks(), func(t *engine.Task) bool {
+		return t.Passed() && t.Accepted.Tip != run.Tip
+	}) {
 		doesNot.add("that the result and checks of %s hold on the final tip: a later commit was made", n.ID)
 	}
 	if len(n.Checks) == 0 && n.Run == "" && (n.Command == nil || n.Generic != nil) {
@@ -108,7 +110,9 @@ func scopeOfNode(run *engine.Run, n *engine.Node, node *Node, proves, doesNot *g
 	if node.ReusedFrom != "" {
 		doesNot.add("that %s would pass again: the result is that of "+node.ReusedFrom, n.ID)
 	}
-	if n.Traits.Governed && slices.ContainsFunc(n.Tasks(), func(t *engine.Task) bool { return t.Passed() && !guard.Shows(t.Accepted.Result, "applied:true") }) {
+	if n.Traits.Governed && slices.ContainsFunc(n.Tasks(), func(t *engine.Task) bool {
+		return t.Passed() && !guard.Shows(t.Accepted.Result, "applied:true")
+	}) {
 		doesNot.add("that %s changed anything: it was a dry run", n.ID)
 	}
 	if n.Traits.Research {
@@ -146,7 +150,10 @@ func scopeOfChecks(n *engine.Node, node *Node, only string, proves, doesNot *gro
 		}
 	}
 	if decision := node.Decision; decision != nil && decision.Approved {
-		proves.add("a decision to approve what its checks left open was recorded for %s", fmt.Sprintf("%s (by %s)", n.ID, cmp.Or(decision.By, "nobody named")))
+		proves.add(
+			"a decision to approve what its checks left open was recorded for %s",
+			fmt.Sprintf("%s (by %s)", n.ID, cmp.Or(decision.By, "nobody named")),
+		)
 	}
 	for _, ran := range node.Checks {
 		switch name := n.ID + "/" + ran.Name; {
@@ -162,7 +169,9 @@ func scopeOfChecks(n *engine.Node, node *Node, only string, proves, doesNot *gro
 		if check.HeldOut != "" {
 			name += " (held out)"
 		}
-		hasProof := !slices.ContainsFunc(n.Result.Questions, func(q engine.Question) bool { return q.Code != engine.ExpectationsChanged })
+		hasProof := !slices.ContainsFunc(n.Result.Questions, func(q engine.Question) bool {
+			return q.Code != engine.ExpectationsChanged
+		})
 		if check.FailsBefore && hasProof {
 			proves.add("the check %s failed without the change and passed with it", name)
 		} else {

@@ -36,7 +36,8 @@ func SigningKey(dir string) (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	path, publicPath := filepath.Join(dir, privateKeyName), filepath.Join(dir, PublicKeyName)
+	path := filepath.Join(dir, privateKeyName)
+	publicPath := filepath.Join(dir, PublicKeyName)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		_, key, _ := ed25519.GenerateKey(nil)

@@ -78,7 +78,10 @@ func (r *Receipt) addTests(run *engine.Run) {
 	}
 	r.Tests = TestsOf(changes)
 	if final := TestsOf(run.FinalChecks); final != nil && r.Tests != nil {
-		final.Total, final.StillPass, final.Gained, final.Counts[engine.Gained] = 0, 0, nil, 0
+		final.Total = 0
+		final.StillPass = 0
+		final.Gained = nil
+		final.Counts[engine.Gained] = 0
 		addTests(r.Tests, final)
 	}
 	r.dropRecounted(changes)
@@ -96,12 +99,14 @@ func (r *Receipt) dropRecounted(checks []engine.CheckRun) {
 			most[check.Command] = count{t.Total, t.StillPass + t.Counts[engine.Gained]}
 		}
 	}
-	total, passing := 0, 0
+	total := 0
+	passing := 0
 	for _, c := range most {
 		total += c.total
 		passing += c.passing
 	}
-	r.Tests.Total, r.Tests.StillPass = total, max(passing-r.Tests.Counts[engine.Gained], 0)
+	r.Tests.Total = total
+	r.Tests.StillPass = max(passing-r.Tests.Counts[engine.Gained], 0)
 }
 
 // Summarise says in one line what the tests show, such as "1 test now passes (TestCRLF); 214 still pass; 1 flaky (TestClock)".
@@ -180,7 +185,10 @@ func (r *Receipt) Proof() (lines []string) {
 	for _, n := range r.Nodes {
 		for i, change := range n.Changes {
 			if len(change.Restored) > 0 && (change.Commit != "" || i == len(n.Changes)-1) {
-				lines = append(lines, fmt.Sprintf("put back, as they are pinned, and so not in the change of %s: %s", n.ID, strings.Join(change.Restored, ", ")))
+				lines = append(
+					lines,
+					fmt.Sprintf("put back, as they are pinned, and so not in the change of %s: %s", n.ID, strings.Join(change.Restored, ", ")),
+				)
 			}
 		}
 	}
@@ -200,7 +208,10 @@ func (n Node) caveats() (lines []string) {
 	}
 	slices.Sort(putBack)
 	if len(putBack) > 0 {
-		lines = append(lines, fmt.Sprintf("changed by the set-up, and put back before the checks of %s: %s", n.ID, strings.Join(slices.Compact(putBack), ", ")))
+		lines = append(
+			lines,
+			fmt.Sprintf("changed by the set-up, and put back before the checks of %s: %s", n.ID, strings.Join(slices.Compact(putBack), ", ")),
+		)
 	}
 	for _, change := range n.Changes {
 		if change.Commit != "" && change.Unsigned != "" {

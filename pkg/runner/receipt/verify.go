@@ -37,7 +37,12 @@ func Verify(dir string, key ed25519.PublicKey) (*Receipt, *engine.Run, error) {
 	r, err := Read(dir)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return nil, nil, problem.New(problem.Blocked, Missing, Command(run, dir, "status"), "the run has no receipt: it is running, or was interrupted")
+		return nil, nil, problem.New(
+			problem.Blocked,
+			Missing,
+			Command(run, dir, "status"),
+			"the run has no receipt: it is running, or was interrupted",
+		)
 	case err != nil || !r.Intact():
 		return nil, nil, wrong("signature_invalid", "%s has been changed since it was signed", Name)
 	case r.PublicKey != base64.StdEncoding.EncodeToString(key):
@@ -113,7 +118,11 @@ func ChangedFile(dir string, files []File) *engine.Alert {
 			return &engine.Alert{Code: "evidence_changed", Message: fmt.Sprintf("%q is outside the run's folder", file.Path)}
 		}
 		if hash, err := digest.OfFile(filepath.Join(dir, file.Path)); err != nil || hash != file.SHA256 {
-			return &engine.Alert{Code: "evidence_changed", Node: file.Node, Message: file.Path + " is missing, or has been changed since the runner hashed it"}
+			return &engine.Alert{
+				Code:    "evidence_changed",
+				Node:    file.Node,
+				Message: file.Path + " is missing, or has been changed since the runner hashed it",
+			}
 		}
 	}
 	return nil
@@ -122,7 +131,8 @@ func ChangedFile(dir string, files []File) *engine.Alert {
 // Differs names the first fact in which two receipts differ, or returns "".
 // Sentences are left out, so that a later version may word them better.
 func (r *Receipt) Differs(replayed *Receipt) string {
-	ours, theirs := r.facts(), replayed.facts()
+	ours := r.facts()
+	theirs := replayed.facts()
 	for _, field := range slices.Sorted(maps.Keys(theirs)) {
 		if !reflect.DeepEqual(ours[field], theirs[field]) {
 			return field
@@ -132,18 +142,37 @@ func (r *Receipt) Differs(replayed *Receipt) string {
 }
 
 func (r *Receipt) facts() map[string]any {
-	nodes, alerts := slices.Clone(r.Nodes), slices.Clone(r.Alerts)
+	nodes := slices.Clone(r.Nodes)
+	alerts := slices.Clone(r.Alerts)
 	for i := range nodes {
 		nodes[i].Summary = ""
 	}
 	for i := range alerts {
-		alerts[i].Message, alerts[i].Next = "", ""
+		alerts[i].Message = ""
+		alerts[i].Next = ""
 	}
 	return contract.Fields(map[string]any{
-		"ok": r.OK, "status": r.Status, "verdict": r.Verdict, "run_id": r.RunID, "dag_id": r.DagID, "journal": r.Journal,
-		"active_goal_hash": r.ActiveGoalHash, "contract_sha256": r.ContractSHA256, "branch": r.Branch, "target": r.Target,
-		"mocked": r.Mocked, "live": r.Live, "provider_live": r.ProviderLive, "usage": r.Usage, "node_attempts": r.NodeAttempts,
-		"plugins": r.Plugins, "nodes": nodes, "alerts": alerts, "final_checks": r.FinalChecks, "goal_proposals": r.GoalProposals, "successor": r.Successor,
-		"tests": r.Tests,
+		"ok":               r.OK,
+		"status":           r.Status,
+		"verdict":          r.Verdict,
+		"run_id":           r.RunID,
+		"dag_id":           r.DagID,
+		"journal":          r.Journal,
+		"active_goal_hash": r.ActiveGoalHash,
+		"contract_sha256":  r.ContractSHA256,
+		"branch":           r.Branch,
+		"target":           r.Target,
+		"mocked":           r.Mocked,
+		"live":             r.Live,
+		"provider_live":    r.ProviderLive,
+		"usage":            r.Usage,
+		"node_attempts":    r.NodeAttempts,
+		"plugins":          r.Plugins,
+		"nodes":            nodes,
+		"alerts":           alerts,
+		"final_checks":     r.FinalChecks,
+		"goal_proposals":   r.GoalProposals,
+		"successor":        r.Successor,
+		"tests":            r.Tests,
 	})
 }

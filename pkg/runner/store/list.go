@@ -93,7 +93,7 @@ func (s Store) Find(ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if len(runs) == 0 { // the runs of a batch differ only in their last part
+	if len(runs) == 0 { // The runs of a batch differ only in their last part.
 		runs, _ = s.List("")
 		runs = slices.DeleteFunc(runs, func(run Entry) bool { return !strings.HasSuffix(run.Name, "-"+ref) })
 	}

@@ -56,10 +56,13 @@ func (w *Workspace) KeepBuild(command string) {
 		return
 	}
 	b := build{Command: digest.Of([]byte(command))}
-	if len(snap.builds) >= mostBuilds || slices.ContainsFunc(snap.builds, func(other build) bool { return other.Command == b.Command }) {
+	if len(snap.builds) >= mostBuilds || slices.ContainsFunc(snap.builds, func(other build) bool {
+		return other.Command == b.Command
+	}) {
 		return
 	}
-	kept, isEmpty := filepath.Join(w.dir, "build"), true
+	kept := filepath.Join(w.dir, "build")
+	isEmpty := true
 	move := func(from, name string) bool {
 		info, err := os.Lstat(from)
 		if err != nil || !info.IsDir() || confine.Real(from) != filepath.Join(confine.Real(w.dir), from[len(w.dir):]) || durable.IsEmptyFolder(from) {

@@ -48,7 +48,9 @@ func (w *Workspace) notePrepared(ctx context.Context, leftFiles bool) (err error
 }
 
 func (w *Workspace) hasSubmodules() bool {
-	return w.snapshot.HasSubmodules || slices.ContainsFunc(w.sinceSnapshot, func(e git.Entry) bool { return e.NewMode == git.Submodule })
+	return w.snapshot.HasSubmodules || slices.ContainsFunc(w.sinceSnapshot, func(e git.Entry) bool {
+		return e.NewMode == git.Submodule
+	})
 }
 
 func (w *Workspace) gitLinks(ctx context.Context) (paths []string, err error) {
@@ -105,7 +107,19 @@ func (t *Target) Reachable(ctx context.Context) error {
 	if t.Repo == nil || t.Repo.Has(ctx, t.Origin) {
 		return nil
 	}
-	return cmp.Or(ctx.Err(), error(problem.New(problem.Broken, "target_unavailable", "put it back", "the repository %s, or its commit %.12s, is gone", t.Repo.Path, t.Origin)))
+	return cmp.Or(
+		ctx.Err(),
+		error(
+			problem.New(
+				problem.Broken,
+				"target_unavailable",
+				"put it back",
+				"the repository %s, or its commit %.12s, is gone",
+				t.Repo.Path,
+				t.Origin,
+			),
+		),
+	)
 }
 
 // Measure computes the change from the files, within a time limit. What the set-up left is no part of it. It returns nil if nothing has changed.
@@ -203,7 +217,13 @@ func (w *Workspace) State() State { return State{w.dir, w.Tree, w.commit, w.prep
 func (s *Source) Reopen(state State) *Workspace {
 	index := filepath.Join(state.Dir, indexName)
 	_ = os.Remove(index + ".lock") // The git that held it has been ended.
-	w := &Workspace{source: s, dir: state.Dir, commit: state.Commit, prepared: state.Prepared, worktree: s.Repo.Attach(state.Tree, index, state.Commit)}
+	w := &Workspace{
+		source:   s,
+		dir:      state.Dir,
+		commit:   state.Commit,
+		prepared: state.Prepared,
+		worktree: s.Repo.Attach(state.Tree, index, state.Commit),
+	}
 	w.Tree = state.Tree
 	w.staged = true
 	return w
@@ -227,7 +247,8 @@ func (s *Source) StaysInside(ctx context.Context, change *Change) (err error) {
 
 // Split divides a change into the entries that may stay and those that must be put back.
 func (c *Change) Split(isPinned func(git.Entry) bool) (kept, restored []git.Entry) {
-	files, folders := map[string]bool{}, map[string]bool{}
+	files := map[string]bool{}
+	folders := map[string]bool{}
 	for _, e := range c.Entries {
 		if !isPinned(e) {
 			kept = append(kept, e)

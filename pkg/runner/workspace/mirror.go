@@ -20,7 +20,9 @@ type node struct {
 }
 
 func (n *node) note(stat *unix.Stat_t) {
-	n.Inode, n.Changed, n.IsFolder = stat.Ino, stat.Ctim.Nano(), stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	n.Inode = stat.Ino
+	n.Changed = stat.Ctim.Nano()
+	n.IsFolder = stat.Mode&unix.S_IFMT == unix.S_IFDIR
 }
 
 // matches is never true where the file system counts whole seconds, within which a change could hide.
@@ -139,7 +141,8 @@ func removeStrangers(path string, n *node) error {
 func (n *node) expect(parts []string) {
 	i := slices.IndexFunc(n.Children, func(child *node) bool { return child.Name == parts[0] })
 	if i < 0 {
-		i, n.Children = len(n.Children), append(n.Children, &node{Name: parts[0]})
+		i = len(n.Children)
+		n.Children = append(n.Children, &node{Name: parts[0]})
 	}
 	if len(parts) == 1 {
 		n.Children[i] = &node{Name: parts[0]}

@@ -49,7 +49,10 @@ func (w *Workspace) linkPathDependencies() {
 	for _, dependency := range w.snapshot.PathDependencies {
 		if rest, isSibling := strings.CutPrefix(dependency, filepath.Dir(w.Checkout)+"/"); isSibling {
 			name, _, _ := strings.Cut(rest, "/")
-			_ = os.Symlink(filepath.Join(filepath.Dir(w.Checkout), name), filepath.Join(filepath.Dir(w.Tree), name)) // An earlier use may have made it.
+			_ = os.Symlink(
+				filepath.Join(filepath.Dir(w.Checkout), name),
+				filepath.Join(filepath.Dir(w.Tree), name),
+			) // An earlier use may have made it.
 		}
 	}
 }
@@ -61,7 +64,9 @@ func (w *Workspace) Readable() []string {
 	}
 	s := w.source
 	readable := slices.Concat(w.snapshot.PathDependencies, s.Git.Files, s.Repo.Alternates(), []string{s.Objects})
-	readable = slices.DeleteFunc(readable, func(name string) bool { return confine.Within(w.Checkout, name) && name != s.Objects })
+	readable = slices.DeleteFunc(readable, func(name string) bool {
+		return confine.Within(w.Checkout, name) && name != s.Objects
+	})
 	// A virtual environment in the checkout holds dependencies. A set-up makes its own.
 	for _, bin := range filepath.SplitList(environ.Get(s.Environment(w.Purpose), "PATH")) {
 		if dir := confine.Real(filepath.Dir(bin)); s.Setup == "" && dir != w.Checkout && confine.Within(w.Checkout, dir) && isEnvironment(dir) {

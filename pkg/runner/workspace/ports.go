@@ -46,7 +46,8 @@ func (b portBook) ports() (ports []int) {
 // add only loses time if it fails: the port is then found again.
 func (b portBook) add(port int) {
 	if os.MkdirAll(string(b), 0o700) == nil {
-		name, now := filepath.Join(string(b), strconv.Itoa(port)), time.Now()
+		name := filepath.Join(string(b), strconv.Itoa(port))
+		now := time.Now()
 		_ = os.WriteFile(name, nil, 0o600)
 		_ = os.Chtimes(name, now, now)
 	}
@@ -70,8 +71,10 @@ func (w *Workspace) RunCheck(ctx context.Context, c Command) (Ending, error) {
 		return w.run(ctx, c)
 	}
 	watch := &portWatch{
-		fixed: portBook(filepath.Join(s.Cache, "ports", "fixed")), recent: portBook(filepath.Join(s.Cache, "ports", "recent")),
-		mark: "TAU_CHECK_TAG=" + rand.Text(), isOwn: map[uint32]bool{},
+		fixed:  portBook(filepath.Join(s.Cache, "ports", "fixed")),
+		recent: portBook(filepath.Join(s.Cache, "ports", "recent")),
+		mark:   "TAU_CHECK_TAG=" + rand.Text(),
+		isOwn:  map[uint32]bool{},
 	}
 	if s.takesTurns || len(watch.fixed.ports()) > 0 {
 		turn := flock.New(filepath.Join(s.Cache, "ports.lock"))
@@ -99,7 +102,8 @@ func (p *portWatch) known() []int { return append(p.fixed.ports(), p.recent.port
 
 func (p *portWatch) awaitFreePorts(ctx context.Context, patience time.Duration) error {
 	for giveUp := time.Now().Add(patience); ; {
-		known, sockets := p.known(), listeners.List()
+		known := p.known()
+		sockets := listeners.List()
 		i := slices.IndexFunc(sockets, func(socket listeners.Socket) bool { return slices.Contains(known, socket.Port) })
 		if i < 0 {
 			return nil
@@ -121,7 +125,8 @@ func (p *portWatch) start() (stop func()) {
 		p.isOwn[socket.Inode] = false
 		p.foreign = append(p.foreign, socket.Port)
 	}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
+	stopping := make(chan struct{})
+	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for tick := time.Tick(portPoll); ; {

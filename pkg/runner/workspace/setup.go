@@ -39,9 +39,11 @@ var manifestFile = regexp.MustCompile(`(^|/)(` + strings.Join([]string{
 func isManifest(name string) bool { return manifestFile.MatchString(name) }
 
 var (
-	onlyFlags       = `( -\S+)*$`
-	nodeInstall     = regexp.MustCompile(`^(npm (ci|install|i)|pnpm (install|i)|yarn( install)?)` + onlyFlags)
-	otherInstall    = regexp.MustCompile(`^(go mod download|cargo fetch|bundle install|git submodule update|uv venv( \S+)?|python[\d.]* -m venv( -\S+)* \S+)` + onlyFlags)
+	onlyFlags    = `( -\S+)*$`
+	nodeInstall  = regexp.MustCompile(`^(npm (ci|install|i)|pnpm (install|i)|yarn( install)?)` + onlyFlags)
+	otherInstall = regexp.MustCompile(
+		`^(go mod download|cargo fetch|bundle install|git submodule update|uv venv( \S+)?|python[\d.]* -m venv( -\S+)* \S+)` + onlyFlags,
+	)
 	projectInstall  = regexp.MustCompile(`^(uv sync|poetry install)( |$)`)
 	pipInstall      = regexp.MustCompile(`^(pip3?|python[\d.]* -m pip|uv pip) install( |$)`)
 	ownNodeBuild    = regexp.MustCompile(`"((pre|post)?(install|prepare)|prepublish)"\s*:|"file:`)
@@ -138,7 +140,14 @@ func (w *Workspace) needsSetup() bool {
 func (w *Workspace) setUp(ctx context.Context, log *logs.File, withoutInputs bool) (err error) {
 	s := w.source
 	ending, err := w.withRegistrySettings(func() (Ending, error) {
-		return w.run(ctx, Command{Script: s.Setup, In: w, IsSetup: true, WithoutInputs: withoutInputs, Timeout: s.SetupTimeout, Log: log})
+		return w.run(ctx, Command{
+			Script:        s.Setup,
+			In:            w,
+			IsSetup:       true,
+			WithoutInputs: withoutInputs,
+			Timeout:       s.SetupTimeout,
+			Log:           log,
+		})
 	})
 	if err != nil {
 		return err
@@ -149,8 +158,12 @@ func (w *Workspace) setUp(ctx context.Context, log *logs.File, withoutInputs boo
 		return refusal
 	}
 	if link := w.linkToCheckout(); link != "" {
-		return &guard.Refusal{Code: SetupFailed, Final: true, Message: "target.setup linked " + link +
-			" to your own checkout, whose files would answer for the commit: install there instead, or have target.include copy it"}
+		return &guard.Refusal{
+			Code:  SetupFailed,
+			Final: true,
+			Message: "target.setup linked " + link +
+				" to your own checkout, whose files would answer for the commit: install there instead, or have target.include copy it",
+		}
 	}
 	w.PutBack, err = w.worktree.PutBack(ctx)
 	return w.blame(ctx, err, SetupFailed, "git cannot read what target.setup left")

@@ -39,8 +39,10 @@ type slot struct {
 
 func (w *Workspace) takeSlot(ctx context.Context) error {
 	s := &slot{dir: filepath.Join(w.dir, "slot"), snapshot: w.snapshot}
-	repo, snap := w.source.Repo, w.snapshot
-	w.Tree, w.Checkout = filepath.Join(s.dir, treeName), w.source.Checkout
+	repo := w.source.Repo
+	snap := w.snapshot
+	w.Tree = filepath.Join(s.dir, treeName)
+	w.Checkout = w.source.Checkout
 	if w.Isolation == confine.Namespaces {
 		w.Lower = snap.layers()
 	} else {

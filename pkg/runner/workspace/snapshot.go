@@ -121,7 +121,16 @@ func (s *Source) snapshotKey(ctx context.Context, purpose Purpose, setUp bool) (
 		if own, withoutInputs, err = s.OwnTerms(ctx, reach, s.Origin); err != nil {
 			return "", false, err
 		}
-		terms = append(terms, s.Setup, s.SetupInputs, s.Terms, own, slices.Sorted(slices.Values(reach.Env)), reach.Programs(), s.Machine().SetupSettings)
+		terms = append(
+			terms,
+			s.Setup,
+			s.SetupInputs,
+			s.Terms,
+			own,
+			slices.Sorted(slices.Values(reach.Env)),
+			reach.Programs(),
+			s.Machine().SetupSettings,
+		)
 	}
 	return digest.Of(fmt.Appendf(nil, "%#v", terms))[:20], withoutInputs, nil
 }
@@ -207,7 +216,15 @@ func (s *Source) makeSnapshot(ctx context.Context, dir string, purpose Purpose, 
 		return nil, err
 	}
 	defer w.Close()
-	snap := &snapshot{dir: dir, facts: facts{Commit: s.Origin, Isolation: w.Isolation, Made: time.Now(), Boot: bootID()}}
+	snap := &snapshot{
+		dir: dir,
+		facts: facts{
+			Commit:    s.Origin,
+			Isolation: w.Isolation,
+			Made:      time.Now(),
+			Boot:      bootID(),
+		},
+	}
 	if err := w.checkOutOrigin(ctx, snap); err != nil {
 		return nil, err
 	}
@@ -242,7 +259,8 @@ func (s *Source) makeSnapshot(ctx context.Context, dir string, purpose Purpose, 
 
 func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err error) {
 	s := w.source
-	w.Tree, w.Checkout = filepath.Join(w.dir, treeName), s.Checkout
+	w.Tree = filepath.Join(w.dir, treeName)
+	w.Checkout = s.Checkout
 	if w.worktree, err = s.Repo.Checkout(ctx, w.Tree, filepath.Join(w.dir, indexName), s.Origin); err != nil {
 		return err
 	}
@@ -302,7 +320,9 @@ func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInpu
 		return w.dropSetupOutput(ctx)
 	}
 	left, err := w.worktree.Untracked(ctx)
-	snap.IsSetUp, snap.LeftFiles, snap.PutBack = true, len(left) > 0, w.PutBack
+	snap.IsSetUp = true
+	snap.LeftFiles = len(left) > 0
+	snap.PutBack = w.PutBack
 	return err
 }
 

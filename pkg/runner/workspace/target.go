@@ -51,8 +51,14 @@ type Target struct {
 func OpenTarget(ctx context.Context, repo *git.Repo, spec contract.Target, origin, cache, temp string) (t *Target, err error) {
 	temp = confine.Real(temp)
 	t = &Target{
-		Repo: repo, Origin: origin, Setup: string(spec.Setup), SetupInputs: spec.SetupInputs, Cache: cache,
-		Checkout: confine.Real(cmp.Or(repo.Top, repo.Dir)), Borrowed: filepath.Join(temp, "borrowed"), Objects: filepath.Join(temp, "objects"),
+		Repo:        repo,
+		Origin:      origin,
+		Setup:       string(spec.Setup),
+		SetupInputs: spec.SetupInputs,
+		Cache:       cache,
+		Checkout:    confine.Real(cmp.Or(repo.Top, repo.Dir)),
+		Borrowed:    filepath.Join(temp, "borrowed"),
+		Objects:     filepath.Join(temp, "objects"),
 	}
 	if err := repo.Quarantine(t.Objects, t.Borrowed); err != nil {
 		return nil, err

@@ -151,8 +151,17 @@ func (s *Source) newWorkspace(purpose Purpose, commit string) (*Workspace, error
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{Purpose: purpose, Isolation: s.Isolation(purpose), Work: s.InPlace, source: s, dir: dir, commit: commit, prepared: commit}
-	w.Scratch, w.Layers = filepath.Join(dir, "tmp"), filepath.Join(dir, layersName)
+	w := &Workspace{
+		Purpose:   purpose,
+		Isolation: s.Isolation(purpose),
+		Work:      s.InPlace,
+		source:    s,
+		dir:       dir,
+		commit:    commit,
+		prepared:  commit,
+	}
+	w.Scratch = filepath.Join(dir, "tmp")
+	w.Layers = filepath.Join(dir, layersName)
 	w.Home = filepath.Join(w.Layers, confine.HomeLayer)
 	if w.Isolation == confine.Landlock {
 		if w.Temp, err = s.Temp(); err != nil {

@@ -49,7 +49,11 @@ func (c Call) MarshalJSON() ([]byte, error) {
 	if !strings.HasPrefix(c.Arguments, "{") || !json.Valid([]byte(c.Arguments)) {
 		c.Arguments = "{}"
 	}
-	return json.Marshal(map[string]any{"id": c.ID, "type": "function", "function": map[string]string{"name": c.Name, "arguments": c.Arguments}})
+	return json.Marshal(map[string]any{
+		"id":       c.ID,
+		"type":     "function",
+		"function": map[string]string{"name": c.Name, "arguments": c.Arguments},
+	})
 }
 
 // Tool is something that the model may call.

@@ -152,15 +152,24 @@ func TestOldRoundsGoWholeWhenTheContextIsFull(t *testing.T) {
 		c, requests := serve(t, server[0], append(server[1:], says("ok"))...)
 		talk := &Conversation{}
 		for _, id := range []string{"old", "middle", "new"} {
-			talk.Rounds = append(talk.Rounds, []Message{{Role: "assistant", Calls: []Call{{id, "read", "{}"}}}, {Role: "tool", CallID: id, Content: strings.Repeat("x", 4000)}})
+			talk.Rounds = append(
+				talk.Rounds,
+				[]Message{{Role: "assistant", Calls: []Call{{id, "read", "{}"}}}, {Role: "tool", CallID: id, Content: strings.Repeat("x", 4000)}},
+			)
 		}
 		got := ask(t, c, talk)
-		if last := (*requests)[len(*requests)-1]; got != "|ok|[]" || strings.Contains(last, `"old"`) || strings.Count(last, `"middle"`) != 2 || !strings.Contains(last, "task") {
+		if last := (*requests)[len(*requests)-1]; got != "|ok|[]" || strings.Contains(last, `"old"`) || strings.Count(last, `"middle"`) != 2 ||
+			!strings.Contains(last, "task") {
 			t.Errorf("%s: got %s after %s", name, got, strings.ReplaceAll(last, "xxxx", ""))
 		}
 	}
 	c, requests := serve(t, `{"id": "m", "max_model_len": 1000}`, says("ok"))
-	if got := ask(t, c, &Conversation{Opening: []Message{{Content: strings.Repeat("x", 9000)}}}); !strings.HasPrefix(got, Overflow) || len(*requests) > 0 {
+	if got := ask(
+		t,
+		c,
+		&Conversation{Opening: []Message{{Content: strings.Repeat("x", 9000)}}},
+	); !strings.HasPrefix(got, Overflow) ||
+		len(*requests) > 0 {
 		t.Errorf("a task that does not fit was sent: %s", got)
 	}
 }
@@ -168,11 +177,18 @@ func TestOldRoundsGoWholeWhenTheContextIsFull(t *testing.T) {
 // Whatever a server streams, a reply can be sent back to it, and calls found in prose are of real tools.
 func FuzzReply(f *testing.F) {
 	f.Add(says("<think>hm</think>```json\n{}\n```"), `<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call>`)
-	f.Add(stream("tool_calls", calls(`"index": 0, "id": "a", "function": {"name": "read_file", "arguments": "{"}`, `"index": 0, "function": {"arguments": "}"}`)...),
-		"<function=read_file><parameter=path>a</parameter></function>")
+	f.Add(
+		stream(
+			"tool_calls",
+			calls(`"index": 0, "id": "a", "function": {"name": "read_file", "arguments": "{"}`, `"index": 0, "function": {"arguments": "}"}`)...),
+		"<function=read_file><parameter=path>a</parameter></function>",
+	)
 	f.Fuzz(func(t *testing.T, streamed, prose string) {
 		c, arrived := New(Server{}, nil), &turn{byIndex: map[int]*partialCall{}}
-		if c.read(&http.Response{Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(strings.NewReader(streamed))}, arrived) == nil {
+		if c.read(
+			&http.Response{Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(strings.NewReader(streamed))},
+			arrived,
+		) == nil {
 			if _, err := json.Marshal(c.reply(arrived, tools).Calls); err != nil {
 				t.Fatal(err)
 			}

@@ -47,7 +47,12 @@ func (c *Client) encode(talk *Conversation) []byte {
 	if talk.dropped {
 		messages[len(talk.Opening)-1].Content += droppedNote
 	}
-	request := map[string]any{"model": c.Model, "messages": messages, "stream": true, "stream_options": map[string]bool{"include_usage": true}}
+	request := map[string]any{
+		"model":          c.Model,
+		"messages":       messages,
+		"stream":         true,
+		"stream_options": map[string]bool{"include_usage": true},
+	}
 	if c.newLimitName {
 		request["max_completion_tokens"] = c.replyTokens()
 	} else {
@@ -62,7 +67,10 @@ func (c *Client) encode(talk *Conversation) []byte {
 		request["tools"] = tools
 	}
 	if talk.Schema != nil {
-		request["response_format"] = map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "answer", "schema": talk.Schema}}
+		request["response_format"] = map[string]any{
+			"type":        "json_schema",
+			"json_schema": map[string]any{"name": "answer", "schema": talk.Schema},
+		}
 	}
 	var body strings.Builder
 	encoder := json.NewEncoder(&body)
@@ -79,10 +87,15 @@ func (c *Client) fit(talk *Conversation) ([]byte, error) {
 			return body, nil
 		}
 		if len(talk.Rounds) == 0 {
-			return nil, executor.Errorf(Overflow, "the prompt of %d bytes does not fit a context of %d tokens: shorten it, or raise context_tokens with the server's",
-				len(body), c.ContextTokens)
+			return nil, executor.Errorf(
+				Overflow,
+				"the prompt of %d bytes does not fit a context of %d tokens: shorten it, or raise context_tokens with the server's",
+				len(body),
+				c.ContextTokens,
+			)
 		}
-		talk.Rounds, talk.dropped = talk.Rounds[1:], true
+		talk.Rounds = talk.Rounds[1:]
+		talk.dropped = true
 	}
 }
 
@@ -123,7 +136,9 @@ func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
 // count adds a turn to the usage. One that the server did not count is estimated, so that budgets still hold.
 func (c *Client) count(t *turn, sent int) {
 	if t.input == 0 {
-		t.input, t.output, c.Stats.Estimated = int64(float64(sent)/c.bytesPerToken), int64(float64(t.bytes)/c.bytesPerToken), true
+		t.input = int64(float64(sent) / c.bytesPerToken)
+		t.output = int64(float64(t.bytes) / c.bytesPerToken)
+		c.Stats.Estimated = true
 	} else {
 		c.bytesPerToken = min(max(float64(sent)/float64(t.input), 1), c.bytesPerToken)
 	}
@@ -143,10 +158,12 @@ func (c *Client) reply(t *turn, tools []Tool) Reply {
 	}
 	// A server's reasoning parser can take a whole answer for reasoning.
 	if t.content.Len() == 0 && len(r.Calls) == 0 && !r.Cut {
-		r.Content, r.Reasoning = strings.TrimSpace(r.Reasoning), ""
+		r.Content = strings.TrimSpace(r.Reasoning)
+		r.Reasoning = ""
 	}
 	if len(r.Calls) == 0 && !r.Cut {
-		if r.Calls = recoverCalls(r.Content, tools); r.Calls != nil {
+		r.Calls = recoverCalls(r.Content, tools)
+		if r.Calls != nil {
 			r.Content = ""
 		}
 	}

@@ -32,10 +32,12 @@ const (
 )
 
 var (
-	overflowWords = regexp.MustCompile(`(?i)maximum context length|exceeds the available context|context_length_exceeded|exceed_context_size|prompt is too long|context window`)
-	windowSize    = regexp.MustCompile(`"n_ctx":\s*(\d+)|maximum context length is (\d+)`)
-	noToolsWords  = regexp.MustCompile(`(?i)does not support tools|enable-auto-tool-choice|--jinja`)
-	errSilent     = errors.New("silent")
+	overflowWords = regexp.MustCompile(
+		`(?i)maximum context length|exceeds the available context|context_length_exceeded|exceed_context_size|prompt is too long|context window`,
+	)
+	windowSize   = regexp.MustCompile(`"n_ctx":\s*(\d+)|maximum context length is (\d+)`)
+	noToolsWords = regexp.MustCompile(`(?i)does not support tools|enable-auto-tool-choice|--jinja`)
+	errSilent    = errors.New("silent")
 )
 
 // A redirect would turn a POST into a GET, or carry a prompt to another host.
@@ -118,14 +120,19 @@ func (c *Client) send(ctx context.Context, path string, body []byte, read func(*
 	response, err := client.Do(request)
 	if err == nil {
 		defer response.Body.Close()
-		if response.Body = (liveBody{response.Body, func() { silence.Reset(patience) }}); response.StatusCode == http.StatusOK {
+		response.Body = (liveBody{response.Body, func() { silence.Reset(patience) }})
+		if response.StatusCode == http.StatusOK {
 			err = read(response)
 		} else {
 			text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 			err = c.refusal(response.StatusCode, text, retryAfter(response.Header))
 		}
 	} else {
-		err = &passing{executor.Errorf(Unreachable, "cannot reach %s (%v): start the server, or set base_url", c.shownURL(), errors.Unwrap(err)), downRetries, 0}
+		err = &passing{
+			executor.Errorf(Unreachable, "cannot reach %s (%v): start the server, or set base_url", c.shownURL(), errors.Unwrap(err)),
+			downRetries,
+			0,
+		}
 	}
 	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
 		return executor.Errorf("model_timeout", "%s was silent for %s: raise request_timeout_seconds", c.shownURL(), patience)

@@ -27,7 +27,8 @@ func splitThinking(content string) (reasoning, answer string) {
 	if opened {
 		reasoning, answer, _ = strings.Cut(rest, "</think>")
 	} else if at := thinkEnd.FindStringIndex(rest); at != nil {
-		reasoning, answer = rest[:at[0]], rest[at[1]:]
+		reasoning = rest[:at[0]]
+		answer = rest[at[1]:]
 	} else {
 		answer = rest
 	}
@@ -41,7 +42,11 @@ func Unfence(answer string) string { return fence.ReplaceAllString(answer, "$1")
 func recoverCalls(content string, tools []Tool) (calls []Call) {
 	// A call that is quoted, or that the model goes on to talk about, is no call.
 	content = Unfence(content)
-	if first := strings.Index(content, "tool_call>"); !endsInCall.MatchString(content) || strings.Count(content[:max(first, strings.Index(content, "function="), 0)], "```")%2 == 1 {
+	if first := strings.Index(
+		content,
+		"tool_call>",
+	); !endsInCall.MatchString(content) ||
+		strings.Count(content[:max(first, strings.Index(content, "function="), 0)], "```")%2 == 1 {
 		return nil
 	}
 	offered := func(name string) int { return slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name }) }
@@ -61,7 +66,7 @@ func recoverCalls(content string, tools []Tool) (calls []Call) {
 		}
 		if json.Unmarshal([]byte(candidate), &call) == nil && offered(call.Name) >= 0 {
 			arguments := cmp.Or(string(call.Arguments), string(call.Parameters), "{}")
-			_ = json.Unmarshal([]byte(arguments), &arguments) // it may be a string of JSON
+			_ = json.Unmarshal([]byte(arguments), &arguments) // It may be a string of JSON.
 			calls = append(calls, Call{Name: call.Name, Arguments: arguments})
 		}
 	}
@@ -75,9 +80,11 @@ func taggedArguments(body string, tool Tool) string {
 	// A value runs to the next tag, so that one whose end tag is missing is not lost.
 	values := parameterTag.Split(body, -1)[1:]
 	for i, match := range parameterTag.FindAllStringSubmatch(body, len(values)) {
-		name, value := match[1], parameterEnd.ReplaceAllString(values[i], "")
+		name := match[1]
+		value := parameterEnd.ReplaceAllString(values[i], "")
 		property, _ := properties[name].(document.Schema)
-		if arguments[name] = value; property["type"] != "string" && json.Valid([]byte(value)) {
+		arguments[name] = value
+		if property["type"] != "string" && json.Valid([]byte(value)) {
 			arguments[name] = json.RawMessage(value)
 		}
 	}

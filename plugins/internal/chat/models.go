@@ -51,7 +51,7 @@ func (c *Client) list(ctx context.Context) ([]listedModel, error) {
 func (c *Client) Connect(ctx context.Context) error {
 	models, err := c.list(ctx)
 	if failure, _ := errors.AsType[*executor.Error](err); err != nil && (c.Model == "" || failure == nil || failure.Code == Unreachable) {
-		return err // a named model may be served by a gateway that lists nothing
+		return err // A named model may be served by a gateway that lists nothing.
 	}
 	var names []string
 	for _, m := range models {
@@ -74,7 +74,8 @@ func (c *Client) Connect(ctx context.Context) error {
 			c.ContextTokens = cmp.Or(c.ContextTokens, m.MaxModelLen, m.ContextLength, m.Meta.Context)
 		}
 	}
-	c.ContextTokens, c.Stats.Model = cmp.Or(c.ContextTokens, defaultContext), c.Model
+	c.ContextTokens = cmp.Or(c.ContextTokens, defaultContext)
+	c.Stats.Model = c.Model
 	return nil
 }
 

@@ -64,11 +64,13 @@ func (c *Client) read(response *http.Response, t *turn) error {
 		whole, _ := io.ReadAll(body)
 		return c.take(whole, t)
 	}
-	lines, lastSign := bufio.NewScanner(body), time.Now()
+	lines := bufio.NewScanner(body)
+	lastSign := time.Now()
 	lines.Buffer(nil, maxReplyBytes)
 	for lines.Scan() {
 		name, data, _ := bytes.Cut(lines.Bytes(), []byte(":"))
-		switch data = bytes.TrimSpace(data); {
+		data = bytes.TrimSpace(data)
+		switch {
 		case string(name) == "error":
 			return c.refusal(http.StatusInternalServerError, data, 0)
 		case string(name) != "data" || len(data) == 0:
@@ -104,7 +106,8 @@ func (c *Client) take(data []byte, t *turn) error {
 		return c.refusal(http.StatusInternalServerError, data, 0)
 	}
 	if event.Usage != nil {
-		t.input, t.output = event.Usage.Input, event.Usage.Output
+		t.input = event.Usage.Input
+		t.output = event.Usage.Output
 	}
 	for _, choice := range event.Choices[:min(len(event.Choices), 1)] {
 		t.finish = cmp.Or(choice.FinishReason, t.finish)
@@ -121,16 +124,19 @@ func (t *turn) add(d *delta) {
 	for _, piece := range d.Calls {
 		// Ollama has left the index out, and has sent 0 for every call, so a new id or a second name also starts a call.
 		index := *cmp.Or(piece.Index, new(0))
-		call, name := t.byIndex[index], piece.Function.Name
+		call := t.byIndex[index]
+		name := piece.Function.Name
 		if call == nil || piece.ID != "" && call.id != "" && piece.ID != call.id ||
 			piece.ID == "" && name != "" && call.name != "" && json.Valid([]byte(call.arguments.String())) {
 			call = &partialCall{}
-			t.calls, t.byIndex[index] = append(t.calls, call), call
+			t.calls = append(t.calls, call)
+			t.byIndex[index] = call
 		}
-		call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, name)
+		call.id = cmp.Or(call.id, piece.ID)
+		call.name = cmp.Or(call.name, name)
 		var fragment string
 		if json.Unmarshal(piece.Function.Arguments, &fragment) != nil {
-			fragment = string(piece.Function.Arguments) // an object
+			fragment = string(piece.Function.Arguments) // It is an object.
 		}
 		call.arguments.WriteString(fragment)
 		t.bytes += len(fragment)

@@ -19,7 +19,9 @@ type answer struct {
 
 // essence is the same however a text is cased, spaced or punctuated.
 func essence(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(".,;:!?？。*_`\"'", r) }), " ")
+	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune(".,;:!?？。*_`\"'", r)
+	}), " ")
 }
 
 func essenceDigest(text string) string { return digest.Of([]byte(essence(text))) }
@@ -40,7 +42,8 @@ func (s *Session) wasAsked(question string) bool {
 // pose notes the questions, and what is in the answer file already, which cannot be an answer to them.
 func (s *Session) pose(r *round, questions []string) {
 	encoded, _ := json.Marshal(questions)
-	r.Questions, r.QuestionsSHA256 = questions, digest.Of(encoded)
+	r.Questions = questions
+	r.QuestionsSHA256 = digest.Of(encoded)
 	if there, _, err := ReadText(s.policy.AnswerPath); err == nil {
 		r.Stale = essenceDigest(there)
 	}
@@ -49,13 +52,23 @@ func (s *Session) pose(r *round, questions []string) {
 func (s *Session) keepQuestions(status string) error {
 	r := s.last()
 	return s.keepJSON("clarification-request.json", map[string]any{
-		"schema": "tau.skill_clarification_request.v1", "status": status, "round_number": r.Number,
-		"questions": r.Questions, "questions_sha256": r.QuestionsSHA256, "answer_path": s.policy.AnswerPath,
+		"schema":           "tau.skill_clarification_request.v1",
+		"status":           status,
+		"round_number":     r.Number,
+		"questions":        r.Questions,
+		"questions_sha256": r.QuestionsSHA256,
+		"answer_path":      s.policy.AnswerPath,
 	})
 }
 
 func (s *Session) awaitAnswer() executor.Result {
-	return s.stop(executor.Waiting, "clarification_answer_required", "write your answer to %s. It asks: %s", s.policy.AnswerPath, strings.Join(s.last().Questions, " "))
+	return s.stop(
+		executor.Waiting,
+		"clarification_answer_required",
+		"write your answer to %s. It asks: %s",
+		s.policy.AnswerPath,
+		strings.Join(s.last().Questions, " "),
+	)
 }
 
 // takeAnswer binds the answer file to the open questions, if there are any, or says why the next round must wait.
@@ -72,9 +85,18 @@ func (s *Session) takeAnswer() (*executor.Result, error) {
 			return new(s.awaitAnswer()), s.keepQuestions("BLOCKED")
 		case err != nil:
 			return nil, executor.Errorf("clarification_answer_unreadable", "cannot read %s: %v", s.policy.AnswerPath, err)
-		case essenceDigest(text) == r.Stale || slices.ContainsFunc(s.state.Rounds, func(earlier round) bool { return earlier.Given != nil && essence(earlier.Given.Text) == essence(text) }):
-			return new(s.stop(executor.Blocked, "clarification_answer_stale", "%s holds an answer from before these questions: answer them in new words. It asks: %s",
-				s.policy.AnswerPath, strings.Join(r.Questions, " "))), nil
+		case essenceDigest(text) == r.Stale || slices.ContainsFunc(s.state.Rounds, func(earlier round) bool {
+			return earlier.Given != nil && essence(earlier.Given.Text) == essence(text)
+		}):
+			return new(
+				s.stop(
+					executor.Blocked,
+					"clarification_answer_stale",
+					"%s holds an answer from before these questions: answer them in new words. It asks: %s",
+					s.policy.AnswerPath,
+					strings.Join(r.Questions, " "),
+				),
+			), nil
 		}
 		r.Given = &answer{strings.TrimSpace(text), sha256}
 	}

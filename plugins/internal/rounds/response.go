@@ -52,7 +52,8 @@ var schemaMember = regexp.MustCompile(`schema\W+` + regexp.QuoteMeta(responseSch
 // readResponse finds the round's JSON, fenced or bare. An answer with two that disagree, or one that is broken, has none.
 func readResponse(text string) (found response, err error) {
 	err = errors.New("it has no " + responseSchema)
-	done, unread := 0, len(schemaMember.FindAllString(text, -1))
+	done := 0
+	unread := len(schemaMember.FindAllString(text, -1))
 	for _, at := range objectStart.FindAllStringIndex(text, 10_000) {
 		var raw json.RawMessage
 		var said response
@@ -66,13 +67,14 @@ func readResponse(text string) (found response, err error) {
 			unread--
 		}
 		switch {
-		case said.Schema != responseSchema || strings.Contains(said.Action, "|"): // the latter repeats the prompt's form
+		case said.Schema != responseSchema || strings.Contains(said.Action, "|"): // The latter repeats the prompt's form.
 		case mistyped != nil || document.Parse("response.json", raw).Diagnostics.HasErrors():
 			return response{}, errors.New("its " + responseSchema + " has a repeated key, or a value of the wrong type")
 		case err == nil && said.Action != found.Action:
 			return response{}, fmt.Errorf("it says both %.20s and %.20s", found.Action, said.Action)
 		default:
-			found, err = said, nil
+			found = said
+			err = nil
 		}
 	}
 	if unread > 0 {
@@ -84,7 +86,9 @@ func readResponse(text string) (found response, err error) {
 
 func (s *Session) briefing() (text string) {
 	for _, r := range s.state.Rounds {
-		said := strings.TrimSpace(fmt.Sprintf("Your action was %s. %s\n%s", cmp.Or(r.Action, "unreadable"), r.Summary, strings.Join(r.Questions, "\n")))
+		said := strings.TrimSpace(
+			fmt.Sprintf("Your action was %s. %s\n%s", cmp.Or(r.Action, "unreadable"), r.Summary, strings.Join(r.Questions, "\n")),
+		)
 		if r.Fault != "" {
 			said += "\nIt was refused: " + r.Fault
 		} else if r.Given != nil {
@@ -92,13 +96,17 @@ func (s *Session) briefing() (text string) {
 		}
 		text += chat.Section(fmt.Sprint("Round ", r.Number), said)
 	}
-	actions, number := "PASS|REVISE|BLOCKED", len(s.state.Rounds)+1
+	actions := "PASS|REVISE|BLOCKED"
+	number := len(s.state.Rounds) + 1
 	if s.policy.ClarificationAllowed && number < s.maxRounds() {
 		actions += "|" + clarify
 	}
-	return text + chat.Section("How to reply", fmt.Sprintf("This is round %d of at most %d. After your answer, give one fenced JSON object of this form, "+
-		"with one action. Never repeat a question.\n```json\n{\"schema\": %q, \"action\": %q, \"summary\": \"\", \"clarifying_questions\": []}\n```",
-		number, s.maxRounds(), responseSchema, actions))
+	return text + chat.Section(
+		"How to reply",
+		fmt.Sprintf("This is round %d of at most %d. After your answer, give one fenced JSON object of this form, "+
+			"with one action. Never repeat a question.\n```json\n{\"schema\": %q, \"action\": %q, \"summary\": \"\", \"clarifying_questions\": []}\n```",
+			number, s.maxRounds(), responseSchema, actions),
+	)
 }
 
 // fault says why a response cannot be acted on.
@@ -123,22 +131,29 @@ func (s *Session) fault(said response, unreadable error) (code, reason string) {
 func (s *Session) record(text string, r round) (result executor.Result, err error) {
 	said, unreadable := readResponse(text)
 	code, reason := s.fault(said, unreadable)
-	r.Schema, r.Number, r.Action, r.Summary, r.Fault = "tau.skill_round_receipt.v1", len(s.state.Rounds)+1, said.Action, said.Summary, reason
-	r.GoalHash, r.WorkOrderSHA256 = s.order.Goal["goal_hash"], s.order.Context["work_order_sha256"]
+	r.Schema = "tau.skill_round_receipt.v1"
+	r.Number = len(s.state.Rounds) + 1
+	r.Action = said.Action
+	r.Summary = said.Summary
+	r.Fault = reason
+	r.GoalHash = s.order.Goal["goal_hash"]
+	r.WorkOrderSHA256 = s.order.Context["work_order_sha256"]
 	if last := s.last(); last != nil {
-		if r.PriorResponseSHA256 = last.ResponseSHA256; last.Given != nil {
+		r.PriorResponseSHA256 = last.ResponseSHA256
+		if last.Given != nil {
 			r.AnswerSHA256 = last.Given.SHA256
 		}
 	}
 	if code == "" && said.Action == clarify {
 		s.pose(&r, said.Questions)
 	}
-	s.state.Rounds, s.state.Committed = append(s.state.Rounds, r), false
+	s.state.Rounds = append(s.state.Rounds, r)
+	s.state.Committed = false
 	switch summary := cmp.Or(said.Summary, "it gave "+said.Action); {
 	case code != "":
 		result = s.stop(executor.Blocked, code, "round %d: %s", r.Number, reason)
 	case said.Action == executor.Pass:
-		result = s.stop(executor.Pass, "", "%s", summary) // the runner may yet refuse it
+		result = s.stop(executor.Pass, "", "%s", summary) // The runner may yet refuse it.
 	case said.Action != clarify:
 		result = s.stop(said.Action, "skill_action_"+strings.ToLower(said.Action), "%s", summary)
 	case r.Number >= s.maxRounds():
@@ -146,7 +161,12 @@ func (s *Session) record(text string, r round) (result executor.Result, err erro
 	default:
 		result, err = s.awaitAnswer(), s.keepQuestions("BLOCKED")
 	}
-	result.Output = map[string]any{"action": said.Action, "summary": said.Summary, "rounds": r.Number, "accepted_artifact_path": said.ArtifactPath}
+	result.Output = map[string]any{
+		"action":                 said.Action,
+		"summary":                said.Summary,
+		"rounds":                 r.Number,
+		"accepted_artifact_path": said.ArtifactPath,
+	}
 	return result, errors.Join(err, s.keepJSON(fileOf(r.Number, "receipt.json"), r),
 		s.keepJSON("round-state.json", map[string]any{"schema": "tau.skill_round_state.v1", "rounds": s.state.Rounds}))
 }

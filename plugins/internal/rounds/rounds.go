@@ -143,7 +143,12 @@ func (s *Session) stop(status, code, format string, args ...any) executor.Result
 func (s *Session) maxRounds() int { return cmp.Or(s.policy.MaxRounds, 1) }
 
 func (s *Session) exhausted() executor.Result {
-	return s.stop(executor.Blocked, "skill_round_budget_exhausted", "all %d rounds are spent with no PASS; only a person can raise max_rounds", s.maxRounds())
+	return s.stop(
+		executor.Blocked,
+		"skill_round_budget_exhausted",
+		"all %d rounds are spent with no PASS; only a person can raise max_rounds",
+		s.maxRounds(),
+	)
 }
 
 // Play makes at most one round.
@@ -165,15 +170,27 @@ func (s *Session) Play(ctx context.Context, request string, ask Transport) (exec
 	s.state.Memo, _ = json.Marshal(reply.Memo)
 	meta, _ := json.MarshalIndent(turn.Meta, "", "  ")
 	response := []byte(reply.Text + "\n")
-	if err := errors.Join(turn.Keep("request.md", []byte(reply.Sent)), turn.Keep("response.md", response), turn.Keep("response.meta.json", meta)); err != nil {
+	if err := errors.Join(
+		turn.Keep("request.md", []byte(reply.Sent)),
+		turn.Keep("response.md", response),
+		turn.Keep("response.meta.json", meta),
+	); err != nil {
 		return executor.Result{}, err
 	}
 	answerFile := fileOf(len(s.state.Rounds)+1, "response.md")
 	result := executor.Result{Status: executor.Pass, Summary: reply.Text, Output: map[string]any{}}
 	if s.policy != nil {
-		result, err = s.record(reply.Text, round{RequestSHA256: digest.Of([]byte(reply.Sent)), ResponseSHA256: digest.Of(response), MetaSHA256: digest.Of(meta)})
+		result, err = s.record(reply.Text, round{
+			RequestSHA256:  digest.Of([]byte(reply.Sent)),
+			ResponseSHA256: digest.Of(response),
+			MetaSHA256:     digest.Of(meta),
+		})
 	}
-	result.Output["answer"], result.Output["input_sha256"], result.Output["transport"] = strings.TrimSpace(reply.Text), s.state.InputSHA256, turn.Meta
-	result.Mocked, result.ProviderLive, result.Evidence = reply.Mocked, true, []executor.Evidence{{Kind: "answer", Path: answerFile}}
+	result.Output["answer"] = strings.TrimSpace(reply.Text)
+	result.Output["input_sha256"] = s.state.InputSHA256
+	result.Output["transport"] = turn.Meta
+	result.Mocked = reply.Mocked
+	result.ProviderLive = true
+	result.Evidence = []executor.Evidence{{Kind: "answer", Path: answerFile}}
 	return result, err
 }

@@ -24,7 +24,14 @@ const (
 
 var (
 	spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	colours = map[engine.Status]int{engine.Pass: 32, engine.Fail: 31, engine.Blocked: 31, engine.Revise: 33, engine.Waiting: 33, engine.Interrupted: 33}
+	colours = map[engine.Status]int{
+		engine.Pass:        32,
+		engine.Fail:        31,
+		engine.Blocked:     31,
+		engine.Revise:      33,
+		engine.Waiting:     33,
+		engine.Interrupted: 33,
+	}
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
@@ -63,7 +70,9 @@ type row struct {
 func (d *Display) Observe(u runner.Update) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	name, key, live := u.Task, u.RunID+" "+u.Task, isTerminal(os.Stderr)
+	name := u.Task
+	key := u.RunID + " " + u.Task
+	live := isTerminal(os.Stderr)
 	if d.ManyRuns {
 		name = key
 	}
@@ -78,7 +87,12 @@ func (d *Display) Observe(u runner.Update) {
 		if i >= 0 {
 			d.running = slices.Delete(d.running, i, i+1)
 		}
-		d.print(join(fmt.Sprintf("%s %s in %s", Paint(os.Stderr, u.Status, fmt.Sprintf("%-7s", u.Status)), name, u.Elapsed.Round(time.Millisecond)), u.Summary))
+		d.print(
+			join(
+				fmt.Sprintf("%s %s in %s", Paint(os.Stderr, u.Status, fmt.Sprintf("%-7s", u.Status)), name, u.Elapsed.Round(time.Millisecond)),
+				u.Summary,
+			),
+		)
 	case !live && u.Summary == "":
 		d.print("start   " + name)
 	case !live:
@@ -86,7 +100,8 @@ func (d *Display) Observe(u runner.Update) {
 	case i >= 0:
 		d.running[i].note = u.Summary
 	default:
-		if d.running = append(d.running, row{key, name, u.Summary, time.Now()}); !d.ticking {
+		d.running = append(d.running, row{key, name, u.Summary, time.Now()})
+		if !d.ticking {
 			d.ticking = true
 			go d.tick()
 		}
@@ -142,14 +157,17 @@ func (d *Display) draw(frame int) bool {
 	}
 	columns, lines, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || columns == 0 {
-		columns, lines = 80, 24
+		columns = 80
+		lines = 24
 	}
-	screen, shown := d.erase(), min(len(d.running), mostRows, max(lines-2, 1))
+	screen := d.erase()
+	shown := min(len(d.running), mostRows, max(lines-2, 1))
 	for _, r := range d.running[:shown] {
 		text := join(fmt.Sprintf("%c %s %s", spinner[frame%len(spinner)], r.name, time.Since(r.since).Round(time.Second)), r.note)
 		screen += fit(text, columns-1) + "\n"
 	}
-	if d.drawn = shown; len(d.running) > shown {
+	d.drawn = shown
+	if len(d.running) > shown {
 		screen += fmt.Sprintf("  and %d more\n", len(d.running)-shown)
 		d.drawn++
 	}
@@ -164,7 +182,8 @@ func fit(text string, columns int) string {
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 			columns--
 		}
-		if columns--; columns < 0 {
+		columns--
+		if columns < 0 {
 			return text[:i]
 		}
 	}

@@ -93,8 +93,11 @@ func (c *cargoRun) read(printed string) {
 	_, _ = s.output.Write([]byte(line + "\n"))
 	switch {
 	case cargoOpening.MatchString(line) && !s.opened:
-		s.opened, s.explaining, s.explained = true, false, ""
-		s.statuses, s.messages = map[string]results.Status{}, map[string]string{}
+		s.opened = true
+		s.explaining = false
+		s.explained = ""
+		s.statuses = map[string]results.Status{}
+		s.messages = map[string]string{}
 	case cargoBroken.MatchString(line) && !quoting:
 		c.abandon()
 		if !s.failed {
@@ -104,7 +107,8 @@ func (c *cargoRun) read(printed string) {
 	case cargoCounts.MatchString(line):
 		c.end(cargoCounts.FindStringSubmatch(line))
 	case line == "failures:" || line == "successes:":
-		s.explaining, s.explained = true, ""
+		s.explaining = true
+		s.explained = ""
 		s.listsFailures = line == "failures:"
 	case s.explaining:
 		s.explain(line)
@@ -133,7 +137,11 @@ func (c *cargoRun) begin(name, file string) {
 	c.suite = &cargoSuite{name: name, file: file}
 }
 
-var cargoStatuses = map[string]results.Status{"ok": results.Passed, "FAILED": results.Failed, "ignored": results.Skipped}
+var cargoStatuses = map[string]results.Status{
+	"ok":      results.Passed,
+	"FAILED":  results.Failed,
+	"ignored": results.Skipped,
+}
 
 func (c *cargoRun) readProgress(line string) {
 	if slow := cargoSlow.FindStringSubmatch(line); slow != nil {
@@ -195,9 +203,15 @@ func (c *cargoRun) reportTests() {
 	}
 	var tests []numbered
 	for name, status := range c.suite.statuses {
-		t := numbered{Test: results.Test{Name: name, File: c.suite.file, Status: status, Message: c.suite.messages[name]}}
+		t := numbered{Test: results.Test{
+			Name:    name,
+			File:    c.suite.file,
+			Status:  status,
+			Message: c.suite.messages[name],
+		}}
 		if doc := docTest.FindStringSubmatch(name); doc != nil {
-			t.Name, t.File = strings.TrimSuffix(doc[1]+" - "+doc[2], " - "), doc[1]
+			t.Name = strings.TrimSuffix(doc[1]+" - "+doc[2], " - ")
+			t.File = doc[1]
 			t.line, _ = strconv.Atoi(doc[3])
 			if strings.Contains(t.Message, "Couldn't compile the test.") {
 				t.Status = results.Unbuilt

@@ -95,7 +95,9 @@ func (r *Recording) Collect() *results.Report {
 		c.readRecorders(r)
 		c.readFiles(r.Work, fresh)
 		// Maven has been told to exit 0 when tests fail. Gradle cannot be.
-		c.Excuses = c.Excuses && !slices.ContainsFunc(fresh, func(name string) bool { return strings.Contains(name, "build/test-results/") })
+		c.Excuses = c.Excuses && !slices.ContainsFunc(fresh, func(name string) bool {
+			return strings.Contains(name, "build/test-results/")
+		})
 		return c.Report
 	}
 	c.Excuses = false

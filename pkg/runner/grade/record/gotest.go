@@ -73,8 +73,14 @@ func goTest(args []string) func(*recorder) (int, error) {
 	rest := slices.DeleteFunc(slices.Clone(args[i:]), func(arg string) bool { return hasFlag([]string{arg}, "failfast") })
 	return func(r *recorder) (int, error) {
 		g := &goRun{
-			recorder: r, head: args[:i], rest: rest, raw: hasFlag(rest, "json"), verbose: hasFlag(rest, "v", "bench"),
-			buildOutput: map[string]string{}, crashed: map[string]bool{}, roundOfResults: map[string]int{},
+			recorder:       r,
+			head:           args[:i],
+			rest:           rest,
+			raw:            hasFlag(rest, "json"),
+			verbose:        hasFlag(rest, "v", "bench"),
+			buildOutput:    map[string]string{},
+			crashed:        map[string]bool{},
+			roundOfResults: map[string]int{},
 		}
 		return g.run()
 	}
@@ -95,9 +101,11 @@ func (g *goRun) goesOn() bool {
 
 func (g *goRun) runRound() (int, error) {
 	g.round++
-	g.packages, g.newCulprit = map[string]*goPackage{}, false
+	g.packages = map[string]*goPackage{}
+	g.newCulprit = false
 	// With -count, Go never answers from its cache of results.
-	flags, rest := []string{"-json", "-count=1"}, g.rest
+	flags := []string{"-json", "-count=1"}
+	rest := g.rest
 	if len(g.culprits) > 0 {
 		flags = append(flags, "-skip="+anyOf(g.culprits))
 	}
@@ -175,7 +183,8 @@ func (g *goRun) readTest(p *goPackage, e goEvent) {
 	t := goTestOf(e.Package, e.Test)
 	switch e.Action {
 	case "run":
-		p.began, p.running[e.Test] = true, &logs.Tail{}
+		p.began = true
+		p.running[e.Test] = &logs.Tail{}
 		g.note(results.Start, t)
 	case "cont":
 		p.paused[e.Test] = false

@@ -27,7 +27,8 @@ func Serve() {
 	if len(os.Args) < 3 || os.Args[1] != helperArgument {
 		return
 	}
-	program, args := os.Args[2], os.Args[3:]
+	program := os.Args[2]
+	args := os.Args[3:]
 	exit, err := serve(program, args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "tau-run cannot record the tests of %s: %v\n", program, err)
@@ -117,7 +118,8 @@ func (r *recorder) result(t results.Test) {
 // eachLine runs a command, and passes on each line of its stdout, and of its stderr if that is not set.
 func eachLine(cmd *exec.Cmd, read func(line string)) (exit int, err error) {
 	out, in := io.Pipe()
-	cmd.Stdin, cmd.Stdout = os.Stdin, in
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = in
 	if cmd.Stderr == nil {
 		cmd.Stderr = in
 	}

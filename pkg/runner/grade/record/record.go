@@ -160,7 +160,12 @@ func handOver(self, program string) string {
 
 // restore puts a hook back in a variable that the command has replaced.
 func restore(variable, separator, value string) string {
-	return fmt.Sprintf(`case ${%[1]s-} in *%[3]s*) ;; *) export %[1]s=%[3]s"${%[1]s:+%[2]s$%[1]s}" ;; esac`, variable, separator, shellword.Join(value))
+	return fmt.Sprintf(
+		`case ${%[1]s-} in *%[3]s*) ;; *) export %[1]s=%[3]s"${%[1]s:+%[2]s$%[1]s}" ;; esac`,
+		variable,
+		separator,
+		shellword.Join(value),
+	)
 }
 
 // write makes shims only for the programs that are there, so that a test for one gives the same answer.

@@ -34,12 +34,18 @@ func (r *Report) ReadJest(text []byte, root string) error {
 func (r *Report) addJestFile(name string, file jestFile) {
 	explained := false
 	for _, a := range file.AssertionResults {
-		t := Test{Suite: name, File: name, Name: strings.Join(append(a.AncestorTitles, a.Title), " > "), Status: Skipped}
+		t := Test{
+			Suite:  name,
+			File:   name,
+			Name:   strings.Join(append(a.AncestorTitles, a.Title), " > "),
+			Status: Skipped,
+		}
 		switch a.Status {
 		case "passed":
 			t.Status = Passed
 		case "failed":
-			t.Status, explained = Failed, true
+			t.Status = Failed
+			explained = true
 			t.Message = strings.Join(a.FailureMessages, "\n")
 			t.Error = firstLine(t.Message)
 		}

@@ -69,7 +69,11 @@ func (r *Report) addSuite(suite junitSuite) (failures int) {
 		r.Add(t)
 	}
 	if failures == 0 && suite.Failures+suite.Errors > 0 {
-		r.Add(Test{Suite: cmp.Or(suite.Name, "(the report)"), Status: Failed, Message: "the report counts failures, and names none"})
+		r.Add(Test{
+			Suite:   cmp.Or(suite.Name, "(the report)"),
+			Status:  Failed,
+			Message: "the report counts failures, and names none",
+		})
 		return 1
 	}
 	return failures
@@ -91,7 +95,9 @@ func (c junitCase) test(suite junitSuite) Test {
 	}
 	// Runners report a file that does not load as a failing test with that file's name.
 	if t.Status == Failed && (t.Name == t.Suite || t.Error == "collection failure") {
-		t.Suite, t.Name, t.Status = t.Name, "", Unbuilt
+		t.Suite = t.Name
+		t.Name = ""
+		t.Status = Unbuilt
 	}
 	return t
 }

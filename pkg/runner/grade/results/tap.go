@@ -64,7 +64,8 @@ func (r *tapReader) read(line string) error {
 	case r.details != nil:
 		r.details.WriteString(line[min(indent, r.detailsIndent):] + "\n")
 	case text == "---" && indent > 0 && len(r.open) > 0:
-		r.details, r.detailsIndent = &strings.Builder{}, indent
+		r.details = &strings.Builder{}
+		r.detailsIndent = indent
 	case strings.HasPrefix(text, "Bail out!"):
 		return fmt.Errorf("its TAP says %.200q", text)
 	case indent == 0 && tapPlan.MatchString(text):
@@ -83,7 +84,9 @@ func (r *tapReader) read(line string) error {
 }
 
 func (r *tapReader) addPoint(match []string, indent int) {
-	failed, number, description := match[1] != "", match[2], match[3]
+	failed := match[1] != ""
+	number := match[2]
+	description := match[3]
 	node := &tapNode{Test: Test{Status: Passed}, indent: indent}
 	if failed {
 		node.Status = Failed
@@ -122,7 +125,8 @@ func (n *tapNode) describe(block string) {
 func (r *Report) addPoints(nodes []*tapNode, parent string) {
 	for _, node := range nodes {
 		if parent != "" {
-			node.Parent, node.Name = parent, parent+" > "+node.Name
+			node.Parent = parent
+			node.Name = parent + " > " + node.Name
 		}
 		r.addPoints(node.children, node.Name)
 		r.Add(node.Test)

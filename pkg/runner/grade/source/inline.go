@@ -72,15 +72,23 @@ func rustItems(tokens []token, inTests bool) (found []Inline) {
 			body = closing(tokens, body+1) + 1
 		}
 		open, end := rustItemEnd(tokens, body)
-		item, attributes, head := tokens[start:end+1], joined(tokens[start:min(body, end+1)]), tokens[min(body, open):open]
-		piece := Inline{Kind: Support, text: withoutTrailingCommas(joined(item)), start: item[0].start, end: item[len(item)-1].end()}
+		item := tokens[start : end+1]
+		attributes := joined(tokens[start:min(body, end+1)])
+		head := tokens[min(body, open):open]
+		piece := Inline{
+			Kind:  Support,
+			text:  withoutTrailingCommas(joined(item)),
+			start: item[0].start,
+			end:   item[len(item)-1].end(),
+		}
 		isTestCode := inTests || onlyInTests.MatchString(attributes)
 		has := func(keyword string) int {
 			return slices.IndexFunc(head, func(t token) bool { return t.text == keyword })
 		}
 		switch function := has("fn"); {
 		case testAttribute.MatchString(attributes) && function >= 0 && function+1 < len(head):
-			piece.Kind, piece.Name = Function, head[function+1].text
+			piece.Kind = Function
+			piece.Name = head[function+1].text
 			found = append(found, piece)
 		case has("mod") >= 0 && open < end:
 			found = append(found, rustItems(tokens[open+1:end], isTestCode)...)
@@ -125,7 +133,12 @@ var (
 )
 
 func example(content string, at []int) Inline {
-	return Inline{Kind: Example, text: strings.Join(strings.Fields(content[at[0]:at[1]]), " "), start: at[0], end: at[1]}
+	return Inline{
+		Kind:  Example,
+		text:  strings.Join(strings.Fields(content[at[0]:at[1]]), " "),
+		start: at[0],
+		end:   at[1],
+	}
 }
 
 func rustExamples(content string) (found []Inline) {
@@ -140,10 +153,12 @@ func rustExamples(content string) (found []Inline) {
 }
 
 func pythonExamples(content string) (found []Inline) {
-	names, name := pythonName.FindAllStringSubmatchIndex(content, -1), ""
+	names := pythonName.FindAllStringSubmatchIndex(content, -1)
+	name := ""
 	for _, at := range pythonExample.FindAllStringIndex(content, -1) {
 		for len(names) > 0 && names[0][0] < at[0] {
-			name, names = content[names[0][2]:names[0][3]], names[1:]
+			name = content[names[0][2]:names[0][3]]
+			names = names[1:]
 		}
 		piece := example(content, at)
 		piece.Name = name

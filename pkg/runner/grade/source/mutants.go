@@ -57,9 +57,28 @@ const (
 )
 
 var opposites = map[string]string{
-	"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<", ">": "<=", "<=": ">",
-	"&&": "||", "||": "&&", "and": "or", "or": "and", "+": "-", "-": "+", "*": "+", "/": "*", "+=": "-=", "-=": "+=",
-	"true": "false", "false": "true", "True": "False", "False": "True",
+	"==":    "!=",
+	"!=":    "==",
+	"===":   "!==",
+	"!==":   "===",
+	"<":     ">=",
+	">=":    "<",
+	">":     "<=",
+	"<=":    ">",
+	"&&":    "||",
+	"||":    "&&",
+	"and":   "or",
+	"or":    "and",
+	"+":     "-",
+	"-":     "+",
+	"*":     "+",
+	"/":     "*",
+	"+=":    "-=",
+	"-=":    "+=",
+	"true":  "false",
+	"false": "true",
+	"True":  "False",
+	"False": "True",
 }
 
 // A line that starts with one of these declares something, or steers the code around it.
@@ -80,7 +99,9 @@ func Mutants(files []ChangedFile, tests string) []Mutant {
 		all = append(all, mutantsOf(&files[i], testNames)...)
 	}
 	random := rand.New(rand.NewChaCha8([32]byte(seed.Sum(nil))))
-	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	random.Shuffle(len(all), func(i, j int) {
+		all[i], all[j] = all[j], all[i]
+	})
 	return inTurns(all)
 }
 
@@ -93,7 +114,8 @@ func inTurns(all []Mutant) []Mutant {
 		file      *ChangedFile
 		nearTests bool
 	}
-	taken, turns := map[group]int{}, map[Mutant]int{}
+	taken := map[group]int{}
+	turns := map[Mutant]int{}
 	for _, m := range all {
 		g := group{m.kind, m.File, m.nearTests}
 		taken[g]++
@@ -132,7 +154,8 @@ func mutantsOf(file *ChangedFile, testNames map[string]bool) (mutants []Mutant) 
 		}
 	}
 	for _, hunk := range file.Hunks {
-		found, nearTests := m.putBack(hunk), false
+		found := m.putBack(hunk)
+		nearTests := false
 		for line := hunk.Line; line < hunk.Line+hunk.Lines; line++ {
 			found = append(found, m.ofLine(m.lines[line])...)
 			nearTests = nearTests || declaresAny(m.lines[line], testNames)
@@ -163,7 +186,8 @@ func (m *mutator) putBack(hunk Hunk) []Mutant {
 	if hunk.Line < 1 || hunk.Line+hunk.Lines >= len(m.offsets) {
 		return nil
 	}
-	start, end := m.offsets[hunk.Line], m.offsets[hunk.Line+hunk.Lines]
+	start := m.offsets[hunk.Line]
+	end := m.offsets[hunk.Line+hunk.Lines]
 	var added []token
 	for line := hunk.Line; line < hunk.Line+hunk.Lines; line++ {
 		added = append(added, m.lines[line]...)
@@ -173,7 +197,15 @@ func (m *mutator) putBack(hunk Hunk) []Mutant {
 	if isWholeFile && hunk.Removed == "" || onlyComments || m.touchesTests(start, end) {
 		return nil
 	}
-	return []Mutant{{File: m.file, Line: hunk.Line, Edit: "the hunk is put back", kind: hunkPutBack, start: start, end: end, replacement: hunk.Removed}}
+	return []Mutant{{
+		File:        m.file,
+		Line:        hunk.Line,
+		Edit:        "the hunk is put back",
+		kind:        hunkPutBack,
+		start:       start,
+		end:         end,
+		replacement: hunk.Removed,
+	}}
 }
 
 func (m *mutator) ofLine(line []token) (mutants []Mutant) {
@@ -187,7 +219,15 @@ func (m *mutator) ofLine(line []token) (mutants []Mutant) {
 			edit = fmt.Sprintf("%.80s is dropped", old)
 		}
 		if old != replacement && !strings.Contains(old, "\n") {
-			mutants = append(mutants, Mutant{File: m.file, Line: first.line, Edit: edit, kind: kind, start: first.start, end: last.end(), replacement: replacement})
+			mutants = append(mutants, Mutant{
+				File:        m.file,
+				Line:        first.line,
+				Edit:        edit,
+				kind:        kind,
+				start:       first.start,
+				end:         last.end(),
+				replacement: replacement,
+			})
 		}
 	}
 	for _, t := range line {

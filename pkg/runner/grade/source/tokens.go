@@ -78,7 +78,8 @@ func IsCode(name string) bool { return languageOf(name) != nil }
 
 // tokens leaves out the comments.
 func (l *language) tokens(content string) (tokens []token) {
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	for _, match := range l.pattern().FindAllStringSubmatchIndex(content, -1) {
 		kind := comment
 		for match[2+2*int(kind)] < 0 {
