@@ -50,11 +50,12 @@ func (t Trip) Execute(ctx context.Context, h attempt.Handover, result *engine.Re
 		return executor.Result{}, context.Cause(ctx)
 	case err != nil:
 		result.Pending = true
+		//nolint:nilerr // Nothing is known of the attempt yet.
 		return executor.Result{
 			Status:  executor.Waiting,
 			Code:    "carrier_failed",
 			Summary: err.Error(),
-		}, nil //nolint:nilerr // Nothing is known of the attempt yet.
+		}, nil
 	case said.Status == executor.Waiting:
 		return said, nil
 	case said.Status != executor.Pass:
