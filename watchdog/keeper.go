@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/pkg/runner/attempt"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -54,6 +55,9 @@ func workToKeep(ctx context.Context, dir string, r *receipt.Receipt, run *engine
 		return "it holds work that " + cut[0].Task.Name() + " had not finished; take that with tau-run diff, and remove the folder yourself"
 	}
 	if r.Branch == "" {
+		return ""
+	}
+	if standing := review.Of(ctx, r); standing != nil && !standing.IsOpen() {
 		return ""
 	}
 	if merged, err := isMerged(ctx, run); err != nil {

@@ -18,6 +18,8 @@ import (
 type Pruned struct {
 	Path  string `json:"path"`
 	Bytes int64  `json:"bytes"`
+	// Branch is set if it is a branch of the repository at Path.
+	Branch string `json:"branch,omitempty"`
 	// Kept says why it stays all the same.
 	Kept string `json:"kept,omitempty"`
 }

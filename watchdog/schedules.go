@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/config"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
@@ -114,7 +116,7 @@ func (s *sweep) advance(entry config.Schedule, all state) error {
 	}
 	at.Inbox = s.Inbox
 	at.Entry = entry.Name + "-" + slot.UTC().Format("20060102T150405Z") + filepath.Ext(entry.Contract)
-	if err := s.Inbox.Stage(c, at.Entry); err != nil {
+	if err := s.Inbox.Stage(c, at.Entry, backlogOf(entry)); err != nil {
 		return err
 	}
 	all.Schedules[entry.Name] = at
@@ -129,9 +131,15 @@ func (s *sweep) advance(entry config.Schedule, all state) error {
 func (s *sweep) readyToSubmit(entry config.Schedule, at slotState) (c *contract.Contract, whyNot string, err error) {
 	if !entry.Overlap && at.Entry != "" {
 		unfinished, err := at.Inbox.Unfinished()
-		if err != nil || slices.ContainsFunc(unfinished, func(e inbox.Unfinished) bool { return e.Name == at.Entry }) {
+		if err != nil || slices.ContainsFunc(unfinished, func(e inbox.Unfinished) bool {
+			// The rows of a batch are named after the entry that it was made of.
+			return strings.HasPrefix(e.Name, strings.TrimSuffix(at.Entry, filepath.Ext(at.Entry)))
+		}) {
 			return nil, at.Entry + " has not finished", err
 		}
+	}
+	if err := termsOf(entry).Check(); err != nil {
+		return nil, err.Error(), nil //nolint:nilerr // It is this schedule's fault, and not the sweep's.
 	}
 	c, found := s.load(entry)
 	if c == nil {
@@ -145,5 +153,19 @@ func (w *Watchdog) load(entry config.Schedule) (*contract.Contract, contract.Dia
 	options := w.ContractOptions()
 	options.Vars = entry.Vars
 	options.LateEnv = true
+	options.Preview = entry.Each != "" // The rows have the other variables.
 	return contract.Load(entry.Contract, options)
+}
+
+func termsOf(entry config.Schedule) backlog.Terms {
+	return backlog.Terms{Until: contract.Deadline(entry.Until), BudgetUSD: entry.BudgetUSD, Land: entry.Land}
+}
+
+// backlogOf returns nil for a schedule whose slots are plain runs.
+func backlogOf(entry config.Schedule) *inbox.Backlog {
+	asked := inbox.Backlog{Path: entry.Each, Terms: termsOf(entry)}
+	if asked == (inbox.Backlog{}) {
+		return nil
+	}
+	return &asked
 }

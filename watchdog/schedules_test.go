@@ -102,7 +102,7 @@ func TestASlotThatWasRecordedIsReleasedOnceAfterACrash(t *testing.T) {
 	sweepAt(now)
 	c, _ := w.load(entry)
 	crashed := state{Schedules: map[string]slotState{"nightly": {Spec: specOf(entry), Last: now, Entry: "staged.yaml", Inbox: w.Inbox}}}
-	if w.Inbox.Stage(c, "staged.yaml") != nil || durable.WriteJSON(w.path(stateName), crashed) != nil {
+	if w.Inbox.Stage(c, "staged.yaml", nil) != nil || durable.WriteJSON(w.path(stateName), crashed) != nil {
 		t.Fatal("cannot set the crash up")
 	}
 	for _, want := range []int{1, 0} {

@@ -23,6 +23,7 @@ var (
 func main() {
 	parts := map[string]func(){
 		"workspaces": workspaces,
+		"landing":    landing,
 		"graphs":     graphs,
 		"growth":     growth,
 		"watching":   watching,
@@ -31,7 +32,7 @@ func main() {
 	flag.Parse()
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"workspaces", "graphs", "growth", "watching", "printing"}
+		names = []string{"workspaces", "landing", "graphs", "growth", "watching", "printing"}
 	}
 	root = must(os.MkdirTemp("", "tau-benchmark"))
 	if *keep {
@@ -41,7 +42,7 @@ func main() {
 	}
 	for _, name := range names {
 		if parts[name] == nil {
-			log.Panicf("there is no part %q: name workspaces, graphs, growth, watching or printing", name)
+			log.Panicf("there is no part %q: name workspaces, landing, graphs, growth, watching or printing", name)
 		}
 		parts[name]()
 		fmt.Println()

@@ -1,54 +1,34 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
-	"slices"
-	"strconv"
+	"strings"
 
-	"github.com/tau-run/tau-run/internal/base/problem"
-	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/internal/app/view"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-// BatchRequest is one contract for each row of a backlog.
+// BatchRequest asks for a run for each row of a plan.
 type BatchRequest struct {
-	Contracts []*contract.Contract
-	// Start applies to every row. Its Dir, if set, gets a numbered folder for each.
+	Plan  *backlog.Plan
+	Terms backlog.Terms
+	// Start applies to every row. Its NoResume starts a new batch although the same request has left one unfinished.
 	Start runner.Start
 	Jobs  int
+	// Tell hears which batch it is.
+	Tell func(string)
 }
 
-// RowOutcome is the receipt of a row's run, or why it has none.
-type RowOutcome struct {
-	Receipt *receipt.Receipt
-	Err     error
-}
-
-// Exit is the exit code that the row alone would give.
-func (o RowOutcome) Exit() int {
-	if o.Err != nil {
-		return problem.Of(o.Err).Exit
-	}
-	return o.Receipt.ExitCode()
-}
-
-// BatchOutcome has an outcome for each row, in their order.
-type BatchOutcome []RowOutcome
-
-// exitsByGravity picks a batch's exit code: the first that any of its rows has.
-var exitsByGravity = []int{problem.Interrupted, problem.Broken, problem.Invalid, problem.Blocked, problem.NotReady}
-
-// Exit is the gravest of the rows' exit codes.
-func (b BatchOutcome) Exit() int {
-	for _, exit := range exitsByGravity {
-		if slices.ContainsFunc(b, func(o RowOutcome) bool { return o.Exit() == exit }) {
-			return exit
-		}
-	}
-	return problem.Passed
+// BatchReply is how each row stands.
+type BatchReply struct {
+	ID   string
+	Rows backlog.Outcomes
 }
 
 // Run runs one contract.
@@ -56,34 +36,94 @@ func (s *Service) Run(ctx context.Context, c *contract.Contract, start runner.St
 	return s.Runner.Run(ctx, c, start)
 }
 
-// RunBatch runs every row. One that fails does not stop the others.
-func (s *Service) RunBatch(ctx context.Context, request BatchRequest) (BatchOutcome, error) {
-	if request.Contracts[0].Generic() {
-		return nil, problem.New(problem.Invalid, "usage", "leave out --each", "a generic spec names its one run")
+func (s *Service) takeBatch(request BatchRequest, inbox string) (backlog.Hold, error) {
+	if err := request.Terms.Check(); err != nil {
+		return backlog.Hold{}, err
 	}
-	request.Start.Batch = &runner.Batch{}
-	outcome := make(BatchOutcome, len(request.Contracts))
-	queue.Each(len(outcome), request.Jobs, func(i int) {
-		start := request.Start
-		if start.Dir != "" {
-			start.Dir = filepath.Join(start.Dir, strconv.Itoa(i+1))
-		}
-		outcome[i].Err = ctx.Err()
-		if outcome[i].Err == nil {
-			outcome[i].Receipt, outcome[i].Err = s.Run(ctx, request.Contracts[i], start)
-		}
+	hold, err := backlog.Take(s.Runner.Home, backlog.Request{
+		Plan:   request.Plan,
+		Terms:  request.Terms,
+		Inbox:  inbox,
+		Afresh: request.Start.NoResume,
 	})
-	return outcome, nil
+	switch {
+	case err != nil:
+	case hold.Continues:
+		request.Tell("batch " + hold.ID + " goes on; --no-resume would start it afresh")
+	default:
+		request.Tell("batch " + hold.ID)
+	}
+	return hold, err
 }
 
-// Submit puts contracts in the inbox, and returns the paths of those that got there.
-func (s *Service) Submit(contracts []*contract.Contract) (paths []string, err error) {
-	for _, c := range contracts {
-		path, err := s.Inbox.Submit(c)
-		if err != nil {
-			return paths, err
-		}
-		paths = append(paths, path)
+// RunBatch runs the rows, or goes on with those that the same request has left unfinished.
+func (s *Service) RunBatch(ctx context.Context, request BatchRequest) (BatchReply, error) {
+	hold, err := s.takeBatch(request, "")
+	if err != nil {
+		return BatchReply{}, err
 	}
-	return paths, nil
+	defer hold.Release()
+	reply := BatchReply{ID: hold.ID, Rows: hold.Run(ctx, s.Runner, request.Plan, request.Start, request.Jobs)}
+	if ctx.Err() != nil {
+		return reply, nil //nolint:nilerr // The rows say that they were interrupted.
+	}
+	return reply, s.reportBatch(ctx, hold.Batch, func() backlog.Outcomes { return reply.Rows })
+}
+
+// Submit puts a contract in the inbox, and returns its path there.
+func (s *Service) Submit(c *contract.Contract) (string, error) { return s.Inbox.Submit(c) }
+
+// SubmitBatch puts an entry in the inbox for each row that the same request has not put there, and returns their paths.
+func (s *Service) SubmitBatch(request BatchRequest) (id string, paths []string, err error) {
+	hold, err := s.takeBatch(request, string(s.Inbox))
+	if err != nil {
+		return "", nil, err
+	}
+	defer hold.Release()
+	paths, err = s.Inbox.SubmitRows(hold.Batch, request.Plan, filepath.Base(request.Plan.Path))
+	return hold.ID, paths, err
+}
+
+// reportBatch lands a batch that asks for that, and sends its digest, once each time that it has stopped.
+func (s *Service) reportBatch(ctx context.Context, b *backlog.Batch, stopped func() backlog.Outcomes) error {
+	unlock, err := b.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if b.Reported {
+		return nil
+	}
+	rows := stopped()
+	if rows == nil {
+		return nil
+	}
+	digest := rows.Digest()
+	if b.Terms.Land {
+		digest += "\n" + s.landBatch(ctx, b)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := s.Watchdog().Announce(ctx, b.ID, b.Submitted, digest); err != nil {
+		return err
+	}
+	b.Reported = true
+	return b.Save()
+}
+
+// landBatch returns what the digest says of the landing.
+func (s *Service) landBatch(ctx context.Context, b *backlog.Batch) string {
+	reports, err := s.Land(ctx, LandRequest{Choice: view.Query{Batch: b.ID}})
+	var lines []string
+	for _, r := range reports {
+		lines = append(lines, fmt.Sprintf("%d landed on %s", len(r.Landed), r.Onto))
+		for _, aside := range r.SetAside {
+			lines = append(lines, fmt.Sprintf("%s is set aside: %.200s", aside.RunID, aside.Message))
+		}
+	}
+	if err != nil {
+		lines = append(lines, "the landing stopped: "+err.Error())
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "there was nothing to land")
 }

@@ -25,7 +25,7 @@ func (s *Service) HoldPanel(ctx context.Context, plan panel.Plan, show func(stri
 	if err != nil {
 		return reply, err
 	}
-	dir, err := s.Runner.Store.Reserve(c)
+	dir, err := s.Runner.Store.Reserve(c, nil)
 	if err != nil {
 		return reply, err
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/ed25519"
 	"path/filepath"
-	"time"
 
 	"github.com/tau-run/tau-run/internal/app/view"
 	"github.com/tau-run/tau-run/internal/base/config"
@@ -57,11 +56,6 @@ func (s *Service) Open(ref string) (*view.Run, error) {
 		return nil, err
 	}
 	return view.Open(dir)
-}
-
-// List returns the latest runs and all that have not ended or, with since, those that changed within that time.
-func (s *Service) List(since time.Duration) (view.List, error) {
-	return view.Latest(s.Runner.Store, since)
 }
 
 // Verify checks a run against a key, given as a file or in base64, or against this machine's for "".

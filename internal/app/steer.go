@@ -43,7 +43,11 @@ func (s *Service) Resume(ctx context.Context, ref string, how runner.Resume) (*r
 		return nil, err
 	}
 	how.GoAhead = true
-	return s.Runner.Resume(ctx, dir, how)
+	ended, err := s.Runner.Resume(ctx, dir, how)
+	if err != nil {
+		return nil, err
+	}
+	return ended, s.attest(ctx, ended)
 }
 
 // GoalRequest asks for the next version of a run's goal.

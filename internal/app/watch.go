@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
 	"github.com/tau-run/tau-run/internal/queue/tickets"
 	"github.com/tau-run/tau-run/pkg/runner"
@@ -118,6 +119,7 @@ func (s *Service) KeepWatch(ctx context.Context, report SweepReport) {
 func (s *Service) Watch(ctx context.Context, w *inbox.Watcher, sweeps SweepReport) error {
 	w.Inbox = s.Inbox
 	w.Runner = s.Runner
+	w.RowFiled = func(ctx context.Context, b *backlog.Batch) error { return s.reloaded().reportBatch(ctx, b, b.Stopped) }
 	var sweeping sync.WaitGroup
 	defer sweeping.Wait()
 	sweepCtx, stop := context.WithCancel(ctx)

@@ -4,7 +4,7 @@ package prove
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -12,7 +12,9 @@ import (
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/project"
+	"github.com/tau-run/tau-run/internal/landing/grading"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner"
 )
 
 // DagID starts the id of each run that proves a commit.
@@ -27,6 +29,9 @@ type Request struct {
 	// NoRegression asks only that nothing breaks.
 	NoRegression bool
 	Mutants      int
+	// Own is the terms in the project's own file, OwnFile. It takes the place of what would be detected.
+	Own     *grading.Terms
+	OwnFile string
 }
 
 // Plan is a request with all of it settled.
@@ -55,6 +60,9 @@ func Settle(ctx context.Context, request Request) (p *Plan, err error) {
 	}
 	if err := p.findCommits(ctx, repo); err != nil {
 		return nil, err
+	}
+	if p.Own != nil {
+		return p, nil
 	}
 	return p, p.findCommands(ctx, repo)
 }
@@ -114,35 +122,31 @@ func (p *Plan) findCommands(ctx context.Context, repo *git.Repo) error {
 	return nil
 }
 
-// Compile makes the contract. name is what its file would be called.
-func (p *Plan) Compile(name string, options contract.Options) (*contract.Contract, error) {
-	check := map[string]any{
-		"name":            "tests",
-		"run":             p.Test,
-		"fails_before":    !p.NoRegression,
-		"already_failing": contract.Excuse,
+// Compile makes the contract.
+func (p *Plan) Compile(r *runner.Runner) (*contract.Contract, error) {
+	terms := grading.Terms{
+		Setting: grading.Setting{Path: p.Repo},
+		Checks:  []contract.Check{{Name: "tests", Run: document.Script(p.Test), FailsBefore: true, AlreadyFailing: contract.Excuse}},
 	}
-	if p.Mutants > 0 {
-		check["mutants"] = p.Mutants
+	if p.Own != nil {
+		terms = *p.Own
 	}
-	target := map[string]any{"path": p.Repo, "ref": p.BaseCommit}
-	if *p.Setup != "" {
-		target["setup"] = *p.Setup
+	if p.Setup != nil {
+		terms.Setup = document.Script(*p.Setup)
 	}
-	text, err := json.MarshalIndent(map[string]any{
-		"dag_id": DagID,
-		"goal":   map[string]any{"summary": fmt.Sprintf("Prove %.12s: %s", p.Commit, p.Subject)},
-		"target": target,
-		"nodes":  []any{map[string]any{"id": "commit", "commit": p.Commit, "mutates": true, "checks": []any{check}}},
-	}, "", "  ")
-	if err != nil {
-		return nil, err
+	for i := range terms.Checks {
+		check := &terms.Checks[i]
+		check.FailsBefore = check.FailsBefore && !p.NoRegression
+		check.Mutants = cmp.Or(max(p.Mutants, 0), check.Mutants)
+		// The commit is made already, so no agent's pay is at stake, and no file can be put back.
+		check.RunsOnBase = false
+		check.Pinned = nil
 	}
-	options.Source = new("")
-	options.Loose = true
-	c, found := contract.FromDocument(document.Parse(name, text), options)
-	if c == nil {
+	job := grading.OfCommit(DagID, fmt.Sprintf("Prove %.12s: %s", p.Commit, p.Subject), p.BaseCommit, p.Commit)
+	job.Incidental = false
+	c, err := terms.Compile(r, job)
+	if found, isInvalid := errors.AsType[contract.Diagnostics](err); isInvalid {
 		return nil, invalid(found[0].Code, found[0].Suggestion, "%s", found[0].Message)
 	}
-	return c, nil
+	return c, err
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,9 +36,9 @@ type Job struct {
 // HasStarted reports whether the job's run has its first event.
 func (j Job) HasStarted() bool { return j.Dir != "" && store.Head(j.Dir) != j.Earlier }
 
-// Start runs a contract in a folder of its own. It calls save first, which must keep the job durably.
+// Start runs a contract in a folder of its own, or in the one that start names. It calls save first, which must keep the job durably.
 func (d Dispatcher) Start(ctx context.Context, c *contract.Contract, start runner.Start, save func(Job) error) (*receipt.Receipt, error) {
-	dir, err := d.Runner.Store.Reserve(c)
+	dir, err := d.folderFor(c, start)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +52,13 @@ func (d Dispatcher) Start(ctx context.Context, c *contract.Contract, start runne
 	}
 	start.Dir = dir
 	return laterIfActive(d.Runner.Run(ctx, c, start))
+}
+
+func (d Dispatcher) folderFor(c *contract.Contract, start runner.Start) (string, error) {
+	if start.Dir == "" {
+		return d.Runner.Store.Reserve(c, start.Row)
+	}
+	return start.Dir, os.MkdirAll(start.Dir, 0o700)
 }
 
 // Continue takes the run in dir as far as it may go under some care, and returns how it then stands.

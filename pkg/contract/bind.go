@@ -88,7 +88,8 @@ func (l *loader) variable(v Variable) cty.Value {
 		v.Default = l.Written(v.Raw("default"))
 	}
 	want := cmp.Or(v.Type, variableType(v.Default))
-	value, given := l.Vars[v.Name]
+	value := l.Vars[v.Name]
+	given := value != nil // A null is no value.
 	if !given && v.Raw("default") == nil {
 		l.missing(v.At("name"), "missing_variable", fmt.Sprintf("variable %q has no value", v.Name),
 			fmt.Sprintf("Pass --var %s=VALUE, or give it a default.", v.Name))
@@ -98,6 +99,9 @@ func (l *loader) variable(v Variable) cty.Value {
 		value = v.Default
 	}
 	if text, typed := value.(Typed); typed {
+		if want == "bool" {
+			text = Typed(strings.ToLower(string(text))) // A spreadsheet writes TRUE.
+		}
 		if want == "" || want == "string" || document.UnmarshalJSON([]byte(text), &value) != nil {
 			value = string(text)
 		}
@@ -197,4 +201,15 @@ func (l *loader) resolve(path string) string {
 		return filepath.Join(l.Origin, path)
 	}
 	return filepath.Join(l.bound.Dir, path)
+}
+
+// Declared returns the variables that a parsed file declares, and for each whether it must be given.
+func Declared(d *document.Document) (isRequired map[string]bool) {
+	isRequired = map[string]bool{}
+	for _, v := range cmp.Or(d.Root.Get("variables"), &document.Value{}).Items {
+		if name := v.Get("name"); name != nil {
+			isRequired[name.Text] = v.Get("default") == nil
+		}
+	}
+	return isRequired
 }

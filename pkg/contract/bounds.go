@@ -64,7 +64,7 @@ func (c *Contract) Bounds(now time.Time) Bounds {
 		b.Attempts = min(b.Attempts, total)
 		b.Seconds = min(b.Seconds, longest*float64(total))
 	}
-	if deadline := c.Limits.DeadlineFrom(now); !deadline.IsZero() {
+	if deadline := c.Limits.Deadline.From(now); !deadline.IsZero() {
 		b.Seconds = min(b.Seconds, max(deadline.Sub(now).Seconds(), 0))
 	}
 	b.Seconds += c.finalCheckSeconds()

@@ -23,7 +23,7 @@ func (l *loader) checkRoot() {
 				l.Suggest(code, slices.Values(failureCodes()), "Remove it: every guard is always on."))
 		}
 	}
-	if c.Limits.Deadline != "" && c.Limits.DeadlineFrom(time.Unix(0, 0)).IsZero() {
+	if c.Limits.Deadline != "" && c.Limits.Deadline.From(time.Unix(0, 0)).IsZero() {
 		l.Error(c.Limits.At("deadline"), "invalid_value", fmt.Sprintf("deadline cannot be %q", c.Limits.Deadline),
 			`Write a duration ("8h"), a local time ("06:30") or a full time ("2027-01-31T06:30:00Z").`)
 	}

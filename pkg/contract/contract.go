@@ -132,7 +132,7 @@ type Limits struct {
 	MaxCostUSD            float64        `json:"max_cost_usd,omitempty" is:"positive"`
 	MaxTokens             int64          `json:"max_tokens,omitempty" is:"min=1" doc:"Input and output tokens together."`
 	MaxEvidenceMB         int            `json:"max_evidence_mb,omitempty" is:"min=1" doc:"The size of the files that one attempt may leave. Default 1024."`
-	Deadline              string         `json:"deadline,omitempty" is:"scalars,limit" doc:"A duration such as 8h, a local time such as 06:30, or an RFC 3339 time."`
+	Deadline              Deadline       `json:"deadline,omitempty" is:"scalars,limit" doc:"A duration such as 8h, a local time such as 06:30, or an RFC 3339 time."`
 	Resume                bool           `json:"resume,omitempty" doc:"Running the unchanged file again continues its unfinished run."`
 	MaxSteps              int            `json:"max_steps,omitempty" is:"min=1" doc:"Has no effect."`
 	ProviderTimeout       float64        `json:"provider_command_timeout_seconds,omitempty" is:"positive" doc:"For provider nodes whose command spec has no timeout."`
@@ -142,24 +142,6 @@ type Limits struct {
 
 // MostEvidenceBytes is the size of the files that one attempt may leave.
 func (l Limits) MostEvidenceBytes() int64 { return int64(cmp.Or(l.MaxEvidenceMB, 1024)) << 20 }
-
-// DeadlineFrom is when a run that starts at start must end, or the zero time.
-func (l Limits) DeadlineFrom(start time.Time) time.Time {
-	for _, duration := range []string{l.Deadline, l.Deadline + "s"} {
-		if d, err := time.ParseDuration(duration); err == nil && d > 0 {
-			return start.Add(d)
-		}
-	}
-	if clock, err := time.Parse("15:04", l.Deadline); err == nil {
-		at := time.Date(start.Year(), start.Month(), start.Day(), clock.Hour(), clock.Minute(), 0, 0, start.Location())
-		if at.After(start) {
-			return at
-		}
-		return at.AddDate(0, 0, 1)
-	}
-	at, _ := time.Parse(time.RFC3339, l.Deadline)
-	return at
-}
 
 // Edge is an allowed move from one node to another.
 type Edge struct {
@@ -189,3 +171,9 @@ func Seconds(s float64) time.Duration { return time.Duration(s * float64(time.Se
 
 // AskedByHand is the extension that marks a question from the command line.
 const AskedByHand = "asked_by_hand"
+
+// Incidental is the extension that marks a run which another command makes on its way, and whose result that command reports.
+const Incidental = "incidental"
+
+// TaskFile is a project's own contract for tasks. It says how the project's changes are proved.
+const TaskFile = ".tau/task.hcl"

@@ -36,6 +36,9 @@ type Order struct {
 	GoAhead string `json:"go_ahead,omitempty"`
 
 	Predecessors []Accepted `json:"predecessors,omitempty"`
+	// Comment is what a person said when they sent the work back. In a revision, Earlier says what had been done by then.
+	Comment string `json:"comment,omitempty"`
+	Earlier string `json:"earlier_work,omitempty"`
 	// Feedback is the result that sent the work back to this node.
 	Feedback    *Accepted   `json:"feedback,omitempty"`
 	LastFailure *Failure    `json:"last_failure,omitempty"`

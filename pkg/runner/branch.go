@@ -54,7 +54,7 @@ func (b *branch) endTurn(wasHeld bool) {
 // move brings the branch up to the run's tip, which the journal already holds.
 func (b *branch) move() error {
 	run := b.folder.Run
-	if run.Target == nil || run.Target.Branch == "" || run.Tip == run.Target.Commit {
+	if run.Target == nil || run.Target.Branch == "" || run.OwnTip() == run.Target.Commit {
 		return nil
 	}
 	ctx := context.Background()

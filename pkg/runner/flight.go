@@ -21,6 +21,7 @@ type flight struct {
 	attempt *engine.Attempt
 	// runID and name are copies, for the attempt's goroutine.
 	runID, name string
+	row         *engine.Row
 	started     time.Time
 	meter       budget.Meter
 	// holdsTip is set once the attempt has the branch's turn.
@@ -31,11 +32,11 @@ type flight struct {
 func (s *session) dispatch(a *engine.Attempt) {
 	run := s.folder.Run
 	n := a.Task.Node
-	f := &flight{session: s, attempt: a, runID: run.ID, name: a.Task.Name(), started: time.Now()}
+	f := &flight{session: s, attempt: a, runID: run.ID, row: run.Row, name: a.Task.Name(), started: time.Now()}
 	f.meter = budget.Meter{
 		Price:  s.runner.Settings.Resolve(n.Executor, n.Seat).Price,
 		Before: run.UsedBefore(a),
-		Capped: s.site.Contract.Limits.MaxCostUSD > 0 || s.daily.Limit > 0,
+		Capped: s.site.Contract.Limits.MaxCostUSD > 0 || s.caps.Caps(),
 	}
 	spec := s.specs.of(a)
 	spec.Earlier = s.specs.earlier(a)
@@ -80,6 +81,7 @@ func (s *session) awaitGrading(ctx context.Context, fromWorker bool) (done func(
 func (f *flight) observe(status engine.Status, summary string) {
 	f.session.runner.observe(Update{
 		RunID:   f.runID,
+		Row:     f.row,
 		Task:    f.name,
 		Attempt: f.attempt.Number,
 		Status:  status,
@@ -105,10 +107,10 @@ func (f *flight) reportUsage(said executor.Usage, isFinal bool) error {
 func (f *flight) recordUsage(usage *engine.Usage, isFinal bool) error {
 	s := f.session
 	if more := usage.Cost() - f.attempt.Usage.Cost(); more > 0 {
-		if err := s.daily.Add(time.Now(), f.runID, more); err != nil {
+		if err := s.caps.Add(f.runID, more); err != nil {
 			return err
 		}
-		alert, err := s.daily.Passed()
+		alert, err := s.caps.Passed()
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // pin fixes the commit that a run starts from. It returns nil without a target.
-func pin(ctx context.Context, site *attempt.Site, runID string, batch *Batch) (*engine.Pin, error) {
+func pin(ctx context.Context, site *attempt.Site, runID string, start Start) (*engine.Pin, error) {
 	if err := site.OpenRepo(ctx); err != nil || site.Repo == nil {
 		return nil, err
 	}
@@ -25,12 +25,17 @@ func pin(ctx context.Context, site *attempt.Site, runID string, batch *Batch) (*
 		return nil, err
 	}
 	ref := cmp.Or(c.Target.Ref, "HEAD")
+	onto := repo.BranchOf(ctx, ref)
+	if start.From != nil {
+		ref = start.From.Commit
+		onto = start.From.Onto
+	}
 	commit, err := repo.Resolve(ctx, ref)
 	if git.Refused(err) {
 		const next = "make a first commit, or set target.ref to one"
 		return nil, problem.New(problem.Invalid, "invalid_target", next, "%s is not a commit in %s: %v", ref, c.Target.Path, err)
 	}
-	pinned := &engine.Pin{Path: c.Target.Path, Commit: commit}
+	pinned := &engine.Pin{Path: c.Target.Path, Commit: commit, Onto: onto}
 	if err != nil || !c.MakesBranch() {
 		return pinned, err
 	}
@@ -40,7 +45,9 @@ func pin(ctx context.Context, site *attempt.Site, runID string, batch *Batch) (*
 		next := "git branch -m " + prefix + " another-name"
 		return nil, problem.New(problem.Invalid, "invalid_target", next, "a branch named %s leaves no room for %s", prefix, pinned.Branch)
 	}
-	pinned.Dirty, err = leavesEditsOut(ctx, site, commit, batch)
+	if start.From == nil {
+		pinned.Dirty, err = leavesEditsOut(ctx, site, commit, start.Batch)
+	}
 	return pinned, err
 }
 

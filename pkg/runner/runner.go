@@ -70,10 +70,12 @@ func New(o Options) *Runner {
 // Update is a step in a run: its start if Task is empty, or else the start, progress or end of an attempt.
 type Update struct {
 	RunID, Task string
-	Attempt     int
-	Status      engine.Status
-	Summary     string
-	Elapsed     time.Duration
+	// Row is set for a run of a batch.
+	Row     *engine.Row
+	Attempt int
+	Status  engine.Status
+	Summary string
+	Elapsed time.Duration
 }
 
 func (r *Runner) observe(u Update) {

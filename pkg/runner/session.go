@@ -27,7 +27,7 @@ type session struct {
 	site   *attempt.Site
 	branch *branch
 	specs  *specs
-	daily  *budget.Daily
+	caps   budget.Shared
 
 	// calls has what other goroutines want done on the session's own.
 	calls chan func() error
@@ -59,7 +59,7 @@ func (r *Runner) newSession(f *store.Folder, c *contract.Contract) *session {
 		site:     site,
 		branch:   newBranch(site, f),
 		specs:    newSpecs(site, f, r.Carrier),
-		daily:    budget.NewDaily(r.Home, r.Settings),
+		caps:     budget.Shared{Daily: budget.NewDaily(r.Home, r.Settings)},
 		calls:    make(chan func() error, 64),
 		inFlight: map[*engine.Attempt]context.CancelFunc{},
 		graders:  make(chan struct{}, runtime.NumCPU()),
@@ -91,6 +91,10 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 }
 
 func (s *session) prepare(ctx context.Context) error {
+	// A revision is asked for in the morning, and the night's budget is not for it.
+	if run := s.folder.Run; run.Row != nil && run.Revision == nil {
+		s.caps.Batch = budget.NewBatch(s.runner.Home, run.Row.Batch)
+	}
 	run := s.folder.Run
 	if run.Target != nil {
 		s.site.Origin = run.Target.Commit
@@ -176,7 +180,7 @@ func (s *session) advance() (err error) {
 			return nil
 		}
 		if e.Type == engine.AttemptStarted {
-			s.pause, err = s.daily.Reached()
+			s.pause, err = s.caps.Reached()
 			if err != nil || s.pause != nil {
 				return err
 			}

@@ -99,6 +99,10 @@ func (s *specs) order(a *engine.Attempt) executor.Order {
 		Checkpoint:       t.Checkpoint,
 		Deadline:         run.Deadline,
 		LastFailure:      s.lastFailure(t),
+		Comment:          n.Comment,
+	}
+	if run.Revision != nil {
+		order.Earlier = run.Revision.Earlier
 	}
 	if t.Item != nil {
 		order.Item = &executor.Item{Index: *t.Item, Value: a.Value}

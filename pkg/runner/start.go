@@ -27,10 +27,30 @@ type Start struct {
 	Apply bool
 	// Batch is set for one of several runs that a command starts.
 	Batch *Batch
+	// Row is the run's place in a stored batch, and Revision the work that it goes on from.
+	Row      *engine.Row
+	Revision *engine.Revision
+	// From, if set, takes the place of target.ref. Its Commit and Onto count.
+	From *engine.Pin
+	// Submitted, if set, is when the run was asked for. A deadline by the clock counts from then.
+	Submitted time.Time
+	// Until, if set, is a deadline beside the contract's own.
+	Until time.Time
 	// NotifyAt is a file to create whenever the run changes.
 	NotifyAt string
 	// BeforeGrading, if set, holds each claim back while nothing of it is in the target yet.
 	BeforeGrading func(context.Context)
+}
+
+func (s Start) deadline(c *contract.Contract, now time.Time) time.Time {
+	if c.Limits.Deadline.IsClock() && !s.Submitted.IsZero() {
+		now = s.Submitted.Local()
+	}
+	own := c.Limits.Deadline.From(now)
+	if own.IsZero() || !s.Until.IsZero() && s.Until.Before(own) {
+		return s.Until
+	}
+	return own
 }
 
 // Run runs a contract, or continues its run, until it ends, has to wait, or ctx is done.
@@ -74,7 +94,7 @@ func (r *Runner) folderFor(c *contract.Contract, start Start) (string, error) {
 		dir = r.Store.Unfinished(c)
 	}
 	if dir == "" {
-		return r.Store.Reserve(c)
+		return r.Store.Reserve(c, start.Row)
 	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -123,14 +143,16 @@ func (s *session) begin(ctx context.Context, start Start) (err error) {
 		Type:       engine.RunStarted,
 		Time:       now,
 		Format:     engine.Format,
-		RunID:      s.folder.NewID(c),
+		RunID:      s.folder.NewID(c, start.Row),
 		Contract:   c,
 		Apply:      start.Apply,
-		Deadline:   c.Limits.DeadlineFrom(now).UTC(),
+		Deadline:   start.deadline(c, now).UTC(),
+		Row:        start.Row,
+		Revision:   start.Revision,
 		Unconfined: s.runner.machine.SandboxIsOff(),
 		Searches:   s.runner.searcher() != "",
 	}
-	first.Target, err = pin(ctx, s.site, first.RunID, start.Batch)
+	first.Target, err = pin(ctx, s.site, first.RunID, start)
 	if err == nil {
 		first.Snapshot, err = checkout{s.site}.snapshot(ctx)
 	}
@@ -150,7 +172,7 @@ func (s *session) again(ctx context.Context, apply bool) error {
 		amended := engine.Event{
 			Type:     engine.ContractAmended,
 			Contract: c,
-			Deadline: c.Limits.DeadlineFrom(time.Now()).UTC(),
+			Deadline: c.Limits.Deadline.From(time.Now()).UTC(),
 		}
 		if err := s.folder.Admit(s.folder.Run.ID, amended); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"regexp"
 
 	"github.com/tau-run/tau-run/internal/base/shellword"
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/prove"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -16,12 +17,16 @@ type Actions struct {
 	Reject string `json:"reject,omitempty"`
 	// Retry gives the node that blocks the run fresh attempts, where Next only looks.
 	Retry string `json:"retry,omitempty"`
+	// Land, Revise and Drop are the ways to settle a change that has passed.
+	Land   string `json:"land,omitempty"`
+	Revise string `json:"revise,omitempty"`
+	Drop   string `json:"drop,omitempty"`
 }
 
 var onlyLooks = regexp.MustCompile(`^tau-run (logs|diff) `)
 
-// ActionsOf says what comes next for a run.
-func ActionsOf(r *receipt.Receipt) (a Actions) {
+// ActionsOf says what comes next for a run. standing may be nil.
+func ActionsOf(r *receipt.Receipt, standing *review.Standing) (a Actions) {
 	command := func(verb string, args ...string) string {
 		return shellword.Join(append([]string{"tau-run", verb, r.RunID}, args...)...)
 	}
@@ -34,6 +39,11 @@ func ActionsOf(r *receipt.Receipt) (a Actions) {
 		a.Next = command("diff")
 	default:
 		a.Next = command("verify")
+	}
+	if standing.IsOpen() {
+		a.Land = command("land")
+		a.Revise = command("revise")
+		a.Drop = command("drop")
 	}
 	if r.AwaitsDecision() {
 		a.Reject = command("reject", "--reason")

@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/pkg/runner/attempt"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -35,7 +38,9 @@ type Change struct {
 	Reason  string     `json:"reason,omitempty"`
 	// Proof is what the tests show about it, and what was put back.
 	Proof []string `json:"proof,omitempty"`
-	Patch string   `json:"patch"`
+	// Review is set for the whole change of a run that has passed.
+	Review *review.Standing `json:"review,omitempty"`
+	Patch  string           `json:"patch"`
 }
 
 // ChangeQuery chooses the last change that matches. The zero value chooses all that the run has accepted or, without that, its last change.
@@ -82,6 +87,7 @@ func (r *Run) acceptedChange(ctx context.Context) (Change, error) {
 		Kind:   Accepted,
 		Reason: "accepted on " + cmp.Or(pin.Branch, r.State.Tip),
 		Proof:  r.Receipt.Proof(),
+		Review: review.Of(ctx, r.Receipt),
 		Patch:  patch.String(),
 	}, err
 }
@@ -134,4 +140,27 @@ func proofOf(result *engine.Result) (lines []string) {
 		lines = append(lines, "put back, as they are pinned, and so not graded or kept: "+strings.Join(restored, ", "))
 	}
 	return lines
+}
+
+// FileStat is the size of a change in one file.
+type FileStat struct {
+	Path       string `json:"path"`
+	Insertions int64  `json:"insertions"`
+	Deletions  int64  `json:"deletions"`
+	Binary     bool   `json:"binary,omitempty"`
+}
+
+// Stat counts the lines of the patch, file by file.
+func (c Change) Stat() ([]FileStat, error) {
+	files, _, err := gitdiff.Parse(strings.NewReader(c.Patch))
+	stats := []FileStat{}
+	for _, file := range files {
+		stat := FileStat{Path: cmp.Or(file.NewName, file.OldName), Binary: file.IsBinary}
+		for _, fragment := range file.TextFragments {
+			stat.Insertions += fragment.LinesAdded
+			stat.Deletions += fragment.LinesDeleted
+		}
+		stats = append(stats, stat)
+	}
+	return stats, err
 }

@@ -2,7 +2,9 @@ package view
 
 import (
 	"cmp"
+	"context"
 
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -18,6 +20,8 @@ type Graph struct {
 	Edges   []GraphEdge     `json:"edges"`
 	Length  int             `json:"length"`
 	Caption string          `json:"caption"`
+	// Review is nil unless the run has passed with a branch.
+	Review *review.Standing `json:"review,omitempty"`
 }
 
 // GraphNode is how one node stands.
@@ -40,8 +44,9 @@ type GraphEdge struct {
 }
 
 // Graph returns the run's graph.
-func (r *Run) Graph() Graph {
+func (r *Run) Graph(ctx context.Context) Graph {
 	g := Graph{Receipt: *r.Receipt, Nodes: []GraphNode{}, Edges: []GraphEdge{}, Length: r.Length, Caption: r.Caption}
+	g.Review = review.Of(ctx, r.Receipt)
 	g.Receipt.Nodes = nil
 	g.Receipt.NodeAttempts = nil
 	for _, n := range r.State.Nodes {

@@ -2,11 +2,16 @@ package view
 
 import (
 	"cmp"
+	"context"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/landing/review"
+	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 	"github.com/tau-run/tau-run/pkg/runner/store"
@@ -15,28 +20,117 @@ import (
 // latestRuns is how many runs are listed whether they have ended or not.
 const latestRuns = 20
 
-// List is some of a home's runs, the latest first.
-type List struct {
-	Receipts []*receipt.Receipt
-	// Total counts all runs, listed or not.
-	Total int
+// Query chooses runs. The zero value chooses the latest, and all that have not ended.
+type Query struct {
+	// Since chooses all that changed within that time.
+	Since time.Duration
+	// Todo chooses those that need a person: to review, to decide, or failed.
+	Todo bool
+	// Repo is a repository's git directory, and Batch a batch's id.
+	Repo, Batch string
+	All         bool
 }
 
-// Latest lists the latest runs and all that have not ended or, with since, those that changed within that time.
-func Latest(runs store.Store, since time.Duration) (List, error) {
+// Listed is a run in a list.
+type Listed struct {
+	*receipt.Receipt
+	// Review is nil unless it has passed with a branch.
+	Review *review.Standing
+	// UsedModel is set if a model had a part in it, and IsOpinion if it is a colleague's review or answer.
+	UsedModel, IsOpinion bool
+}
+
+// List is some of a home's runs, the latest first.
+type List struct {
+	Runs []Listed
+	// Total counts all runs, listed or not, and Older those that are left out only for their age.
+	Total, Older int
+}
+
+// Latest lists the runs that a query chooses.
+func Latest(ctx context.Context, runs store.Store, q Query) (List, error) {
 	entries, err := runs.List("")
-	list := List{Receipts: []*receipt.Receipt{}, Total: len(entries)}
+	list := List{Total: len(entries)}
+	var chosen []store.Entry
 	for i, entry := range entries {
-		isOld := since == 0 && i >= latestRuns && entry.SeemsOver()
-		isQuiet := since > 0 && time.Since(entry.Changed) > since && !store.Alive(entry.Dir)
-		if isOld || isQuiet {
+		if q == (Query{}) && i >= latestRuns && entry.SeemsOver() {
+			list.Older++
+		} else if q.Since == 0 || time.Since(entry.Changed) <= q.Since || store.Alive(entry.Dir) {
+			chosen = append(chosen, entry)
+		}
+	}
+	opened := make([]*Listed, len(chosen))
+	queue.Each(len(chosen), runtime.NumCPU(), func(i int) { opened[i] = listed(openListed(chosen[i])) })
+	var standings review.Reader
+	defer standings.Close()
+	for _, run := range opened {
+		if run == nil || !q.chooses(ctx, &standings, run.Receipt) {
 			continue
 		}
-		if run := openListed(entry); run != nil {
-			list.Receipts = append(list.Receipts, run.Receipt)
+		run.Review = standings.Of(ctx, run.Receipt)
+		if !q.Todo || run.needsAPerson() {
+			list.Runs = append(list.Runs, *run)
 		}
 	}
 	return list, err
+}
+
+// listed returns nil for a run that another command made on its way, and has reported on, unless that is a landing's.
+func listed(run *Run) *Listed {
+	if run == nil {
+		return nil
+	}
+	l := &Listed{Receipt: run.Receipt}
+	if run.State == nil {
+		return l
+	}
+	c := run.State.Contract
+	if c.Extensions[contract.Incidental] == true && !run.Receipt.OK && run.Receipt.Status != engine.Running {
+		return nil
+	}
+	l.UsedModel = slices.ContainsFunc(run.State.History, func(a *engine.Attempt) bool { return a.Task.Node.Traits.Model })
+	l.IsOpinion = c.Target.BranchPrefix == "colleague" && c.Bound.Source == "" && !slices.ContainsFunc(c.Nodes, func(n *contract.Node) bool {
+		return n.Mutates
+	})
+	return l
+}
+
+func (q Query) chooses(ctx context.Context, repos *review.Reader, r *receipt.Receipt) bool {
+	if q.Batch != "" && (r.Row == nil || r.Row.Batch != q.Batch) {
+		return false
+	}
+	if q.Repo == "" || r.Target == nil {
+		return q.Repo == ""
+	}
+	repo, err := repos.Repo(ctx, r.Target.Path)
+	return err == nil && repo.Dir == q.Repo
+}
+
+func (l Listed) needsAPerson() bool {
+	group := groupOf(l)
+	// The run that a failed revision was to replace is still there to review.
+	return group == toReview || group == toDecide || group == failed && l.Status == engine.Blocked && l.Revises == nil
+}
+
+// InOrder sorts runs as they were asked for: by when they, or their batch, started, and then by row.
+func InOrder(runs []Listed) []Listed {
+	began := map[string]time.Time{}
+	place := func(run Listed) (string, int) {
+		if run.Row == nil {
+			return run.RunID, 0
+		}
+		return run.Row.Batch, run.Row.Number
+	}
+	for _, run := range runs {
+		if batch, _ := place(run); began[batch].IsZero() || run.StartedAt.Before(began[batch]) {
+			began[batch] = run.StartedAt
+		}
+	}
+	return slices.SortedFunc(slices.Values(runs), func(a, b Listed) int {
+		batchA, rowA := place(a)
+		batchB, rowB := place(b)
+		return cmp.Or(began[batchA].Compare(began[batchB]), cmp.Compare(batchA, batchB), cmp.Compare(rowA, rowB))
+	})
 }
 
 // openListed returns nil for a run that never started. One that cannot be read has no state, and a receipt that says why.
@@ -59,28 +153,4 @@ func openListed(entry store.Entry) *Run {
 			Alerts:  []receipt.Alert{{Alert: engine.Alert{Code: engine.Code(p.Code), Message: p.Message}, Next: p.Next}},
 		},
 	}
-}
-
-// Group is the runs that need the same from a person.
-type Group struct {
-	Title string
-	// Status is the one that stands for the group.
-	Status   engine.Status
-	Receipts []*receipt.Receipt
-}
-
-// ByNeed sorts runs into the groups of the morning's list, and leaves out the empty ones.
-func ByNeed(receipts []*receipt.Receipt) []Group {
-	groups := []Group{
-		{Title: "Passed", Status: engine.Pass},
-		{Title: "Needs a decision", Status: engine.Waiting},
-		{Title: "Failed", Status: engine.Blocked},
-		{Title: "Running", Status: engine.Running},
-	}
-	alike := map[engine.Status]engine.Status{engine.Interrupted: engine.Waiting, engine.Cancelled: engine.Blocked}
-	for _, r := range receipts {
-		i := slices.IndexFunc(groups, func(g Group) bool { return g.Status == cmp.Or(alike[r.Status], r.Status) })
-		groups[i].Receipts = append(groups[i].Receipts, r)
-	}
-	return slices.DeleteFunc(groups, func(g Group) bool { return len(g.Receipts) == 0 })
 }

@@ -16,7 +16,7 @@ import (
 const (
 	// Beyond this many runs, only those that have not ended are listed.
 	mostRows = 500
-	// Runs of one contract with variables are a batch while each starts within this of the last.
+	// Outside a stored batch, runs of one contract with variables count as one while each starts within this of the last.
 	batchGap = 6 * time.Hour
 )
 
@@ -85,8 +85,12 @@ func (r *Rows) row(entry store.Entry) (row Row, hasStarted bool) {
 	if run.State != nil {
 		row.Nonce, row.lane = panel.Recall(seen, run.State)
 	}
-	if len(seen.Vars) > 0 {
+	if seen.Row != nil {
+		row.Batch = seen.Row.Batch
+	} else if len(seen.Vars) > 0 {
 		row.contract = seen.ContractSHA256
+	}
+	if len(seen.Vars) > 0 {
 		row.Vars = fmt.Sprintf("%.200s", contract.JSON(seen.Vars))
 	}
 	if r.known == nil {

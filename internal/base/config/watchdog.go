@@ -21,6 +21,11 @@ type Schedule struct {
 	TimeZone string         `json:"timezone"`
 	Contract string         `json:"contract" is:"required"`
 	Vars     map[string]any `json:"vars"`
+	// Each is a backlog. Until, BudgetUSD and Land are the terms of each slot's batch.
+	Each      string  `json:"each"`
+	Until     string  `json:"until" is:"scalars,limit"`
+	BudgetUSD float64 `json:"budget_usd" is:"positive"`
+	Land      bool    `json:"land"`
 	// Overlap submits although the last slot's run is still going.
 	Overlap bool `json:"overlap"`
 
@@ -80,7 +85,11 @@ func (s *Settings) checkWatchdog(d *document.Document) {
 		s.Watchdog.Slots = parse(s.Watchdog.Source, s.Watchdog.Cron, "")
 	}
 	for i, entry := range s.Schedules {
-		s.Schedules[i].Slots, s.Schedules[i].Contract = parse(entry.Source, entry.Cron, entry.TimeZone), s.resolve(entry.Contract)
+		s.Schedules[i].Slots = parse(entry.Source, entry.Cron, entry.TimeZone)
+		s.Schedules[i].Contract = s.resolve(entry.Contract)
+		if entry.Each != "" {
+			s.Schedules[i].Each = s.resolve(entry.Each)
+		}
 	}
 	if len(s.Notify) > 0 && strings.Contains(s.Notify[0], "/") {
 		s.Notify[0] = s.resolve(s.Notify[0])

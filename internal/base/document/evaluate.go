@@ -5,6 +5,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -16,6 +17,9 @@ var envReference = regexp.MustCompile("\x00env:([^\x00]*)\x00")
 
 // EnvReference stands in for an environment variable's value, which is never stored.
 func EnvReference(name string) string { return "\x00env:" + name + "\x00" }
+
+// HasEnvReference reports whether text holds an EnvReference.
+func HasEnvReference(text string) bool { return strings.Contains(text, "\x00env:") }
 
 // ExpandEnv replaces each EnvReference in s.
 func ExpandEnv(s string, lookup func(name string) string) string {

@@ -49,6 +49,8 @@ type command struct {
 	stdout io.Writer
 	// seesHooks is for asking where the hooks are, which runs none.
 	seesHooks bool
+	// finishes is for a short write that must not be left half done, even if tau-run is killed.
+	finishes bool
 }
 
 // run returns what git printed, without the last line end, unless that goes to stdout.
@@ -71,6 +73,9 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	cmd.WaitDelay = 2 * time.Second
 	// A session of its own keeps Ctrl-C for the runner to act on, and SIGTERM lets git remove its lock files.
 	cmd.SysProcAttr = attributes()
+	if c.finishes {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	if c.input != nil {
 		cmd.Stdin = c.input

@@ -229,11 +229,11 @@ func (r *Repo) MoveBranch(ctx context.Context, name, commit string, ours []strin
 			"the branch %s has a commit that the run did not make", name)
 	}
 	if at != "" {
-		worktrees, err := r.user().run(ctx, "worktree", "list", "--porcelain")
+		checkout, err := r.checkoutOf(ctx, name)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(strings.Split(worktrees, "\n"), "branch refs/heads/"+name) {
+		if checkout != "" {
 			return problem.New(problem.NotReady, "branch_checked_out", "git switch --detach, then resume the run",
 				"the branch %s is checked out, and moving it would change that checkout", name)
 		}

@@ -16,17 +16,7 @@ func (r *Repo) Apply(ctx context.Context, base string, entries []Entry) (Variant
 	var script strings.Builder
 	fmt.Fprintf(&script, "commit %s\nmark :1\ncommitter tau-run <tau-run@localhost> now\n", ref)
 	fmt.Fprintf(&script, "data <<END\nGrade a check\nEND\nfrom %s\n", base)
-	// Removals come first, as a file may take the place of a folder.
-	for _, e := range entries {
-		if e.NewMode == Absent {
-			fmt.Fprintf(&script, "D %s\n", quotedPath(e.Path))
-		}
-	}
-	for _, e := range entries {
-		if e.NewMode != Absent {
-			fmt.Fprintf(&script, "M %s %s %s\n", e.NewMode, e.NewID, quotedPath(e.Path))
-		}
-	}
+	writeEntries(&script, entries)
 	// A ref that has been reset is never written.
 	fmt.Fprintf(&script, "ls \"\"\n\nget-mark :1\nreset %s\n", ref)
 

@@ -6,9 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
@@ -21,6 +23,10 @@ type claim struct {
 	Name      string      `json:"name"`
 	Inode     uint64      `json:"inode"`
 	Submitted *submission `json:"submitted,omitempty"`
+	// Arrived is when the entry came into the inbox.
+	Arrived time.Time `json:"arrived,omitzero"`
+	// Batch is the one that has been made of it.
+	Batch string `json:"batch,omitempty"`
 	// Reads counts the times that reading the entry began and did not end.
 	Reads  int    `json:"reads,omitempty"`
 	RunDir string `json:"run_dir,omitempty"`
@@ -66,6 +72,7 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 			Name:      name,
 			Inode:     inode(info),
 			Submitted: in.submission(name),
+			Arrived:   arrival(in.path(name)),
 			in:        in,
 			id:        strings.ToLower(rand.Text()[:10]),
 		}
@@ -90,6 +97,22 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 		return errors.Join(durable.Sync(filepath.Dir(c.entry())), durable.Sync(filepath.Dir(in.path(name))))
 	})
 	return c, err
+}
+
+// arrival is when a file was last written or moved. Its time of modification would be older after a move.
+func arrival(path string) time.Time {
+	var status unix.Stat_t
+	if unix.Lstat(path, &status) != nil {
+		return time.Now()
+	}
+	return time.Unix(status.Ctim.Unix())
+}
+
+func (c *claim) submittedAt() time.Time {
+	if c.Submitted != nil && !c.Submitted.At.IsZero() {
+		return c.Submitted.At
+	}
+	return c.Arrived
 }
 
 // discard forgets a claim that never got its entry.

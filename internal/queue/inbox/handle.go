@@ -12,6 +12,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/budget"
@@ -37,6 +38,9 @@ type Outcome struct {
 func (w *Watcher) handle(ctx context.Context, c *claim) (*Outcome, error) {
 	if err := c.relink(); err != nil {
 		return nil, err
+	}
+	if c.Batch != "" {
+		return w.submitBatch(c)
 	}
 	if c.RunDir != "" && !store.AwaitIdle(c.RunDir) {
 		return nil, queue.ErrLater
@@ -70,20 +74,63 @@ func (w *Watcher) begin(ctx context.Context, c *claim) (*Outcome, error) {
 	if isDecision(d) {
 		return w.decide(ctx, c, d)
 	}
+	switch asked, err := backlogOf(c); {
+	case err != nil:
+		return w.reject(c, refusalOf(c, err))
+	case asked != nil:
+		return w.makeBatch(c, d, options, asked)
+	}
 	read, found := contract.FromDocument(d, options)
 	if read == nil {
-		return w.reject(c, found)
+		return w.rejectRow(ctx, c, found)
 	}
 	c.Reads = 0
-	r, err := queue.Dispatcher{Runner: w.Runner}.Start(ctx, read, runner.Start{NotifyAt: c.todo()}, func(job queue.Job) error {
-		c.RunDir = job.Dir
-		c.Earlier = job.Earlier
-		return c.save()
-	})
+	r, err := w.startRun(ctx, c, read)
+	if skipped, isSkipped := errors.AsType[backlog.Skipped](err); isSkipped && !problem.IsFull(skipped.Err) {
+		return w.rejectRow(ctx, c, skipped.Err)
+	}
 	if errors.Is(err, queue.ErrLater) {
 		return nil, cmp.Or(c.save(), err)
 	}
 	return w.conclude(ctx, c, r, err)
+}
+
+func (w *Watcher) startRun(ctx context.Context, c *claim, read *contract.Contract) (*receipt.Receipt, error) {
+	start := runner.Start{NotifyAt: c.todo(), Submitted: c.submittedAt()}
+	save := func(job queue.Job) error {
+		c.RunDir = job.Dir
+		c.Earlier = job.Earlier
+		return c.save()
+	}
+	b, err := w.batchOf(c.Submitted)
+	if err != nil {
+		return nil, backlog.Skipped{Err: err}
+	}
+	if b != nil {
+		return b.Start(ctx, w.Runner, c.Submitted.Row, read, start, save)
+	}
+	return queue.Dispatcher{Runner: w.Runner}.Start(ctx, read, start, save)
+}
+
+// rejectRow is reject that also tells the entry's batch, if it has one.
+func (w *Watcher) rejectRow(ctx context.Context, c *claim, why error) (*Outcome, error) {
+	if b, err := w.batchOf(c.Submitted); err == nil && b != nil {
+		if err := b.Skip(c.Submitted.Row, why); err != nil {
+			return nil, err
+		}
+	}
+	outcome, err := w.reject(c, refusalOf(c, why))
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, w.tellOfRow(ctx, c)
+}
+
+func refusalOf(c *claim, err error) contract.Diagnostics {
+	if found, isInvalid := errors.AsType[contract.Diagnostics](err); isInvalid {
+		return found
+	}
+	return refusal(c, problem.Of(err))
 }
 
 func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, err error) (*Outcome, error) {
@@ -108,6 +155,9 @@ func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, er
 	outcome := &Outcome{Entry: c.Name, Tray: tray, RunID: r.RunID, Receipt: r}
 	if outcome.Path, err = c.fileWithReceipt(tray, r); err != nil {
 		return nil, err
+	}
+	if err := w.tellOfRow(ctx, c); err != nil {
+		return outcome, err
 	}
 	if r.Has(budget.DailyExceeded) {
 		return outcome, queue.ErrLater

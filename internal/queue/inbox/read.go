@@ -43,6 +43,7 @@ func (in Inbox) parse(name, path string, submitted *submission, options contract
 	options.Loose = true
 	if submitted != nil {
 		options.Dir = submitted.Dir
+		options.Origin = submitted.Origin
 		options.Loose = false
 		options.Vars = submitted.Vars
 		options.Source = &submitted.Source

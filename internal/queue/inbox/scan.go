@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -28,7 +29,21 @@ type sighting struct {
 	since     time.Time
 	peeked    bool
 	// What a look inside found.
-	unparsable, decision, submitted bool
+	unparsable, decision bool
+	submitted            *submission
+}
+
+// compare orders entries by when they were submitted, or else first seen, and the rows of a batch by their number.
+func (s *sighting) compare(other *sighting) int {
+	when := func(s *sighting) (time.Time, int) {
+		if s.submitted == nil || s.submitted.At.IsZero() {
+			return s.since, 0
+		}
+		return s.submitted.At, s.submitted.Row.Number
+	}
+	at, row := when(s)
+	otherAt, otherRow := when(other)
+	return cmp.Or(at.Compare(otherAt), cmp.Compare(row, otherRow))
 }
 
 // contractFiles lists the contract.hcl, .json, .yaml and .yml in a folder.
@@ -108,14 +123,14 @@ func (w *Watcher) look(now time.Time) (settled []string, arriving bool, err erro
 		path := w.Inbox.path(name)
 		s := w.seen[name]
 		if current := signature(path); s == nil || s.signature != current {
-			s = &sighting{signature: current, since: now, submitted: w.Inbox.submission(name) != nil}
+			s = &sighting{signature: current, since: now, submitted: w.Inbox.submission(name)}
 		}
 		seen[name] = s
 		still := now.Sub(s.since)
-		if !s.peeked && still >= w.Settle && !s.submitted {
+		if !s.peeked && still >= w.Settle && s.submitted == nil {
 			s.peek(path)
 		}
-		if s.submitted || s.peeked && (!s.unparsable || still >= graceFactor*w.Settle) {
+		if s.submitted != nil || s.peeked && (!s.unparsable || still >= graceFactor*w.Settle) {
 			settled = append(settled, name)
 		} else {
 			arriving = true
@@ -124,7 +139,7 @@ func (w *Watcher) look(now time.Time) (settled []string, arriving bool, err erro
 	w.seen = seen
 	slices.SortStableFunc(settled, func(a, b string) int {
 		if seen[a].decision == seen[b].decision {
-			return seen[a].since.Compare(seen[b].since)
+			return seen[a].compare(seen[b])
 		} else if seen[a].decision {
 			return -1
 		}

@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
@@ -18,7 +20,14 @@ type submission struct {
 	SHA256 string         `json:"sha256"`
 	Dir    string         `json:"dir"`
 	Source string         `json:"source,omitempty"`
+	Origin string         `json:"origin,omitempty"`
 	Vars   map[string]any `json:"vars,omitempty"`
+	// At is when it was submitted. Entries start in that order.
+	At time.Time `json:"at,omitzero"`
+	// Batch and Row are set for a row of a batch, and Backlog for what is to become one.
+	Batch   string      `json:"batch,omitempty"`
+	Row     backlog.Row `json:"row,omitzero"`
+	Backlog *Backlog    `json:"backlog,omitempty"`
 }
 
 func (in Inbox) submissionPath(name string) string {
@@ -41,23 +50,28 @@ func (in Inbox) submission(name string) *submission {
 // Submit puts a copy of a contract in the inbox in one step, and returns its path.
 func (in Inbox) Submit(c *contract.Contract) (path string, err error) {
 	key := rand.Text()
-	if err := in.Stage(c, key); err != nil {
+	if err := in.Stage(c, key, nil); err != nil {
 		return "", err
 	}
 	return in.Release(key, filepath.Base(c.Bound.Path))
 }
 
 // Stage is the first half of Submit. A caller that records key in between can repeat Release after a crash.
-func (in Inbox) Stage(c *contract.Contract, key string) error {
+// With a backlog, the watcher makes a batch of the entry.
+func (in Inbox) Stage(c *contract.Contract, key string, rows *Backlog) error {
+	return in.stage(key, c.Bound.Raw, submission{Dir: c.Bound.Dir, Source: c.Bound.Source, Vars: c.Bound.Vars, At: time.Now(), Backlog: rows})
+}
+
+func (in Inbox) stage(key string, raw []byte, about submission) error {
 	if err := in.prepare(true); err != nil {
 		return err
 	}
 	staged := in.state("submitted", key)
-	about := submission{c.Bound.SHA256, c.Bound.Dir, c.Bound.Source, c.Bound.Vars}
+	about.SHA256 = digest.Of(raw)
 	if err := durable.WriteJSON(staged+".about", about); err != nil {
 		return err
 	}
-	return durable.WriteFile(staged+".staged", c.Bound.Raw)
+	return durable.WriteFile(staged+".staged", raw)
 }
 
 // Release makes what was staged an entry, once. It returns "" if that has been done.

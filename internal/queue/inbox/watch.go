@@ -12,6 +12,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/runner"
 )
 
@@ -36,10 +37,12 @@ type Watcher struct {
 	// Filed and Fault are called from Watch's goroutine.
 	Filed func(id string, outcome Outcome)
 	Fault func(error)
+	// RowFiled, if set, is called from the goroutine of each row of a batch.
+	RowFiled func(context.Context, *backlog.Batch) error
 
 	seen map[string]*sighting
-	// backlog is what the last look found settled.
-	backlog   []string
+	// settled is what the last look found ready.
+	settled   []string
 	lookAgain time.Time
 	// busy says of each claim in hand whether it takes up a job.
 	busy     map[string]bool
@@ -149,18 +152,18 @@ func (w *Watcher) scan(ctx context.Context, now time.Time) (arriving bool, err e
 	}
 	// Looking at a long inbox again for each entry would cost its length squared.
 	arriving = true
-	if len(w.backlog) == 0 || now.After(w.lookAgain) {
+	if len(w.settled) == 0 || now.After(w.lookAgain) {
 		looked := time.Now()
-		w.backlog, arriving, err = w.look(now)
+		w.settled, arriving, err = w.look(now)
 		w.lookAgain = time.Now().Add(20 * time.Since(looked))
 	}
-	for ; len(w.backlog) > 0 && (w.jobs < w.Jobs || w.seen[w.backlog[0]].decision); w.backlog = w.backlog[1:] {
-		name := w.backlog[0]
+	for ; len(w.settled) > 0 && (w.jobs < w.Jobs || w.seen[w.settled[0]].decision); w.settled = w.settled[1:] {
+		name := w.settled[0]
 		s := w.seen[name]
-		if !w.isDue(name, now) {
+		if !w.isDue(name, now) || w.isHeldBack(s.submitted) {
 			continue
 		}
-		if !s.submitted && hasWriter(w.Inbox.path(name)) {
+		if s.submitted == nil && hasWriter(w.Inbox.path(name)) {
 			arriving = arriving || now.Sub(s.since) < graceFactor*w.Settle
 			continue
 		}

@@ -71,10 +71,10 @@ Exit codes:
     3  waiting for a person, or not ready
     4  tau-run itself could not work
   130  interrupted`,
-		Example: `  tau-run init && tau-run run contract.hcl
-  tau-run watch &
-  tau-run submit fix.hcl --each issues.jsonl
-  tau-run status --since 12h`,
+		Example: `  tau-run do --each backlog.md --until 07:00
+  tau-run status --todo
+  tau-run land --all
+  tau-run init && tau-run run contract.hcl`,
 		Version:       machine.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -84,6 +84,7 @@ Exit codes:
 		title    string
 		commands []*cobra.Command
 	}{
+		{"From a backlog to main:", []*cobra.Command{a.doCommand(), a.reviseCommand(), a.dropCommand(), a.landCommand()}},
 		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
 		{"Run them:", []*cobra.Command{a.runCommand(), a.proveCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
 		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand()}},

@@ -4,15 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/app/view"
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 )
 
 func (a *adapter) diffCommand() *cobra.Command {
 	var query view.ChangeQuery
+	var stat bool
 	command := &cobra.Command{
 		Use:               "diff RUN",
 		Short:             "Print the change that a run accepted, or one that it refused",
@@ -26,15 +30,20 @@ func (a *adapter) diffCommand() *cobra.Command {
 				return err
 			}
 			change, err := run.Change(ctx, query)
-			if err == nil {
-				a.printChange(change)
+			if err != nil {
+				return err
 			}
-			return err
+			if stat {
+				return a.printStat(change)
+			}
+			a.printChange(change)
+			return nil
 		}),
 	}
 	command.Flags().StringVar(&query.Node, "node", "", "the last change that this node left")
 	command.Flags().IntVar(&query.Attempt, "attempt", 0, "the change that this attempt left")
 	command.Flags().BoolVar(&query.Refused, "refused", false, "the last change that was not kept")
+	command.Flags().BoolVar(&stat, "stat", false, "only count the lines in each file")
 	return command
 }
 
@@ -43,11 +52,43 @@ func (a *adapter) printChange(change view.Change) {
 		printJSON(change)
 		return
 	}
-	for _, line := range append([]string{change.Reason}, change.Proof...) {
-		fmt.Fprintln(os.Stderr, logs.Printable(line))
-	}
+	explainChange(change)
 	if stdoutIsTerminal() {
 		change.Patch = logs.Printable(change.Patch)
 	}
 	fmt.Fprint(stdout, change.Patch)
+}
+
+func explainChange(change view.Change) {
+	for _, line := range slices.Concat([]string{change.Reason, describeReview(change.Review)}, change.Proof) {
+		if line != "" {
+			fmt.Fprintln(os.Stderr, logs.Printable(line))
+		}
+	}
+}
+
+func (a *adapter) printStat(change view.Change) error {
+	files, err := change.Stat()
+	if err != nil {
+		return err
+	}
+	if a.json {
+		printJSON(map[string]any{"kind": change.Kind, "reason": change.Reason, "review": change.Review, "files": files})
+		return nil
+	}
+	explainChange(change)
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+	var total view.FileStat
+	for _, file := range files {
+		size := fmt.Sprintf("+%d -%d", file.Insertions, file.Deletions)
+		if file.Binary {
+			size = "binary"
+		}
+		fmt.Fprintf(table, "%s\t%s\n", progress.Line(file.Path), size)
+		total.Insertions += file.Insertions
+		total.Deletions += file.Deletions
+	}
+	fmt.Fprintf(table, "%s\t+%d -%d\n", count(len(files), "file"), total.Insertions, total.Deletions)
+	_ = table.Flush() // Stdout remembers a failure.
+	return nil
 }

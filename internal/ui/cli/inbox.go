@@ -8,13 +8,13 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/app"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
@@ -108,13 +108,13 @@ func (a *adapter) watch(ctx context.Context, w *inbox.Watcher, sweeps app.SweepR
 }
 
 func (a *adapter) submitCommand() *cobra.Command {
-	var vars variables
+	var w work
 	var dir string
 	command := &cobra.Command{
 		Use:               "submit FILE",
 		Short:             "Check a contract and put it in the inbox, in one step",
 		Long:              "Check a contract and put a copy in the inbox, in one step. Its relative paths still start at its own folder.",
-		Example:           "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.jsonl --inbox ./inbox",
+		Example:           "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.csv --until 07:00 --inbox ./inbox",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeContract,
 		RunE: a.action(func(_ context.Context, args []string) error {
@@ -122,23 +122,10 @@ func (a *adapter) submitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options := a.runner.ContractOptions()
-			options.LateEnv = true
-			contracts, err := vars.mustLoad(args[0], options)
-			if err != nil {
-				return err
-			}
-			paths, err := service.Submit(contracts)
-			switch {
-			case !a.json && len(paths) > 0:
-				fmt.Fprintln(stdout, strings.Join(paths, "\n"))
-			case err == nil:
-				printJSON(map[string]any{"ok": true, "entries": paths})
-			}
-			return err
+			return a.submitWork(service, &w, document.Read(args[0]), a.runner.ContractOptions())
 		}),
 	}
-	vars.register(command)
+	w.register(command)
 	command.Flags().StringVar(&dir, "inbox", "", "the inbox `DIR` (default $TAU_HOME/inbox)")
 	return command
 }

@@ -98,12 +98,12 @@ func (a *adapter) laneCommand() *cobra.Command {
 func (a *adapter) shapeLane(use, short string, check func(path, file string, options contract.Options) (*lane.Receipt, error)) *cobra.Command {
 	var vars variables
 	command := a.laneStep(use, short, func(_ context.Context, path, file string) (*lane.Receipt, error) {
-		rows, err := vars.rows()
+		common, err := vars.common()
 		if err != nil {
 			return nil, err
 		}
 		options := a.runner.ContractOptions()
-		options.Vars = rows[0].vars
+		options.Vars = common
 		options.LateEnv = true
 		return check(path, file, options)
 	})

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/tau-run/tau-run/internal/app/view"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -77,9 +79,15 @@ func (a *adapter) ended(r *receipt.Receipt, err error) error {
 	return err
 }
 
+// printReceipt is printReviewed with the repository as it is now.
 func (a *adapter) printReceipt(r *receipt.Receipt) {
+	a.printReviewed(r, review.Of(context.Background(), r))
+}
+
+func (a *adapter) printReviewed(r *receipt.Receipt, standing *review.Standing) {
 	a.display.Clear()
 	if a.json {
+		warnIfMoved(standing)
 		printReceiptJSON(r)
 		return
 	}
@@ -102,6 +110,9 @@ func (a *adapter) printReceipt(r *receipt.Receipt) {
 	if r.Branch != "" {
 		fmt.Fprintf(stdout, "branch: %s (%s)\n", r.Branch, diffstat(r))
 	}
+	if note := describeReview(standing); note != "" {
+		fmt.Fprintln(stdout, note)
+	}
 	for _, line := range r.Proof() {
 		fmt.Fprintln(stdout, logs.Printable(line))
 	}
@@ -118,12 +129,18 @@ func (a *adapter) printReceipt(r *receipt.Receipt) {
 	for _, alert := range r.Alerts[:min(len(r.Alerts), mostNodesShown)] {
 		fmt.Fprintln(stdout, describeAlert(alert))
 	}
-	actions := view.ActionsOf(r)
+	actions := view.ActionsOf(r, standing)
 	if actions.Reject != "" {
 		fmt.Fprintln(stdout, "  or: "+actions.Reject+" WHY; then resume")
 	}
 	if actions.Retry != "" {
 		fmt.Fprintln(stdout, "  "+describeRetry(actions))
+	}
+	if actions.Land != "" {
+		fmt.Fprintf(stdout, "  next: %s; then land, revise or drop it\n", actions.Next)
+	}
+	if earlier := r.Revises; earlier != nil && r.ExitCode() == problem.Blocked {
+		fmt.Fprintf(stdout, "%s still stands\n", earlier[len(earlier)-1])
 	}
 	if r.Signature != "" {
 		fmt.Fprintf(stdout, "receipt: %s/%s\n", r.RunDir, receipt.Name)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/prove"
-	"github.com/tau-run/tau-run/pkg/runner"
 )
 
 func (a *adapter) proveCommand() *cobra.Command {
@@ -29,7 +28,7 @@ commands that it is not told. It exits 0 if they are proved, 1 if they are refus
 		if command.Flags().Changed("setup") {
 			request.Setup = &setup
 		}
-		plan, err := prove.Settle(ctx, request)
+		plan, err := a.service.PlanProof(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -39,11 +38,10 @@ commands that it is not told. It exits 0 if they are proved, 1 if they are refus
 				logs.Printable(fmt.Sprintf("detected %s\n  set-up: %s\n  tests:  %s", plan.Kind, cmp.Or(*plan.Setup, "none"), plan.Test)),
 			)
 		}
-		c, err := plan.Compile(a.runner.Home.Path("prove.json"), a.runner.ContractOptions())
-		if err != nil {
-			return err
+		if plan.OwnFile != "" {
+			fmt.Fprintln(os.Stderr, logs.Printable("using "+plan.OwnFile))
 		}
-		return a.ended(a.runner.Run(ctx, c, runner.Start{}))
+		return a.ended(a.service.Prove(ctx, plan))
 	})
 	flags := command.Flags()
 	flags.StringVar(&request.Base, "base", "", "prove all that REV has added since it left this `REV` (default its parent)")

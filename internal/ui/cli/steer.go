@@ -28,12 +28,13 @@ func (a *adapter) decisionCommands() (commands []*cobra.Command) {
 		action         store.Action
 		short, example string
 	}{
-		{store.Approve, "Approve the gate, or the change, that a run waits at", "approve last && tau-run resume last"},
+		{store.Approve, "Approve the gate, or the change, that a run waits at", "approve last --resume"},
 		{store.Reject, "Reject the gate, or the change, that a run waits at", `reject last --reason "It drops the old flag."`},
-		{store.Repair, "Give a node, and what follows it, fresh attempts", "repair last --node fix && tau-run resume last"},
+		{store.Repair, "Give a node, and what follows it, fresh attempts", "repair last --node fix --resume"},
 		{store.Cancel, "End an unfinished run for good, in whichever process it runs", "cancel last"},
 	} {
 		request := store.Request{Action: d.action}
+		var resume bool
 		command := &cobra.Command{
 			Use:               string(d.action) + " RUN",
 			Short:             d.short,
@@ -43,6 +44,10 @@ func (a *adapter) decisionCommands() (commands []*cobra.Command) {
 			RunE: a.action(func(ctx context.Context, args []string) error {
 				request.By = whoami()
 				r, err := a.service.Decide(ctx, args[0], request)
+				// A run that is busy in another process has taken the decision, and goes on there.
+				if err == nil && resume && r.Status != engine.Running {
+					return a.ended(a.service.Resume(ctx, r.RunDir, runner.Resume{}))
+				}
 				if err == nil {
 					a.printReceipt(r)
 				}
@@ -51,6 +56,9 @@ func (a *adapter) decisionCommands() (commands []*cobra.Command) {
 		}
 		flags := command.Flags()
 		flags.StringVar(&request.Reason, "reason", "", "why, for the journal and for the nodes that come next")
+		if d.action != store.Cancel {
+			flags.BoolVar(&resume, "resume", false, "go on with the run at once")
+		}
 		switch d.action {
 		case store.Repair:
 			flags.StringVar(&request.Node, "node", "", "the node to run again (default the one that blocks the run)")

@@ -1,38 +1,34 @@
 package cli
 
 import (
-	"bytes"
-	"fmt"
-	"maps"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
+	"github.com/tau-run/tau-run/internal/queue/backlog/rows"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
-
-const maxRows = 10_000
 
 // variables is the flags that give a contract its values.
 type variables struct {
 	pairs []string
 	each  string
+	// backlog is what each names, once it has been read. Stdin can be read only once.
+	backlog []rows.Row
 }
+
+const eachHelp = "one run for each row of `BACKLOG`: Markdown, CSV, TSV, JSON, a folder, or - for JSON on stdin"
 
 func (v *variables) register(command *cobra.Command) {
 	command.Flags().StringArrayVar(&v.pairs, "var", nil, "set a variable, as `NAME=VALUE`")
-	command.Flags().StringVar(&v.each, "each", "", "one run for each line of `ROWS`, a file of JSON objects whose keys are variables")
+	command.Flags().StringVar(&v.each, "each", "", eachHelp)
 }
 
-// row is the variables of one run.
-type row struct {
-	line int
-	vars map[string]any
-}
-
-func (v *variables) rows() ([]row, error) {
+func (v *variables) common() (map[string]any, error) {
 	common := map[string]any{}
 	for _, pair := range v.pairs {
 		name, value, found := strings.Cut(pair, "=")
@@ -41,49 +37,45 @@ func (v *variables) rows() ([]row, error) {
 		}
 		common[name] = contract.Typed(value)
 	}
+	return common, nil
+}
+
+// loaded is a contract or, with --each, a plan. It has neither if the diagnostics have an error.
+type loaded struct {
+	contract *contract.Contract
+	plan     *backlog.Plan
+	found    contract.Diagnostics
+}
+
+// load reads a contract, or checks it with each row. visit, if set, is shown each reading.
+func (v *variables) load(d *document.Document, options contract.Options, visit func(*contract.Contract)) (l loaded, err error) {
+	if options.Vars, err = v.common(); err != nil {
+		return l, err
+	}
 	if v.each == "" {
-		return []row{{vars: common}}, nil
+		l.contract, l.found = contract.FromDocument(d, options)
+		if l.contract != nil && visit != nil {
+			visit(l.contract)
+		}
+		return l, nil
 	}
-	text, err := readText(v.each)
-	if err != nil {
-		return nil, err
-	}
-	var rows []row
-	var mistakes contract.Diagnostics
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		d := document.Parse("row.json", line)
-		vars := maps.Clone(common)
-		if d.Root != nil {
-			maps.Copy(vars, d.Plain(d.Root).(map[string]any))
-		}
-		for _, mistake := range d.Diagnostics {
-			mistake.File = v.each
-			mistake.Line = i + 1
-			mistake.Suggestion = `Put one whole JSON object on each line, such as {"issue": 47}. From a JSON list, jq -c '.[]' does that.`
-			mistakes = append(mistakes, mistake)
-		}
-		rows = append(rows, row{i + 1, vars})
-		if len(rows) > maxRows || len(mistakes) >= 20 {
-			break
+	if v.backlog == nil {
+		if v.backlog, err = rows.Read(v.each, os.Stdin); err != nil {
+			return l, err
 		}
 	}
-	if len(mistakes) > 0 {
-		return nil, mistakes
+	l.plan, l.found, err = backlog.Check(d, options, v.backlog, visit)
+	return l, err
+}
+
+// mustLoad is load for a command that cannot go on after a mistake.
+func (v *variables) mustLoad(d *document.Document, options contract.Options) (loaded, error) {
+	l, err := v.load(d, options, nil)
+	if err == nil && l.found.HasErrors() {
+		return l, l.found
 	}
-	if len(rows) == 0 || len(rows) > maxRows {
-		return nil, problem.New(
-			problem.Invalid,
-			"invalid_rows",
-			"put one JSON object on each line",
-			"%s must have between 1 and %d rows",
-			v.each,
-			maxRows,
-		)
-	}
-	return rows, nil
+	printDiagnostics(l.found)
+	return l, err
 }
 
 func readText(path string) ([]byte, error) {
@@ -95,44 +87,4 @@ func readText(path string) ([]byte, error) {
 		return nil, problem.New(problem.Invalid, "file_unreadable", "check the path, and that the file is text", "cannot read %s: %v", path, err)
 	}
 	return text, nil
-}
-
-// load reads a contract once for each row, all before any is run. It returns no contract if there is an error.
-func (v *variables) load(path string, options contract.Options) ([]*contract.Contract, contract.Diagnostics, error) {
-	rows, err := v.rows()
-	if err != nil {
-		return nil, nil, err
-	}
-	var contracts []*contract.Contract
-	var all contract.Diagnostics
-	reported := map[document.Diagnostic]bool{}
-	for _, row := range rows {
-		options.Vars = row.vars
-		c, found := contract.Load(path, options)
-		for _, mistake := range found {
-			if reported[mistake] {
-				continue
-			}
-			reported[mistake] = true
-			if row.line > 0 && mistake.Severity == document.SeverityError {
-				mistake.Message += fmt.Sprintf(" (first with line %d of %s)", row.line, v.each)
-			}
-			all = append(all, mistake)
-		}
-		contracts = append(contracts, c)
-	}
-	if all.HasErrors() {
-		contracts = nil
-	}
-	return contracts, all, nil
-}
-
-// mustLoad is load for a command that cannot go on after a mistake.
-func (v *variables) mustLoad(path string, options contract.Options) ([]*contract.Contract, error) {
-	contracts, found, err := v.load(path, options)
-	if err == nil && contracts == nil {
-		return nil, found
-	}
-	printDiagnostics(found)
-	return contracts, err
 }

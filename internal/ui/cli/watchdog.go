@@ -154,7 +154,7 @@ func (a *adapter) ackCommand() *cobra.Command {
 
 func (a *adapter) pruneCommand() *cobra.Command {
 	var limits config.Retention
-	var dryRun bool
+	var dryRun, branches bool
 	command := &cobra.Command{
 		Use:     "prune",
 		Short:   "Remove old snapshots and finished runs, and what dead runners have left",
@@ -165,7 +165,7 @@ func (a *adapter) pruneCommand() *cobra.Command {
 			if limits == (config.Retention{}) {
 				limits = a.runner.Settings.Retention
 			}
-			pruned, err := a.service.Watchdog().Prune(ctx, limits, time.Now(), dryRun)
+			pruned, err := a.service.Prune(ctx, limits, branches, dryRun)
 			if err == nil && a.json {
 				printJSON(map[string]any{"ok": true, "dry_run": dryRun, "pruned": pruned})
 			}
@@ -173,14 +173,7 @@ func (a *adapter) pruneCommand() *cobra.Command {
 				return err
 			}
 			for _, p := range pruned {
-				if p.Kept != "" {
-					fmt.Fprintf(stdout, "kept %s: %s\n", p.Path, progress.Line(p.Kept))
-				} else {
-					fmt.Fprintf(stdout, "%s %s (%s)\n", map[bool]string{
-						true:  "would remove",
-						false: "removed",
-					}[dryRun], p.Path, quantity.Size(max(p.Bytes, 1)))
-				}
+				fmt.Fprintln(stdout, describePruned(p, dryRun))
 			}
 			if len(pruned) == 0 && err == nil {
 				fmt.Fprintln(stdout, "nothing to prune")
@@ -190,6 +183,23 @@ func (a *adapter) pruneCommand() *cobra.Command {
 	}
 	command.Flags().Var(&limits.MaxAge, "older-than", "remove the runs that last changed longer ago (default the settings' retention)")
 	command.Flags().Var(&limits.MaxSize, "max-size", "remove the oldest runs until the rest take no more")
+	command.Flags().BoolVar(&branches, "branches", false, "also remove the branches of runs that have landed or were dropped")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would go")
 	return command
+}
+
+func describePruned(p watchdog.Pruned, dryRun bool) string {
+	what := p.Path
+	if p.Branch != "" {
+		what = "the branch " + p.Branch + " in " + p.Path
+	} else if p.Kept == "" {
+		what += fmt.Sprintf(" (%s)", quantity.Size(max(p.Bytes, 1)))
+	}
+	switch {
+	case p.Kept != "":
+		return fmt.Sprintf("kept %s: %s", what, progress.Line(p.Kept))
+	case dryRun:
+		return "would remove " + what
+	}
+	return "removed " + what
 }

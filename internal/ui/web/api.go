@@ -58,7 +58,7 @@ func (s *Server) graph(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return run.Graph(), nil
+	return run.Graph(r.Context()), nil
 }
 
 func (s *Server) node(r *http.Request) (any, error) {

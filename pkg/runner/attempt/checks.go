@@ -6,6 +6,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor/command"
@@ -67,7 +70,22 @@ func (c *checks) run(ctx context.Context, result *engine.Result) error {
 			return sayRestored(err, result.Change)
 		}
 	}
+	c.askAboutTaskFile(result)
 	return nil
+}
+
+// askAboutTaskFile leaves a change to how the project's later changes are proved to a person.
+func (c *checks) askAboutTaskFile(result *engine.Result) {
+	isTaskFile := func(name string) bool {
+		return strings.HasSuffix("/"+name, "/"+contract.TaskFile) || path.Base(name) == path.Dir(contract.TaskFile)
+	}
+	if !c.makesChange() || c.site.Contract.Extensions[contract.Incidental] == true || !slices.ContainsFunc(c.change.paths, isTaskFile) {
+		return
+	}
+	result.Questions = append(result.Questions, engine.Question{
+		Code:    engine.TaskFileChanged,
+		Message: "the change is also to " + contract.TaskFile + ", which says how this project's changes are proved",
+	})
 }
 
 func (c *checks) runOne(ctx context.Context, check *contract.Check, result *engine.Result) (err error) {

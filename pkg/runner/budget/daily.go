@@ -25,21 +25,14 @@ func NewDaily(h home.Home, settings *config.Settings) *Daily {
 }
 
 // Reached returns an alert if nothing more may be started today.
-func (d *Daily) Reached() (*engine.Alert, error) {
-	return d.alertIf(func(spent float64) bool { return spent >= d.Limit })
-}
+func (d *Daily) Reached() (*engine.Alert, error) { return d.alertIf(reaches) }
 
-// Passed returns an alert if more has been spent than may be.
-func (d *Daily) Passed() (*engine.Alert, error) {
-	return d.alertIf(func(spent float64) bool { return spent > d.Limit })
-}
-
-func (d *Daily) alertIf(isOver func(spent float64) bool) (*engine.Alert, error) {
+func (d *Daily) alertIf(isOver func(spent, limit float64) bool) (*engine.Alert, error) {
 	if d.Limit == 0 {
 		return nil, nil
 	}
 	spent, err := d.Spent(time.Now())
-	if err != nil || !isOver(spent) {
+	if err != nil || !isOver(spent, d.Limit) {
 		return nil, err
 	}
 	const message = "all runs have cost $%g today (UTC), and budget.usd_per_day is %g; go on tomorrow, or raise it"

@@ -3,6 +3,7 @@ package budget
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -15,6 +16,8 @@ import (
 // Ledger is one reader and writer of the day files in Dir. Many processes may have one.
 type Ledger struct {
 	Dir string
+	// File, if set, is the one file that counts on every day.
+	File string
 
 	day   string
 	read  int64
@@ -27,7 +30,7 @@ type entry struct {
 }
 
 func (l *Ledger) path(now time.Time) string {
-	return filepath.Join(l.Dir, now.UTC().Format(time.DateOnly)+".jsonl")
+	return filepath.Join(l.Dir, cmp.Or(l.File, now.UTC().Format(time.DateOnly)+".jsonl"))
 }
 
 // Add records spending durably.

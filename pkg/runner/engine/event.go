@@ -67,6 +67,8 @@ type Event struct {
 	Contract *contract.Contract `json:"contract,omitempty"`
 	Target   *Pin               `json:"target,omitempty"`
 	Deadline time.Time          `json:"deadline,omitzero"`
+	Row      *Row               `json:"row,omitempty"`
+	Revision *Revision          `json:"revision,omitempty"`
 	Snapshot *Snapshot          `json:"snapshot,omitempty"`
 	// Recalled is set when the interrupted attempts have been ended on their workers.
 	Recalled bool `json:"recalled,omitempty"`
@@ -106,6 +108,8 @@ type Pin struct {
 	Path   string `json:"path"`
 	Commit string `json:"commit"`
 	Branch string `json:"branch"`
+	// Onto is the branch that the commit was taken from, if it was one.
+	Onto string `json:"onto,omitempty"`
 	// Dirty is set when uncommitted edits were left out.
 	Dirty bool `json:"dirty,omitempty"`
 }

@@ -63,6 +63,9 @@ func (r *Run) repair(e Event) error {
 		}
 	}
 	r.restart(n)
+	if e.Decision != nil && e.Decision.Reason != "" {
+		n.Comment = e.Decision.Reason
+	}
 	for t, checkpoint := range kept {
 		t.Checkpoint = checkpoint
 	}

@@ -95,6 +95,7 @@ type Mutants struct {
 const (
 	ExpectationsChanged Code = "expectations_changed"
 	FlakyWithChange     Code = "flaky_with_change"
+	TaskFileChanged     Code = "task_file_changed"
 	NoMutantBuilds      Code = "no_mutant_builds"
 )
 

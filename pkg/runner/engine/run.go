@@ -26,6 +26,9 @@ type Run struct {
 	Target   *Pin
 	Tip      string
 	Snapshot *Snapshot
+	// Row and Revision are nil unless the run is one.
+	Row      *Row
+	Revision *Revision
 	// LeftClean is set while every change since the snapshot is a person's.
 	LeftClean  bool
 	Unconfined bool
@@ -79,6 +82,8 @@ type Node struct {
 	Decision *Decision
 	// Base is the tip as it was at the first visit.
 	Base string
+	// Comment is what a person said when they last sent the work back.
+	Comment string
 	// Visits counts how often the node has become active.
 	Visits int
 	// Since is when the node last became active, or one of its attempts ended.
@@ -108,6 +113,7 @@ func New(e Event) (*Run, error) {
 		ID:         e.RunID,
 		Target:     e.Target,
 		Snapshot:   e.Snapshot,
+		Row:        e.Row,
 		Unconfined: e.Unconfined,
 		Applying:   e.Apply,
 		CanSearch:  e.Searches,
@@ -121,6 +127,9 @@ func New(e Event) (*Run, error) {
 		r.Tip = e.Target.Commit
 	}
 	r.load(e.Contract)
+	if e.Revision != nil && e.Target != nil {
+		r.takeUp(e.Revision)
+	}
 	r.propagate()
 	return r, nil
 }

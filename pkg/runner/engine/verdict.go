@@ -104,7 +104,7 @@ func (r *Run) question(gate *Node) string {
 	const mostShown = 5
 	asked, _ := gate.Context["summary"].(string)
 	parts := []string{fmt.Sprintf("a person must decide on %q", cmp.Or(asked, r.Contract.Goal.Summary, r.Contract.Goal.ID))}
-	if r.Target != nil && r.Tip != r.Target.Commit {
+	if r.Target != nil && r.OwnTip() != r.Target.Commit {
 		parts = append(parts, fmt.Sprintf("%s is at %.12s", r.Target.Branch, r.Tip))
 	}
 	inputs := r.Inputs(gate)

@@ -3,6 +3,7 @@
 package grade
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -51,7 +52,7 @@ func (g *Grader) Baseline(ctx context.Context, check *contract.Check, commit str
 	if err := t.runBase(); err != nil {
 		return err
 	}
-	refusal := t.cannotStart()
+	refusal := cmp.Or(t.cannotStart(), t.baseDoesNotRun())
 	if refusal == nil {
 		return nil
 	}
@@ -72,7 +73,11 @@ func (g *Grader) Commit(ctx context.Context, check *contract.Check, commit strin
 func (g *Grader) Change(ctx context.Context, check *contract.Check, change Change, result *engine.Result) error {
 	t, stop := g.begin(ctx, check, change)
 	defer stop()
-	return t.judge(result, t.divide, t.runBase, t.runAfter, t.heldOutRan, t.runOldTests, t.runBefore, t.runMutants, t.settleExpectations, t.notePins)
+	return t.judge(result, t.divide, t.runBase, t.runAfter,
+		t.requireNamed,
+		t.heldOutRan,
+		t.runOldTests,
+		t.runBefore, t.runMutants, t.settleExpectations, t.notePins)
 }
 
 // Final holds what later nodes did, from a node's own commit to the run's last, to the node's check.

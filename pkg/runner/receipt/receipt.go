@@ -33,6 +33,9 @@ type Receipt struct {
 	UpdatedAt      time.Time `json:"updated_at"`
 
 	Vars map[string]any `json:"vars,omitempty"`
+	Row  *engine.Row    `json:"row,omitempty"`
+	// Revises has the runs that this one replaces once it has passed.
+	Revises []string `json:"revises,omitempty"`
 	// Branch is set from the first accepted commit on.
 	Branch string  `json:"branch,omitempty"`
 	Target *Target `json:"target,omitempty"`
@@ -71,6 +74,8 @@ type Target struct {
 	Base     string          `json:"base"`
 	Tip      string          `json:"tip"`
 	Diffstat engine.Diffstat `json:"diffstat"`
+	// Onto is the branch that the run started from.
+	Onto string `json:"onto,omitempty"`
 }
 
 // Node is how one node stands.
@@ -139,6 +144,10 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 		Successor:      run.Successor,
 		Alerts:         []Alert{},
 		Journal:        head,
+		Row:            run.Row,
+	}
+	if run.Revision != nil {
+		r.Revises = run.Revision.Of
 	}
 	alerts := run.Alerts()
 	switch {
@@ -158,8 +167,8 @@ func Of(run *engine.Run, head journal.Head, dir string, alive bool) *Receipt {
 		r.Alerts = append(r.Alerts, Alert{alert, next(run, dir, alert)})
 	}
 	if pin := run.Target; pin != nil {
-		r.Target = (&Target{Path: pin.Path, Base: pin.Commit, Tip: run.Tip})
-		if run.Tip != pin.Commit {
+		r.Target = &Target{Path: pin.Path, Base: pin.Commit, Tip: run.OwnTip(), Onto: pin.Onto}
+		if r.HasChange() {
 			r.Branch = pin.Branch
 		}
 	}
@@ -297,6 +306,14 @@ func (r *Receipt) HasChange() bool { return r.Target != nil && r.Target.Tip != r
 // AwaitsDecision reports whether the run waits for an approval or a rejection.
 func (r *Receipt) AwaitsDecision() bool {
 	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Binding != "" })
+}
+
+// Reason says why the run has not passed, or is "".
+func (r *Receipt) Reason() string {
+	if len(r.Alerts) == 0 {
+		return ""
+	}
+	return r.Alerts[0].Message
 }
 
 // Has reports whether the receipt has an alert with the code.

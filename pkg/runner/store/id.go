@@ -13,27 +13,33 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 const stampFormat = "20060102T150405Z"
 
 var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// idPrefix is a dag_id in a form that suits a folder and a branch.
-func idPrefix(c *contract.Contract) string {
-	plain := notInID.ReplaceAllString(c.ID, "-")
-	slug := strings.Trim(fmt.Sprintf("%.64s", plain), "-")
-	return cmp.Or(slug, "run") + "-"
+func idPrefix(c *contract.Contract) string { return cmp.Or(Slug(c.ID), "run") + "-" }
+
+// Slug is a name in a form that suits a folder and a branch. It may be "".
+func Slug(name string) string {
+	return strings.Trim(fmt.Sprintf("%.64s", notInID.ReplaceAllString(name, "-")), "-")
 }
 
-func newID(c *contract.Contract) string {
+func newID(c *contract.Contract, row *engine.Row) string {
 	var random [2]byte
 	_, _ = rand.Read(random[:]) // It never fails.
-	return fmt.Sprintf("%s%s-%x", idPrefix(c), time.Now().UTC().Format(stampFormat), random)
+	id := fmt.Sprintf("%s%s-%x", idPrefix(c), time.Now().UTC().Format(stampFormat), random)
+	if row == nil || Slug(row.ID) == "" {
+		return id
+	}
+	// The last part of an id is enough to name a run, so a row answers to its own name.
+	return id + "-" + Slug(row.ID)
 }
 
 // Reserve returns the folder that a new run of the contract will have.
-func (s Store) Reserve(c *contract.Contract) (string, error) {
+func (s Store) Reserve(c *contract.Contract, row *engine.Row) (string, error) {
 	if c.Generic() {
 		return c.Bound.RunDir, nil
 	}
@@ -42,7 +48,7 @@ func (s Store) Reserve(c *contract.Contract) (string, error) {
 		return "", err
 	}
 	for {
-		dir := filepath.Join(runs, newID(c))
+		dir := filepath.Join(runs, newID(c, row))
 		err := os.Mkdir(dir, 0o700)
 		if err == nil {
 			return dir, durable.Sync(runs)
@@ -54,7 +60,7 @@ func (s Store) Reserve(c *contract.Contract) (string, error) {
 }
 
 // NewID returns the id of a run of the contract that is about to start in the folder.
-func (f *Folder) NewID(c *contract.Contract) string {
+func (f *Folder) NewID(c *contract.Contract, row *engine.Row) string {
 	isReserved := filepath.Dir(f.Dir) == f.store.Home.Path("runs") && !exists(filepath.Join(f.Dir, PreviousDir))
 	switch {
 	case c.Generic():
@@ -62,7 +68,7 @@ func (f *Folder) NewID(c *contract.Contract) string {
 	case isReserved:
 		return filepath.Base(f.Dir)
 	}
-	return newID(c)
+	return newID(c, row)
 }
 
 // link makes a run that is kept elsewhere show up in runs/.

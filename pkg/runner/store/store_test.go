@@ -24,12 +24,12 @@ func begun(t *testing.T, s Store, id string) *Folder {
 	if c == nil {
 		t.Fatal(found)
 	}
-	dir, err := s.Reserve(c)
+	dir, err := s.Reserve(c, nil)
 	check(t, err)
 	f, err := s.Claim(dir, Patience)
 	check(t, err)
 	t.Cleanup(f.Close)
-	check(t, f.Begin(engine.Event{Type: engine.RunStarted, Format: engine.Format, RunID: f.NewID(c), Contract: c}))
+	check(t, f.Begin(engine.Event{Type: engine.RunStarted, Format: engine.Format, RunID: f.NewID(c, nil), Contract: c}))
 	check(t, f.Sync())
 	return f
 }

@@ -47,6 +47,8 @@ func Background(order executor.Order, limit int) (text string) {
 	for _, earlier := range order.Predecessors {
 		text += Section("What the tests showed about the work of "+earlier.NodeID, logs.Clip(strings.Join(earlier.Proof, "\n"), limit))
 	}
+	text += Section("The work so far, which is in this folder", logs.Clip(order.Earlier, limit))
+	text += Section("What a person asks to be changed", logs.Clip(order.Comment, limit))
 	if sent := order.Feedback; sent != nil {
 		said := sent.Summary
 		if output, _ := sent.Output.(map[string]any); output["findings"] != nil {

@@ -2,6 +2,7 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -51,7 +52,7 @@ func Line(text string) string {
 
 // Display writes to stderr. It is safe for concurrent use, and only Clear waits for the terminal.
 type Display struct {
-	// ManyRuns puts the run's id on every line.
+	// ManyRuns puts the run's id, or its row, on every line.
 	ManyRuns bool
 
 	out     stream
@@ -75,6 +76,9 @@ func (d *Display) Observe(u runner.Update) {
 	live := isTerminal(os.Stderr)
 	if d.ManyRuns {
 		name = key
+	}
+	if d.ManyRuns && u.Row != nil {
+		name = fmt.Sprintf("[%s] %s", Line(cmp.Or(u.Row.ID, fmt.Sprint("row ", u.Row.Number))), u.Task)
 	}
 	if u.Attempt > 1 {
 		name += fmt.Sprintf(" (attempt %d)", u.Attempt)

@@ -42,7 +42,7 @@ export function RunPage({ name, node, item }: { name: string; node?: string; ite
   }, [name]);
   if (!graph) return <main><Blocker alert={problem} /></main>;
 
-  const { receipt, nodes } = graph;
+  const { receipt, nodes, review } = graph;
   const chosen = nodes.find((each) => each.id === node);
   const showNext = (status: string): void => {
     const alike = nodes.filter((each) => each.status === status);
@@ -65,6 +65,11 @@ export function RunPage({ name, node, item }: { name: string; node?: string; ite
           <span className="dim">{[cost(receipt.usage), receipt.branch, receipt.mocked && "used a stand-in"].filter(Boolean).join(" · ")}</span>
         </div>
         <Blocker alert={problem} />
+        {review?.note && (
+          <div className={`blocker ${review.state === "moved" ? "bad" : "idle"}`} data-qid="review">
+            <div><code className="code">{review.state}</code> {review.note}</div>
+          </div>
+        )}
         {at > 0 ? <div className="blocker idle">This is the run as it was after event {at}.</div>
           : receipt.alerts.slice(0, mostAlerts).map((alert, i) => <Blocker key={i} alert={alert} tone={look(receipt.status).tone} />)}
         {at === 0 && receipt.alerts.length > mostAlerts && <span className="dim">and {receipt.alerts.length - mostAlerts} more, each with its node</span>}

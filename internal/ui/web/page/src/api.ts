@@ -27,7 +27,8 @@ export interface Receipt {
   run_id: string; dag_id: string; goal?: string; status: string; branch?: string; mocked: boolean; usage: Usage; alerts: Alert[];
   updated_at: string; proof_scope: { proves: string[]; does_not_prove: string[] };
 }
-export interface Graph { receipt: Receipt; nodes: GraphNode[]; edges: GraphEdge[]; length: number; caption: string }
+export interface Review { state: "to_review" | "landed" | "dropped" | "moved"; note?: string }
+export interface Graph { receipt: Receipt; nodes: GraphNode[]; edges: GraphEdge[]; length: number; caption: string; review?: Review }
 
 export interface Result {
   code?: string; summary?: string; output?: unknown; evidence?: Evidence[]; checks?: Check[]; confined?: boolean; mocked?: boolean;

@@ -1,0 +1,114 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// ErrMoved says that a branch is no longer where it was expected.
+var ErrMoved = errors.New("the branch has moved")
+
+// Tips returns the commit of each branch, as it was when the repository was opened.
+func (r *Repo) Tips() map[string]string {
+	branches := map[string]string{}
+	for line := range strings.Lines(r.refs) {
+		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if name, isBranch := strings.CutPrefix(ref, "refs/heads/"); isBranch {
+			branches[name] = commit
+		}
+	}
+	return branches
+}
+
+// BranchOf returns the local branch that a ref such as HEAD or origin/main stands for, or "".
+func (r *Repo) BranchOf(ctx context.Context, ref string) string {
+	full, _ := r.user().run(ctx, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref) // A commit's id has no name.
+	if remote, isRemote := strings.CutPrefix(full, "refs/remotes/"); isRemote {
+		_, name, _ := strings.Cut(remote, "/")
+		full = "refs/heads/" + name
+	}
+	name, isBranch := strings.CutPrefix(full, "refs/heads/")
+	if !isBranch {
+		return ""
+	}
+	return name
+}
+
+// checkoutOf returns the work tree in which a branch is checked out, or "".
+func (r *Repo) checkoutOf(ctx context.Context, branch string) (string, error) {
+	listing, err := r.user().run(ctx, "worktree", "list", "--porcelain", "-z")
+	dir := ""
+	for _, line := range fields(listing) {
+		if path, isPath := strings.CutPrefix(line, "worktree "); isPath {
+			dir = path
+		} else if line == "branch refs/heads/"+branch {
+			return dir, err
+		}
+	}
+	return "", err
+}
+
+// Advance moves a branch from one commit to a descendant of it, or returns ErrMoved. Where the branch is checked out
+// the files follow, and git refuses rather than overwrite an edit.
+func (r *Repo) Advance(ctx context.Context, branch, from, to string) error {
+	checkout, err := r.checkoutOf(ctx, branch)
+	if err != nil {
+		return err
+	}
+	hasMoved := func() bool {
+		at, err := r.Branch(context.WithoutCancel(ctx), branch)
+		return err == nil && at != from
+	}
+	if hasMoved() {
+		return ErrMoved
+	}
+	c := r.shared()
+	args := []string{"update-ref", "-m", "tau-run land", "refs/heads/" + branch, to, from}
+	if checkout != "" {
+		// Options from the settings, such as --squash or --no-ff, would make a commit that nobody has graded.
+		c = command{dir: checkout, env: []string{"GIT_REFLOG_ACTION=tau-run land"}, config: []string{"branch." + branch + ".mergeOptions="}}
+		args = []string{"merge", "--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", to}
+	}
+	c.finishes = true
+	_, err = c.run(context.WithoutCancel(ctx), args...)
+	if err != nil && hasMoved() {
+		return ErrMoved
+	}
+	return err
+}
+
+// DeleteBranch removes a branch if it is still at commit. It leaves one that is checked out.
+func (r *Repo) DeleteBranch(ctx context.Context, name, commit string) error {
+	checkout, err := r.checkoutOf(ctx, name)
+	if err != nil {
+		return err
+	}
+	if checkout != "" {
+		return fmt.Errorf("it is checked out in %s", checkout)
+	}
+	_, err = r.shared().run(ctx, "update-ref", "-d", "refs/heads/"+name, commit)
+	return err
+}
+
+// RemoteTips returns the commits of the remotes' branches of that name, as they were when the repository was opened.
+func (r *Repo) RemoteTips(branch string) (commits []string) {
+	for line := range strings.Lines(r.refs) {
+		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		remote, isRemote := strings.CutPrefix(ref, "refs/remotes/")
+		if _, name, _ := strings.Cut(remote, "/"); isRemote && name == branch {
+			commits = append(commits, commit)
+		}
+	}
+	return commits
+}
+
+// Between lists the latest commits that tip has and base lacks.
+func (r *Repo) Between(ctx context.Context, base, tip string, most int) ([]string, error) {
+	if base == tip {
+		return nil, nil
+	}
+	out, err := r.store().run(ctx, "rev-list", fmt.Sprint("--max-count=", most), tip, "^"+base, "--")
+	return strings.Fields(out), err
+}

@@ -1,0 +1,110 @@
+package landing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/landing/grading"
+	"github.com/tau-run/tau-run/pkg/runner/grade"
+	"github.com/tau-run/tau-run/pkg/runner/receipt"
+)
+
+// train is one try at putting the changes on one tip of the branch.
+type train struct {
+	*landing
+	base string
+	// cars has the changes that are on it, and commits the commit of each. present has those that would add nothing.
+	cars, present []*change
+	commits       []string
+	aside         map[*change]*problem.Problem
+}
+
+// verdict is how the first cars of a train did together.
+type verdict struct {
+	terms    []grading.Terms
+	receipts []*receipt.Receipt
+}
+
+func (v *verdict) last() *receipt.Receipt { return v.receipts[len(v.receipts)-1] }
+
+// settle sets changes aside until the rest pass together. It returns nil if none is left.
+func (t *train) settle(ctx context.Context) (*verdict, error) {
+	// So many cars at the front are known to pass.
+	good := 0
+	var ofGood *verdict
+	for {
+		if err := t.couple(ctx, good); err != nil {
+			return nil, err
+		}
+		if len(t.cars) == good {
+			return ofGood, nil
+		}
+		bad := len(t.cars)
+		ofBad, err := t.grade(ctx, bad)
+		if err != nil || ofBad.last().OK {
+			return ofBad, err
+		}
+		for bad-good > 1 {
+			middle := (good + bad) / 2
+			v, err := t.grade(ctx, middle)
+			if err != nil {
+				return nil, err
+			}
+			if v.last().OK {
+				good, ofGood = middle, v
+			} else {
+				bad, ofBad = middle, v
+			}
+		}
+		// No change is to blame for a machine that cannot run the checks.
+		if failed := ofBad.last(); failed.Has(grade.CannotStart) {
+			return nil, problem.New(
+				problem.NotReady,
+				string(grade.CannotStart),
+				"tau-run logs "+failed.RunID,
+				"nothing was landed: %s",
+				failed.Reason(),
+			)
+		}
+		t.blame(t.cars[bad-1], ofBad.last())
+	}
+}
+
+// grade holds the first cars to all their checks.
+func (t *train) grade(ctx context.Context, count int) (*verdict, error) {
+	var terms []grading.Terms
+	retired := map[string]bool{}
+	for _, c := range t.cars[:count] {
+		terms = append(terms, c.terms...)
+		for _, id := range c.retired {
+			retired[id] = true
+		}
+	}
+	v := &verdict{terms: grading.Together(terms, retired)}
+	if len(v.terms) == 0 {
+		v.terms = []grading.Terms{{Setting: grading.Setting{Path: t.repo.Path}}}
+	}
+	t.gradings++
+	t.tell("grading %d of %d changes together on %s", count, len(t.cars), t.Onto)
+	goal := fmt.Sprintf("Land on %s: %s", t.Onto, subjectOf(t.cars[0]))
+	if count > 1 {
+		goal = fmt.Sprintf("Land %d changes on %s", count, t.Onto)
+	}
+	var err error
+	v.receipts, err = grading.Grade(ctx, t.runner, v.terms, grading.OfCommit(DagID, goal, t.base, t.commits[count-1]))
+	return v, err
+}
+
+func subjectOf(c *change) string {
+	subject, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(c.Goal, c.DagID)), "\n")
+	return subject
+}
+
+func (t *train) blame(c *change, graded *receipt.Receipt) {
+	next := fmt.Sprintf("tau-run logs %s shows why; then tau-run drop %s, and run its task again", graded.RunID, c.RunID)
+	t.aside[c] = problem.New(problem.Blocked, "fails_together", next, "with what is before it on %s, %s", t.Onto, graded.Reason())
+	t.tell("setting %s aside", c.RunID)
+}

@@ -1,0 +1,41 @@
+package engine
+
+// Row is a run's place in a batch.
+type Row struct {
+	Batch string `json:"batch"`
+	// Number counts from 1, and ID is what the backlog calls the row, if anything.
+	Number int    `json:"number"`
+	ID     string `json:"id,omitempty"`
+	// After has the runs whose work the run started from.
+	After []string `json:"after,omitempty"`
+}
+
+// Revision says which work a run goes on from.
+type Revision struct {
+	// Of has the runs that it replaces once it has passed, the first one first.
+	Of      []string `json:"of"`
+	Comment string   `json:"comment"`
+	// Earlier says in words what has been done.
+	Earlier string `json:"earlier,omitempty"`
+	Tip     string `json:"tip"`
+	// Bases has the commit that each node's change is proved against, which is the one that it first started from.
+	Bases map[string]string `json:"bases"`
+}
+
+// takeUp starts a run from the work that it revises.
+func (r *Run) takeUp(revision *Revision) {
+	r.Revision = revision
+	r.Tip = revision.Tip
+	for _, n := range r.Nodes {
+		n.Base = revision.Bases[n.ID]
+		n.Comment = revision.Comment
+	}
+}
+
+// OwnTip is the tip as far as the run vouches for it. A revision vouches for the work before it only once it has added to it.
+func (r *Run) OwnTip() string {
+	if r.Revision != nil && r.Tip == r.Revision.Tip {
+		return r.Target.Commit
+	}
+	return r.Tip
+}
