@@ -30,21 +30,23 @@ const clashing = "! { grep -q edited dir7/file7 && grep -q edited dir41/file41; 
 func landing() {
 	const files = 2000
 	b := withPassedRuns(files, *branchCount, "true")
+	// Each run has left a pack, and 500 of those would slow every call of git that the rivals make.
+	b.time(`git -C repo gc -q`)
 	b.time(`git -C repo for-each-ref --format='%(refname:short)' refs/heads/tau >branches; cp -R repo first`)
 	// Each round starts from the same repository, with main checked out.
-	measure := func(script string) float64 {
+	measure := func(rounds int, script string) float64 {
 		var seconds []float64
-		for range min(*rounds, 3) {
+		for range rounds {
 			b.time(`rm -rf repo; cp -R first repo; git -C repo status -s`)
 			seconds = append(seconds, b.time(script))
 		}
 		return median(seconds)
 	}
-	loop := measure(`cd repo; while read -r branch; do git merge -q --no-edit "$branch"; done <../branches`)
-	ours := measure(`tau-run land --all --repo repo`)
+	loop := measure(1, `cd repo; while read -r branch; do git merge -q --no-edit "$branch"; done <../branches`)
+	ours := measure(3, `tau-run land --all --repo repo`)
 	sigbound, ratio := "-", "-"
 	if _, err := exec.LookPath("sig"); err == nil {
-		seconds := measure(`sig integrate -repo repo -branches "$(paste -sd, branches)"`)
+		seconds := measure(3, `sig integrate -repo repo -branches "$(paste -sd, branches)"`)
 		sigbound = fmt.Sprintf("%.1f s", seconds)
 		ratio = fmt.Sprintf("%.2fx", ours/seconds)
 	}

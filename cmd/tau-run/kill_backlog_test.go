@@ -26,7 +26,7 @@ nodes:
     checks: [{name: any, run: ls file-*}]
 `
 
-func (w workspace) git(args ...string) string {
+func (w workspace) inApp(args ...string) string {
 	cmd := exec.Command("git", append([]string{"-C", w.path("app"), "-c", "user.name=t", "-c", "user.email=t@example.com"}, args...)...)
 	cmd.Env = isolated(w.dir)
 	out, err := cmd.CombinedOutput()
@@ -46,10 +46,10 @@ func TestKillsDuringABatchAndALandingLoseAndRepeatNothing(t *testing.T) {
 		w.write("add.yaml", killedBacklog)
 		w.write("rows.csv", "id,name,after\na,a,\nb,b,\nc,c,\nd,d,\ne,e,a\n")
 		w.write("app/README", "")
-		w.git("init", "-q", "-b", "main")
-		w.git("add", ".")
-		w.git("commit", "-qm", "first")
-		first := w.git("rev-parse", "main")
+		w.inApp("init", "-q", "-b", "main")
+		w.inApp("add", ".")
+		w.inApp("commit", "-qm", "first")
+		first := w.inApp("rev-parse", "main")
 
 		// Each kill comes later than the one before, so that the work is done in the end on a machine of any speed.
 		batch := []string{"run", w.path("add.yaml"), "--each", w.path("rows.csv"), "--jobs", "2"}
@@ -72,7 +72,7 @@ func TestKillsDuringABatchAndALandingLoseAndRepeatNothing(t *testing.T) {
 		land := []string{"land", "--batch", "last"}
 		for most := 100_000; w.killAfter(time.Duration(random.IntN(most))*time.Microsecond, land...); most += most / 3 {
 			killed++
-			if tip := w.git("rev-parse", "main"); tip != first {
+			if tip := w.inApp("rev-parse", "main"); tip != first {
 				w.tau(0, "verify", "--commit", tip, "--repo", w.path("app"))
 				break
 			}
@@ -80,7 +80,7 @@ func TestKillsDuringABatchAndALandingLoseAndRepeatNothing(t *testing.T) {
 		w.awaitCleanCheckout()
 		w.tau(0, land...)
 		w.tau(0, "verify", "--commit", "main", "--repo", w.path("app"))
-		if commits := w.git("rev-list", "--count", first+"..main"); commits != strconv.Itoa(rows) || len(w.glob("app/file-*")) != rows {
+		if commits := w.inApp("rev-list", "--count", first+"..main"); commits != strconv.Itoa(rows) || len(w.glob("app/file-*")) != rows {
 			t.Fatalf("main has %s commits, and the checkout %q", commits, w.glob("app/*"))
 		}
 	}
@@ -88,9 +88,9 @@ func TestKillsDuringABatchAndALandingLoseAndRepeatNothing(t *testing.T) {
 
 // awaitCleanCheckout outwaits the git that moves a branch, which finishes although tau-run has been killed.
 func (w workspace) awaitCleanCheckout() {
-	for giveUp := time.Now().Add(patience); w.git("--no-optional-locks", "status", "--porcelain") != "" || len(w.glob("app/.git/*.lock")) > 0; {
+	for giveUp := time.Now().Add(patience); w.inApp("--no-optional-locks", "status", "--porcelain") != "" || len(w.glob("app/.git/*.lock")) > 0; {
 		if time.Now().After(giveUp) {
-			w.Fatalf("the checkout is left half moved:\n%s", w.git("status"))
+			w.Fatalf("the checkout is left half moved:\n%s", w.inApp("status"))
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
