@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/runner/store"
 	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
@@ -98,6 +99,11 @@ func (w *Watchdog) Prune(ctx context.Context, limits config.Retention, now time.
 		pruned = append(pruned, p)
 		if p.Kept == "" {
 			total -= p.Bytes
+		}
+	}
+	for _, b := range backlog.List(w.Home) {
+		if tooOld(b.Submitted) && !dryRun {
+			errs = append(errs, b.RemoveIfEmpty())
 		}
 	}
 	for _, dir := range []string{w.path("receipts"), w.path(alertsDir, "closed")} {

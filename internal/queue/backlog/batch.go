@@ -149,5 +149,18 @@ func (b *Batch) Lock() (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
+// RemoveIfEmpty removes a batch that has stopped, and none of whose runs is left.
+func (b *Batch) RemoveIfEmpty() error {
+	if !b.Reported {
+		return nil
+	}
+	for number := 1; number <= b.Count; number++ {
+		if stored, err := b.record(number); err != nil || stored.RunDir != "" && !isGone(stored.RunDir) {
+			return err
+		}
+	}
+	return os.RemoveAll(b.path())
+}
+
 // Deadline is the zero time if there is none.
 func (b *Batch) Deadline() time.Time { return b.Terms.Until.From(b.Submitted.Local()) }
