@@ -112,7 +112,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 		ts.Check(ts.Exec("git", "-C", args[0], "add", "-A"))
 		ts.Check(ts.Exec("git", "-C", args[0], "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "first"))
 	},
-	// untouched DIR remembers a checkout at its first use, and then checks that only objects and tau/ branches have been added.
+	// untouched DIR remembers a checkout at its first use, and then checks that only objects, notes and tau/ branches have been added.
 	"untouched": func(ts *testscript.TestScript, _ bool, args []string) {
 		now, key := fingerprint(ts, ts.MkAbs(args[0])), "UNTOUCHED_"+args[0]
 		if ts.Getenv(key) == "" {
@@ -211,8 +211,8 @@ func fingerprint(ts *testscript.TestScript, dir string) (listing string) {
 		if err != nil {
 			return err
 		}
-		if strings.HasSuffix(path, "/objects") || strings.HasSuffix(path, "/refs/heads/tau") || strings.HasSuffix(path, "/refs/tau") ||
-			strings.HasSuffix(path, "/.colleague") {
+		ours := []string{"/objects", "/refs/heads/tau", "/refs/tau", "/refs/notes", "/.colleague"}
+		if slices.ContainsFunc(ours, func(ending string) bool { return strings.HasSuffix(path, ending) }) {
 			return fs.SkipDir
 		}
 		hash, _ := digest.OfFile(path)

@@ -36,11 +36,11 @@ func (s *Service) Run(ctx context.Context, c *contract.Contract, start runner.St
 	return s.Runner.Run(ctx, c, start)
 }
 
-func (s *Service) takeBatch(request BatchRequest, inbox string) (backlog.Hold, error) {
+func (s *Service) takeBatch(ctx context.Context, request BatchRequest, inbox string) (backlog.Hold, error) {
 	if err := request.Terms.Check(); err != nil {
 		return backlog.Hold{}, err
 	}
-	hold, err := backlog.Take(s.Runner.Home, backlog.Request{
+	hold, err := backlog.Take(ctx, s.Runner.Home, backlog.Request{
 		Plan:   request.Plan,
 		Terms:  request.Terms,
 		Inbox:  inbox,
@@ -58,7 +58,7 @@ func (s *Service) takeBatch(request BatchRequest, inbox string) (backlog.Hold, e
 
 // RunBatch runs the rows, or goes on with those that the same request has left unfinished.
 func (s *Service) RunBatch(ctx context.Context, request BatchRequest) (BatchReply, error) {
-	hold, err := s.takeBatch(request, "")
+	hold, err := s.takeBatch(ctx, request, "")
 	if err != nil {
 		return BatchReply{}, err
 	}
@@ -74,8 +74,8 @@ func (s *Service) RunBatch(ctx context.Context, request BatchRequest) (BatchRepl
 func (s *Service) Submit(c *contract.Contract) (string, error) { return s.Inbox.Submit(c) }
 
 // SubmitBatch puts an entry in the inbox for each row that the same request has not put there, and returns their paths.
-func (s *Service) SubmitBatch(request BatchRequest) (id string, paths []string, err error) {
-	hold, err := s.takeBatch(request, string(s.Inbox))
+func (s *Service) SubmitBatch(ctx context.Context, request BatchRequest) (id string, paths []string, err error) {
+	hold, err := s.takeBatch(ctx, request, string(s.Inbox))
 	if err != nil {
 		return "", nil, err
 	}

@@ -2,7 +2,9 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -92,6 +94,19 @@ func (s *Service) Drop(ctx context.Context, ref, by, reason string) (string, err
 		return "", err
 	}
 	return run.State.ID, review.Drop(run.Dir, by, reason)
+}
+
+// Undrop takes a Drop back, and returns the run's id.
+func (s *Service) Undrop(ref string) (string, error) {
+	run, err := s.Open(ref)
+	if err != nil {
+		return "", err
+	}
+	err = review.Undrop(run.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = problem.New(problem.Invalid, "request_refused", "tau-run status "+run.State.ID, "nobody has dropped %s", run.State.ID)
+	}
+	return run.State.ID, err
 }
 
 // Revise runs a passed run's contract again from its tip, with a person's comment. The earlier run stands until the new one has passed.

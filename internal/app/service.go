@@ -4,6 +4,7 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"path/filepath"
 
@@ -47,7 +48,17 @@ func (s *Service) reloaded() *Service {
 }
 
 // Find returns the folder of a run's id, a unique start or last part of one, "last" or a run's folder.
-func (s *Service) Find(ref string) (string, error) { return s.Runner.Store.Find(ref) }
+// Of the runs that end in one row's id, it names the one that still needs a person.
+func (s *Service) Find(ref string) (string, error) {
+	dir, err := s.Runner.Store.Find(ref)
+	if err == nil || problem.Of(err).Code != store.Ambiguous {
+		return dir, err
+	}
+	if current := view.CurrentOfRow(context.Background(), s.Runner.Store, ref); current != "" {
+		return current, nil
+	}
+	return "", err
+}
 
 // Open reads a run.
 func (s *Service) Open(ref string) (*view.Run, error) {

@@ -51,6 +51,9 @@ func (t *train) couple(ctx context.Context, kept int) error {
 func (t *train) add(ctx context.Context, s *stack.Stack, c *change) error {
 	err := stack.ErrEmpty
 	if !c.hasLanded {
+		err = t.refuseNamesake(c)
+	}
+	if err == nil {
 		err = t.put(ctx, s, c)
 	}
 	if conflict, conflicts := errors.AsType[*stack.Conflict](err); conflicts {
@@ -86,8 +89,17 @@ func (t *train) put(ctx context.Context, s *stack.Stack, c *change) error {
 			return err
 		}
 	}
-	message := fmt.Sprintf("%s\n\nTau-Run: %s\n%s%s\n", c.message, c.RunID, review.ProvedTrailer, c.Target.Tip)
-	return s.Add(ctx, stack.Change{Base: c.Target.Base, Tip: c.Target.Tip, Message: message})
+	message := c.message + "\n\n" + trailersOf(c)
+	taken := c
+	if resolution := t.resolutions[c]; resolution != nil {
+		message += trailersOf(resolution)
+		taken = resolution
+	}
+	return s.Add(ctx, stack.Change{Base: taken.Target.Base, Tip: taken.Target.Tip, Message: message})
+}
+
+func trailersOf(c *change) string {
+	return fmt.Sprintf("Tau-Run: %s\n%s%s\n", c.RunID, review.ProvedTrailer, c.Target.Tip)
 }
 
 // ownTrailer also matches one that an agent has written, which could pass another run off as landed.

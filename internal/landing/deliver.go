@@ -2,6 +2,7 @@ package landing
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/problem"
@@ -31,6 +32,19 @@ func (l *landing) destination(ctx context.Context) (gate.Destination, error) {
 	return to, err
 }
 
+// noteBranch says where to look for the changes that did not start from this branch.
+func (t *train) noteBranch() error {
+	for _, c := range slices.Concat(t.cars, t.present) {
+		if c.Target.Onto == t.Onto {
+			continue
+		}
+		if err := review.NoteBranch(c.RunDir, t.Onto); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // deliver stores the proof, and only then moves the branch, so that the branch is never on a commit without one.
 func (t *train) deliver(ctx context.Context, passed *verdict, report *Report) error {
 	proof := attest.Proof{Commit: report.Commit, Base: t.base, Changes: report.Landed}
@@ -43,14 +57,6 @@ func (t *train) deliver(ctx context.Context, passed *verdict, report *Report) er
 	}
 	if err := attest.Write(ctx, t.repo, t.runner.Store, proof); err != nil {
 		return err
-	}
-	for _, c := range t.cars {
-		if c.Target.Onto == t.Onto {
-			continue
-		}
-		if err := review.NoteBranch(c.RunDir, t.Onto); err != nil {
-			return err
-		}
 	}
 	if t.PullRequest {
 		return t.propose(ctx, passed.last(), report)

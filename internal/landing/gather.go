@@ -12,6 +12,7 @@ import (
 	"github.com/tau-run/tau-run/internal/landing/grading"
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -24,8 +25,9 @@ type change struct {
 	terms []grading.Terms
 	// message is that of its commit on the branch, once that has been worked out.
 	message string
-	// retired has the tests that it was allowed to change or remove.
-	retired []string
+	// gained has the tests that it has made pass, and retired those that it was allowed to change or remove.
+	gained, retired []string
+	allowedPaths    contract.Patterns
 	// needs has the changes of this landing that it was built on.
 	needs []*change
 	// hasLanded is set if the branch had it before this landing.
@@ -47,7 +49,11 @@ func read(runs store.Store, dir string) (*change, error) {
 	if c.terms, err = grading.Of(run, dir); err != nil {
 		return c, err
 	}
-	c.retired, err = grading.Retired(run, dir)
+	if c.gained, err = grading.Listed(run, dir, engine.Gained); err != nil {
+		return c, err
+	}
+	c.allowedPaths = run.Contract.Target.AllowedPaths
+	c.retired, err = grading.Listed(run, dir, engine.Changed, engine.Removed)
 	return c, err
 }
 
@@ -102,7 +108,7 @@ func (l *landing) admit(ctx context.Context, standings *review.Reader, c *change
 	case standing.State == review.Dropped:
 		return problem.New(problem.Blocked, "run_dropped", "tau-run diff "+c.RunID, "it has been dropped (%s)", standing.Note)
 	case standing.State == review.Landed:
-		c.hasLanded = standing.In == l.Onto && !standing.OnlyRemotely
+		c.hasLanded = standings.IsIn(ctx, c.Receipt, l.Onto)
 	case standing.State == review.Moved:
 		l.tell("%s, which is what is taken", standing.Note)
 	}
@@ -155,6 +161,5 @@ func (l *landing) hasLanded(ctx context.Context, standings *review.Reader, id st
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	standing := standings.Of(ctx, cmp.Or(review.Replacement(dir), earlier))
-	return standing != nil && standing.State == review.Landed
+	return standings.IsIn(ctx, cmp.Or(review.Replacement(dir), earlier), l.Onto)
 }

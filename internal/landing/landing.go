@@ -131,17 +131,29 @@ func (l *landing) try(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	t := &train{landing: l, base: base, aside: map[*change]*problem.Problem{}, resolutions: map[*change]*change{}}
 	if base == "" {
-		return nil, problem.New(problem.Invalid, "invalid_target", "name one with --onto", "%s has no branch %q to land on", l.repo.Path, l.Onto)
+		for _, c := range l.changes {
+			t.aside[c] = problem.New(
+				problem.Blocked,
+				"branch_missing",
+				"tau-run land "+c.RunID+" --onto BRANCH",
+				"there is no branch %q to land it on",
+				l.Onto,
+			)
+		}
+		return t.report(nil), nil
 	}
-	t := &train{landing: l, base: base, aside: map[*change]*problem.Problem{}}
 	passed, err := t.settle(ctx)
 	if err != nil {
 		return nil, err
 	}
 	report := t.report(passed)
-	if passed == nil || l.DryRun {
+	if l.DryRun {
 		return report, nil
+	}
+	if err := t.noteBranch(); err != nil || passed == nil {
+		return report, err
 	}
 	return report, t.deliver(ctx, passed, report)
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-// resolve has an agent settle a conflict, in a revision that is proved against the train as it is. If that passes it takes the change's place.
+// resolve has an agent settle a conflict, in a revision that is proved against the train as it is. It counts only in this landing.
 func (t *train) resolve(ctx context.Context, s *stack.Stack, c *change, conflict *stack.Conflict) error {
 	t.tell("asking %s to resolve %s: %v", t.Resolve, c.RunID, conflict)
 	resolved, err := t.runResolver(ctx, s, c, conflict)
@@ -28,18 +28,14 @@ func (t *train) resolve(ctx context.Context, s *stack.Stack, c *change, conflict
 		return err
 	}
 	if !resolved.OK {
-		next := cmp.Or(append(resolved.Alerts, receipt.Alert{})[0].Next, "tau-run status "+resolved.RunID)
+		next := "tau-run diff " + resolved.RunID + " shows what it tried"
 		return setAside{
 			problem.New(problem.Blocked, "merge_conflict", next, "%v, and %s has not passed: %s", conflict, resolved.RunID, resolved.Reason()),
 		}
 	}
-	replacement, err := read(t.runner.Store, resolved.RunDir)
-	if err != nil {
+	if t.resolutions[c], err = read(t.runner.Store, resolved.RunDir); err != nil {
 		return err
 	}
-	c.Receipt = replacement.Receipt
-	c.terms = append(c.terms, replacement.terms...)
-	c.retired = append(c.retired, replacement.retired...)
 	return t.put(ctx, s, c)
 }
 
@@ -54,9 +50,10 @@ func (t *train) runResolver(ctx context.Context, s *stack.Stack, c *change, conf
 		return nil, err
 	}
 	compiled, err := t.resolverTerms(c, conflict).Compile(t.runner, grading.Job{
-		DagID: node,
-		Goal:  cmp.Or(c.Goal, c.DagID),
-		Base:  base,
+		DagID:        node,
+		Goal:         cmp.Or(c.Goal, c.DagID),
+		Base:         base,
+		AllowedPaths: c.allowedPaths,
 		Node: map[string]any{
 			"id":           node,
 			"executor":     "agent",
@@ -73,7 +70,6 @@ func (t *train) runResolver(ctx context.Context, s *stack.Stack, c *change, conf
 	}
 	start := runner.Start{
 		From: &engine.Pin{Commit: base, Onto: t.Onto},
-		Row:  c.Row,
 		Revision: &engine.Revision{
 			Of:      append(slices.Clone(c.Revises), c.RunID),
 			Comment: "Resolve the conflicts in these files, and leave no marker:\n" + strings.Join(conflict.Paths, "\n"),
@@ -82,7 +78,8 @@ func (t *train) runResolver(ctx context.Context, s *stack.Stack, c *change, conf
 		},
 	}
 	return queue.Dispatcher{Runner: t.runner}.Start(ctx, compiled, start, func(job queue.Job) error {
-		return review.NoteRevision(c.RunDir, job.Dir)
+		// It is built on changes that may never land, so it must not be offered for landing by itself.
+		return review.Drop(job.Dir, "tau-run land", "a resolution counts only in the landing that asked for it")
 	})
 }
 
@@ -92,8 +89,9 @@ func (t *train) resolverTerms(c *change, conflict *stack.Conflict) grading.Terms
 	terms.Checks = slices.Clone(terms.Checks)
 	for i := range terms.Checks {
 		terms.Checks[i].RunsOnBase = false
-		terms.Checks[i].Pinned = nil
-		terms.Checks[i].NewTests = nil
+		// Nobody can be asked amid a landing.
+		terms.Checks[i].ChangedExpectations = contract.Refuse
+		terms.Checks[i].MayChange = c.retired
 	}
 	search := []string{"git", "--literal-pathspecs", "grep", "--quiet", "-E", `^(<{7}|>{7}) [0-9a-f]{40}`, "--"}
 	script := fmt.Sprintf(

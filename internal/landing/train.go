@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/landing/grading"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 // train is one try at putting the changes on one tip of the branch.
@@ -20,6 +23,8 @@ type train struct {
 	cars, present []*change
 	commits       []string
 	aside         map[*change]*problem.Problem
+	// resolutions has what an agent has made of the changes that conflict.
+	resolutions map[*change]*change
 }
 
 // verdict is how the first cars of a train did together.
@@ -78,8 +83,9 @@ func (t *train) grade(ctx context.Context, count int) (*verdict, error) {
 	var terms []grading.Terms
 	retired := map[string]bool{}
 	for _, c := range t.cars[:count] {
-		terms = append(terms, c.terms...)
-		for _, id := range c.retired {
+		resolution := cmp.Or(t.resolutions[c], &change{})
+		terms = append(append(terms, c.terms...), resolution.terms...)
+		for _, id := range slices.Concat(c.retired, resolution.retired) {
 			retired[id] = true
 		}
 	}
@@ -104,7 +110,26 @@ func subjectOf(c *change) string {
 }
 
 func (t *train) blame(c *change, graded *receipt.Receipt) {
-	next := fmt.Sprintf("tau-run logs %s shows why; then tau-run drop %s, and run its task again", graded.RunID, c.RunID)
-	t.aside[c] = problem.New(problem.Blocked, "fails_together", next, "with what is before it on %s, %s", t.Onto, graded.Reason())
+	next := fmt.Sprintf("tau-run logs %s shows why; if landing it by itself fails too, drop it and run its task again", graded.RunID)
+	message := fmt.Sprintf("with what is before it on %s, %s", t.Onto, graded.Reason())
+	if failsOnBase(graded) {
+		next = fmt.Sprintf("tau-run logs %s shows why; if %s itself is broken, mend that and land again", graded.RunID, t.Onto)
+		message += "; that check fails on " + t.Onto + " with no change too"
+	}
+	t.aside[c] = problem.New(problem.Blocked, "fails_together", next, "%s", message)
 	t.tell("setting %s aside", c.RunID)
+}
+
+// failsOnBase reports whether the check at which a grading ended did not exit 0 on the base either.
+func failsOnBase(graded *receipt.Receipt) bool {
+	_, run, err := store.Read(graded.RunDir)
+	if err != nil || len(run.History) == 0 || run.History[0].Result == nil {
+		return false
+	}
+	for _, ran := range slices.Backward(run.History[0].Result.Supporting) {
+		if ran.Phase == engine.Base {
+			return ran.ExitCode == nil || *ran.ExitCode != 0
+		}
+	}
+	return false
 }

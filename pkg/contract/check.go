@@ -35,6 +35,7 @@ type Check struct {
 	AlreadyFailing      string          `json:"already_failing,omitempty" is:"oneof=refuse|excuse" doc:"Whether tests that fail on the base may go on failing. Default refuse."`
 	ChangedExpectations string          `json:"changed_expectations,omitempty" is:"oneof=ask|allow|refuse" doc:"What to do if an old test no longer passes as it was. Default ask."`
 	MustPass            []string        `json:"must_pass,omitempty" doc:"Tests, as receipts name them, that must pass with the change."`
+	MayChange           []string        `json:"may_change,omitempty" doc:"Old tests, as receipts name them, whose expectations may change unasked."`
 	RunsOnBase          bool            `json:"runs_on_base,omitempty" doc:"Stop before any work if the command fails on the base, and no test passes there."`
 	Mutants             int             `json:"mutants,omitempty" is:"min=0,max=1000" doc:"Always run this many mutants, and list the survivors."`
 	Pinned              Patterns        `json:"pinned,omitempty" doc:"Files that the change may not touch."`

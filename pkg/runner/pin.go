@@ -25,6 +25,9 @@ func pin(ctx context.Context, site *attempt.Site, runID string, start Start) (*e
 		return nil, err
 	}
 	ref := cmp.Or(c.Target.Ref, "HEAD")
+	if c.Target.Ref == "" && start.Branch != "" {
+		ref = "refs/heads/" + start.Branch
+	}
 	onto := repo.BranchOf(ctx, ref)
 	if start.From != nil {
 		ref = start.From.Commit
@@ -46,7 +49,7 @@ func pin(ctx context.Context, site *attempt.Site, runID string, start Start) (*e
 		return nil, problem.New(problem.Invalid, "invalid_target", next, "a branch named %s leaves no room for %s", prefix, pinned.Branch)
 	}
 	if start.From == nil {
-		pinned.Dirty, err = leavesEditsOut(ctx, site, commit, start.Batch)
+		pinned.Dirty, err = leavesEditsOut(ctx, site, ref, commit, start.Batch)
 	}
 	return pinned, err
 }
@@ -66,8 +69,8 @@ func fetch(ctx context.Context, site *attempt.Site) error {
 }
 
 // leavesEditsOut reports whether the user has the commit checked out, with edits that the run will not see.
-func leavesEditsOut(ctx context.Context, site *attempt.Site, commit string, batch *Batch) (bool, error) {
-	if site.Contract.Target.Ref != "" {
+func leavesEditsOut(ctx context.Context, site *attempt.Site, ref, commit string, batch *Batch) (bool, error) {
+	if ref != "HEAD" {
 		if head, _ := site.Repo.Resolve(ctx, "HEAD"); head != commit {
 			return false, nil
 		}

@@ -30,6 +30,8 @@ type Start struct {
 	// Row is the run's place in a stored batch, and Revision the work that it goes on from.
 	Row      *engine.Row
 	Revision *engine.Revision
+	// Branch, if set, takes the place of HEAD for a target with no ref.
+	Branch string
 	// From, if set, takes the place of target.ref. Its Commit and Onto count.
 	From *engine.Pin
 	// Submitted, if set, is when the run was asked for. A deadline by the clock counts from then.

@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/problem"
 )
 
 // ErrMoved says that a branch is no longer where it was expected.
@@ -50,12 +54,39 @@ func (r *Repo) checkoutOf(ctx context.Context, branch string) (string, error) {
 	return "", err
 }
 
+// isBeingRewritten reports whether a rebase or a bisection has left a branch, and will come back to it.
+func (r *Repo) isBeingRewritten(branch string) bool {
+	worktrees, _ := os.ReadDir(filepath.Join(r.Dir, "worktrees")) // Most repositories have none.
+	dirs := []string{r.Dir}
+	for _, entry := range worktrees {
+		dirs = append(dirs, filepath.Join(r.Dir, "worktrees", entry.Name()))
+	}
+	for _, dir := range dirs {
+		for _, name := range []string{"rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"} {
+			text, _ := os.ReadFile(filepath.Join(dir, name))
+			if strings.TrimPrefix(strings.TrimSpace(string(text)), "refs/heads/") == branch {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Advance moves a branch from one commit to a descendant of it, or returns ErrMoved. Where the branch is checked out
 // the files follow, and git refuses rather than overwrite an edit.
 func (r *Repo) Advance(ctx context.Context, branch, from, to string) error {
 	checkout, err := r.checkoutOf(ctx, branch)
 	if err != nil {
 		return err
+	}
+	if r.isBeingRewritten(branch) {
+		return problem.New(
+			problem.NotReady,
+			"checkout_in_the_way",
+			"finish or abort that, then land again",
+			"%s is amid a rebase or a bisection",
+			branch,
+		)
 	}
 	hasMoved := func() bool {
 		at, err := r.Branch(context.WithoutCancel(ctx), branch)

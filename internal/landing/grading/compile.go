@@ -17,8 +17,9 @@ import (
 
 // Job is a contract of one node, whose change is held to some terms.
 type Job struct {
-	DagID, Goal string
-	Base        string
+	DagID, Goal  string
+	Base         string
+	AllowedPaths contract.Patterns
 	// Node says how the change is made, in a contract's keys.
 	Node map[string]any
 	// Incidental is set if the command that asks for the run reports its result itself.
@@ -39,9 +40,16 @@ func (t Terms) Compile(r *runner.Runner, job Job) (*contract.Contract, error) {
 		node["checks"] = t.Checks
 	}
 	text, err := json.MarshalIndent(map[string]any{
-		"dag_id":     job.DagID,
-		"goal":       map[string]any{"summary": job.Goal},
-		"target":     contract.Target{Path: t.Path, Ref: job.Base, Setup: t.Setup, SetupInputs: t.SetupInputs, Include: t.Include},
+		"dag_id": job.DagID,
+		"goal":   map[string]any{"summary": job.Goal},
+		"target": contract.Target{
+			Path:         t.Path,
+			Ref:          job.Base,
+			Setup:        t.Setup,
+			SetupInputs:  t.SetupInputs,
+			Include:      t.Include,
+			AllowedPaths: job.AllowedPaths,
+		},
 		"nodes":      []any{node},
 		"extensions": map[string]any{contract.AskedByHand: true, contract.Incidental: job.Incidental},
 	}, "", "  ")

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,11 +73,11 @@ func Of(run *engine.Run, dir string) (all []Terms, err error) {
 	return all, nil
 }
 
-// Retired returns the tests that a run was allowed to change or remove.
-func Retired(run *engine.Run, dir string) (ids []string, err error) {
+// Listed returns the tests in some lists, such as engine.Gained, of all the checks that have held in a run.
+func Listed(run *engine.Run, dir string, keys ...string) (ids []string, err error) {
 	for _, n := range run.Nodes {
 		for _, check := range n.Checks {
-			more, err := listed(n, check.Name, dir, engine.Changed, engine.Removed)
+			more, err := listed(n, check.Name, dir, keys...)
 			if err != nil {
 				return nil, err
 			}
@@ -144,7 +145,7 @@ func settingOf(c *contract.Contract, n *contract.Node) Setting {
 }
 
 // Together returns what the sum of several changes is held to: each distinct check once, with all the tests that any has gained.
-// Each change has been proved by itself, so nothing has to fail before, and what old tests expect has been settled.
+// Each change has been proved by itself, so nothing has to fail before, and only the retired tests may expect something else.
 func Together(all []Terms, retired map[string]bool) (sum []Terms) {
 	settings := map[string]int{}
 	checks := map[string]int{}
@@ -161,6 +162,7 @@ func Together(all []Terms, retired map[string]bool) (sum []Terms) {
 			if _, isKnown := checks[key]; !isKnown {
 				checks[key] = len(into.Checks)
 				plain.Name = into.freeName(plain.Name)
+				plain.MayChange = slices.Sorted(maps.Keys(retired))
 				into.Checks = append(into.Checks, plain)
 			}
 			kept := &into.Checks[checks[key]]
@@ -177,7 +179,8 @@ func forRegressions(check contract.Check) contract.Check {
 	check.MustPass = nil
 	check.Pinned = nil
 	check.NewTests = nil
-	check.ChangedExpectations = contract.Allow
+	check.MayChange = nil
+	check.ChangedExpectations = contract.Refuse
 	return check
 }
 

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -53,7 +52,8 @@ func (r *repository) landing(ctx context.Context, run *receipt.Receipt) (*Standi
 	if r.err != nil {
 		return nil, r.err
 	}
-	names := []string{cmp.Or(run.Target.Onto, r.checkedOut)}
+	// The branch that happens to be checked out does not count, as it may only be for a look at the change.
+	names := []string{run.Target.Onto}
 	if landed := readMark(run.RunDir, landedName); landed != nil {
 		names = append(names, landed.Onto)
 	}
@@ -61,7 +61,7 @@ func (r *repository) landing(ctx context.Context, run *receipt.Receipt) (*Standi
 		if r.remoteTips[name] == nil {
 			r.remoteTips[name] = append([]string{}, r.RemoteTips(name)...)
 		}
-		for i, tip := range append([]string{r.tips[name]}, r.remoteTips[name]...) {
+		for _, tip := range append([]string{r.tips[name]}, r.remoteTips[name]...) {
 			if tip == "" || name == run.Branch {
 				continue
 			}
@@ -70,7 +70,7 @@ func (r *repository) landing(ctx context.Context, run *receipt.Receipt) (*Standi
 				return nil, err
 			}
 			if has {
-				return &Standing{State: Landed, Note: "in " + name, In: name, OnlyRemotely: i > 0}, nil
+				return &Standing{State: Landed, Note: "in " + name}, nil
 			}
 		}
 	}

@@ -41,6 +41,9 @@ func Drop(dir, by, reason string) error {
 	return durable.PutJSON(filepath.Join(dir, marksDir, droppedName), mark{By: by, Reason: reason})
 }
 
+// Undrop takes a Drop back.
+func Undrop(dir string) error { return os.Remove(filepath.Join(dir, marksDir, droppedName)) }
+
 // NoteBranch records that the run in dir is being landed on another branch than it started from.
 func NoteBranch(dir, onto string) error {
 	return durable.PutJSON(filepath.Join(dir, marksDir, landedName), mark{Onto: onto})

@@ -30,9 +30,6 @@ const ProvedTrailer = "Tau-Proved: "
 type Standing struct {
 	State State  `json:"state"`
 	Note  string `json:"note,omitempty"`
-	// In is the branch that it has landed in, and OnlyRemotely is set if the local one of that name lacks it.
-	In           string `json:"in,omitempty"`
-	OnlyRemotely bool   `json:"only_remotely,omitempty"`
 	// ReplacedBy is the revision that has taken its place.
 	ReplacedBy string `json:"replaced_by,omitempty"`
 }
@@ -96,6 +93,16 @@ func movedNote(run *receipt.Receipt, at, prefix string) string {
 		return ""
 	}
 	return fmt.Sprintf("%s%s is at %.8s, and is no longer the commit that was proved, %.8s", prefix, run.Branch, at, run.Target.Tip)
+}
+
+// IsIn reports whether a local branch has a run's change.
+func (r *Reader) IsIn(ctx context.Context, run *receipt.Receipt, branch string) bool {
+	repo := r.open(ctx, run.Target.Path)
+	if repo.tips[branch] == "" {
+		return false
+	}
+	has, _ := repo.holds(ctx, repo.tips[branch], run.Target) // The merge will tell, if this cannot.
+	return has
 }
 
 // Onto returns the branch that a run's change is meant for: the one that it started from, or else the one that is checked out.

@@ -2,6 +2,7 @@ package backlog
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -48,6 +50,8 @@ type Batch struct {
 	Terms Terms  `json:"terms"`
 	// Submitted is what deadlines count from.
 	Submitted time.Time `json:"submitted"`
+	// Branches has the branch that each target had checked out at first. All rows start from that, whatever is checked out later.
+	Branches map[string]string `json:"branches,omitempty"`
 	// Staged is set once all its rows are on their way to an inbox.
 	Staged bool `json:"staged,omitempty"`
 	// Reported is set once its digest has been sent, and until it is taken up again.
@@ -84,7 +88,7 @@ func (b *Batch) Plan() (*Plan, error) {
 }
 
 // Create stores a new batch. key ends its id.
-func Create(h home.Home, p *Plan, terms Terms, key string, submitted time.Time) (*Batch, error) {
+func Create(ctx context.Context, h home.Home, p *Plan, terms Terms, key string, submitted time.Time) (*Batch, error) {
 	if _, err := h.Make("batches"); err != nil {
 		return nil, err
 	}
@@ -94,6 +98,13 @@ func Create(h home.Home, p *Plan, terms Terms, key string, submitted time.Time) 
 		Count:     len(p.Rows),
 		Submitted: submitted,
 		home:      h,
+		Branches:  map[string]string{},
+	}
+	for _, path := range p.Targets {
+		// A target that cannot be opened is each row's own error.
+		if repo, err := git.Open(ctx, path); err == nil {
+			b.Branches[path] = repo.BranchOf(ctx, "HEAD")
+		}
 	}
 	if err := durable.PutJSON(b.path("plan.json"), p); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
@@ -23,6 +24,8 @@ type Plan struct {
 	// Common has the variables that a row gets unless it has its own.
 	Common map[string]any `json:"common,omitempty"`
 	Rows   []Row          `json:"rows"`
+	// Targets has the repositories whose rows start from whatever is checked out.
+	Targets []string `json:"targets,omitempty"`
 	// RunDir, if set, gets a numbered folder for each row.
 	RunDir string `json:"run_dir,omitempty"`
 }
@@ -104,6 +107,9 @@ func Check(d *document.Document, options contract.Options, backlog []rows.Row, v
 			return nil, nil, problem.New(problem.Invalid, "usage", "leave out --each", "a generic spec names its one run")
 		}
 		p.DagID = c.ID
+		if c.Target.Path != "" && c.Target.Ref == "" && !slices.Contains(p.Targets, c.Target.Path) {
+			p.Targets = append(p.Targets, c.Target.Path)
+		}
 		p.keepConverted(row, c.Bound.Vars)
 		if visit != nil {
 			visit(c)

@@ -2,6 +2,7 @@ package backlog
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -42,7 +43,7 @@ type Hold struct {
 func (h Hold) Release() { _ = h.lock.Close() }
 
 // Take returns the batch that the same command has left unfinished, or else a new one.
-func Take(h home.Home, request Request) (Hold, error) {
+func Take(ctx context.Context, h home.Home, request Request) (Hold, error) {
 	dir, err := h.Make("batches")
 	if err != nil {
 		return Hold{}, err
@@ -63,7 +64,7 @@ func Take(h home.Home, request Request) (Hold, error) {
 		hold.Batch = earlier
 		err = earlier.takeUp(request.Terms)
 	} else {
-		hold.Batch, err = Create(h, request.Plan, request.Terms, key, time.Now())
+		hold.Batch, err = Create(ctx, h, request.Plan, request.Terms, key, time.Now())
 	}
 	if err != nil {
 		hold.Release()

@@ -10,6 +10,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/landing/stack"
 	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -32,6 +33,7 @@ func (b *Batch) Start(
 	start.Row = &engine.Row{Batch: b.ID, Number: row.Number, ID: row.ID}
 	start.Submitted = b.Submitted
 	start.Until = b.Deadline()
+	start.Branch = b.Branches[c.Target.Path]
 	err := b.refusal()
 	if err == nil {
 		err = b.startAfter(ctx, row, c, &start)
@@ -91,6 +93,11 @@ func (b *Batch) startAfter(ctx context.Context, row Row, c *contract.Contract, s
 		if r.Target == nil || r.Target.Path != c.Target.Path {
 			continue
 		}
+		r = cmp.Or(review.Replacement(r.RunDir), r)
+		if standing := review.Of(ctx, r); standing != nil && standing.State == review.Dropped {
+			const next = "take it out of after, or take the drop back with tau-run drop --undo"
+			return problem.New(problem.Blocked, "dependency_dropped", next, "it comes after %s, which has been dropped", earlier.Name)
+		}
 		work = append(work, r.Target)
 		if r.HasChange() {
 			start.Row.After = append(start.Row.After, r.RunID)
@@ -116,9 +123,8 @@ func notAfter(earlier Outcome) error {
 
 // combine returns a commit with the work of several runs.
 func combine(ctx context.Context, work []*receipt.Target) (string, error) {
-	first := work[0].Tip
 	if len(work) == 1 {
-		return first, nil
+		return work[0].Tip, nil
 	}
 	repo, err := git.Open(ctx, work[0].Path)
 	if err != nil {
@@ -126,9 +132,9 @@ func combine(ctx context.Context, work []*receipt.Target) (string, error) {
 	}
 	objects := repo.Objects(ctx)
 	defer objects.Close()
-	together := stack.New(repo, objects, first)
-	for _, more := range work[1:] {
-		base, err := objects.MergeBase(more.Tip, first)
+	together := stack.New(repo, objects, work[0].Tip)
+	for i, more := range work[1:] {
+		base, err := lastInCommon(ctx, repo, objects, more, work[:i+1])
 		if err != nil {
 			return "", err
 		}
@@ -148,4 +154,18 @@ func combine(ctx context.Context, work []*receipt.Target) (string, error) {
 		}
 	}
 	return together.Tip(ctx)
+}
+
+// lastInCommon returns the latest commit of a run's that any of the others has too, as when it was built on one of them.
+func lastInCommon(ctx context.Context, repo *git.Repo, objects *git.Objects, run *receipt.Target, others []*receipt.Target) (last string, err error) {
+	for _, other := range others {
+		base, err := objects.MergeBase(run.Tip, other.Tip)
+		if err != nil {
+			return "", err
+		}
+		if last == "" || base != last && repo.IsAncestor(ctx, last, base) {
+			last = base
+		}
+	}
+	return last, nil
 }

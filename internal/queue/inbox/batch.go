@@ -105,7 +105,7 @@ func backlogOf(c *claim) (*Backlog, error) {
 }
 
 // makeBatch checks an entry with all its rows, and stores them as a batch.
-func (w *Watcher) makeBatch(c *claim, d *document.Document, options contract.Options, asked *Backlog) (*Outcome, error) {
+func (w *Watcher) makeBatch(ctx context.Context, c *claim, d *document.Document, options contract.Options, asked *Backlog) (*Outcome, error) {
 	all := []rows.Row{{}}
 	var err error
 	if asked.Path != "" {
@@ -122,7 +122,7 @@ func (w *Watcher) makeBatch(c *claim, d *document.Document, options contract.Opt
 	if plan == nil {
 		return w.reject(c, found)
 	}
-	b, err := backlog.Create(w.Runner.Home, plan, asked.Terms, c.id, c.submittedAt())
+	b, err := backlog.Create(ctx, w.Runner.Home, plan, asked.Terms, c.id, c.submittedAt())
 	if err != nil {
 		return nil, err
 	}

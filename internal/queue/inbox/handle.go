@@ -78,7 +78,7 @@ func (w *Watcher) begin(ctx context.Context, c *claim) (*Outcome, error) {
 	case err != nil:
 		return w.reject(c, refusalOf(c, err))
 	case asked != nil:
-		return w.makeBatch(c, d, options, asked)
+		return w.makeBatch(ctx, c, d, options, asked)
 	}
 	read, found := contract.FromDocument(d, options)
 	if read == nil {

@@ -28,6 +28,8 @@ type work struct {
 	terms backlog.Terms
 	start runner.Start
 	jobs  int
+	// isLater is set for work that must keep to the branch that is checked out now, however late it starts.
+	isLater bool
 }
 
 func registerTerms(command *cobra.Command, terms *backlog.Terms) {
@@ -47,7 +49,7 @@ func (w *work) registerJobs(command *cobra.Command) {
 
 // load makes a batch of one row of a single run that has terms, as those are kept with a batch.
 func (w *work) load(d *document.Document, options contract.Options) (loaded, error) {
-	if w.each != "" || w.terms == (backlog.Terms{}) {
+	if w.each != "" || w.terms == (backlog.Terms{}) && !w.isLater {
 		return w.mustLoad(d, options)
 	}
 	single := variables{pairs: w.pairs, each: "-", backlog: []rows.Row{{}}}
@@ -88,7 +90,7 @@ func (a *adapter) runWork(ctx context.Context, w *work, d *document.Document, op
 }
 
 // submitWork puts a contract, or its batch, in an inbox.
-func (a *adapter) submitWork(service *app.Service, w *work, d *document.Document, options contract.Options) error {
+func (a *adapter) submitWork(ctx context.Context, service *app.Service, w *work, d *document.Document, options contract.Options) error {
 	options.LateEnv = true
 	l, err := w.load(d, options)
 	if err != nil {
@@ -99,7 +101,7 @@ func (a *adapter) submitWork(service *app.Service, w *work, d *document.Document
 	if l.plan == nil {
 		paths[0], err = service.Submit(l.contract)
 	} else {
-		reply["batch"], paths, err = service.SubmitBatch(w.request(a, l.plan))
+		reply["batch"], paths, err = service.SubmitBatch(ctx, w.request(a, l.plan))
 	}
 	reply["entries"] = paths
 	switch {

@@ -21,7 +21,6 @@ func (a *adapter) doCommand() *cobra.Command {
 	var w work
 	var choices task.Choices
 	var repo, setup string
-	var later bool
 	command := &cobra.Command{
 		Use:   "do TASK",
 		Short: "Have an agent do a task, or a backlog of them, and prove each by its tests",
@@ -49,8 +48,8 @@ and none breaks. It uses .tau/task.hcl if the project has one, and otherwise det
 		}
 		a.display.Println(logs.Printable(strings.Join(own.Detected, "\n")))
 		d, options := own.Document(a.runner.ContractOptions())
-		if later {
-			return a.submitWork(a.service, &w, d, options)
+		if w.isLater {
+			return a.submitWork(ctx, a.service, &w, d, options)
 		}
 		return a.runWork(ctx, &w, d, options)
 	})
@@ -68,7 +67,7 @@ and none breaks. It uses .tau/task.hcl if the project has one, and otherwise det
 	flags.StringVar(&setup, "setup", "", "the `COMMAND` that prepares a clean checkout, or \"\" for none")
 	flags.StringVar(&repo, "repo", ".", "the repository, or a project's `DIR` in it")
 	flags.BoolVar(&choices.NoRegression, "no-regression", false, "ask only that nothing breaks, as for a refactoring or docs")
-	flags.BoolVar(&later, "later", false, "put the work in the inbox, for tau-run watch")
+	flags.BoolVar(&w.isLater, "later", false, "put the work in the inbox, for tau-run watch")
 	return command
 }
 

@@ -117,12 +117,12 @@ func (a *adapter) submitCommand() *cobra.Command {
 		Example:           "  tau-run submit fix.hcl --var issue=47\n  tau-run submit fix.hcl --each issues.csv --until 07:00 --inbox ./inbox",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeContract,
-		RunE: a.action(func(_ context.Context, args []string) error {
+		RunE: a.action(func(ctx context.Context, args []string) error {
 			service, err := a.service.WithInbox(dir)
 			if err != nil {
 				return err
 			}
-			return a.submitWork(service, &w, document.Read(args[0]), a.runner.ContractOptions())
+			return a.submitWork(ctx, service, &w, document.Read(args[0]), a.runner.ContractOptions())
 		}),
 	}
 	w.register(command)

@@ -115,6 +115,7 @@ If that passes it replaces the earlier run, which otherwise stands.`,
 
 func (a *adapter) dropCommand() *cobra.Command {
 	var reason string
+	var undo bool
 	command := &cobra.Command{
 		Use:               "drop RUN",
 		Short:             "Turn a passed change down, so that it is never landed",
@@ -122,10 +123,15 @@ func (a *adapter) dropCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeRun,
 		RunE: a.action(func(ctx context.Context, args []string) error {
+			if undo {
+				id, err := a.service.Undrop(args[0])
+				return a.done(id+" is no longer dropped", err)
+			}
 			id, err := a.service.Drop(ctx, args[0], whoami(), reason)
 			return a.done("dropped "+id+"; its branch stays until tau-run prune --branches", err)
 		}),
 	}
 	command.Flags().StringVar(&reason, "reason", "", "why")
+	command.Flags().BoolVar(&undo, "undo", false, "take a drop back")
 	return command
 }

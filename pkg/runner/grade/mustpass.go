@@ -25,6 +25,15 @@ func (t *trial) requireNamed() error {
 	return t.refuse(TestsLost, nil, nil, "in the check %s, tests that must pass are failing, skipped or gone: %s", t.check.Name, t.some(missing))
 }
 
+// withoutMayChange leaves out the tests whose expectations the check lets change.
+func (t *trial) withoutMayChange(ids []string) []string {
+	mayChange := map[string]bool{}
+	for _, id := range t.check.MayChange {
+		mayChange[Listed(id)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return mayChange[Listed(t.Mask(id))] })
+}
+
 // baseDoesNotRun refuses a check that needs a base on which tests run, before anyone is paid to work on one where they do not.
 func (t *trial) baseDoesNotRun() *guard.Refusal {
 	base := t.base

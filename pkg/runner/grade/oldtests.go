@@ -217,10 +217,11 @@ func (t *trial) settleExpectations() error {
 	} else {
 		t.askAboutUnstable()
 	}
-	if len(t.changed) == 0 || t.check.ChangedExpectations == contract.Allow {
+	unsettled := t.withoutMayChange(t.changed)
+	if len(unsettled) == 0 || t.check.ChangedExpectations == contract.Allow {
 		return nil
 	}
-	message := "in the check " + t.check.Name + ", old tests no longer hold as they were written: " + t.some(t.changed)
+	message := "in the check " + t.check.Name + ", old tests no longer hold as they were written: " + t.some(unsettled)
 	if t.check.ChangedExpectations == contract.Refuse || t.approved != nil {
 		return guard.Refuse(engine.ExpectationsChanged, "%s", message)
 	}

@@ -56,13 +56,17 @@ func (r Entry) SeemsOver() bool {
 
 // List lists the runs whose names start with prefix, the latest first.
 func (s Store) List(prefix string) ([]Entry, error) {
+	return s.listWhere(func(name string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func (s Store) listWhere(matches func(name string) bool) ([]Entry, error) {
 	entries, err := os.ReadDir(s.Home.Path("runs"))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	var runs []Entry
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), prefix) {
+		if !matches(entry.Name()) {
 			continue
 		}
 		dir, current := s.Dir(entry.Name())
@@ -85,17 +89,13 @@ func (s Store) Find(ref string) (string, error) {
 	if _, err := os.Stat(filepath.Join(ref, journal.Name)); err == nil && ref != "" {
 		return filepath.Abs(ref)
 	}
-	prefix := ref
-	if ref == "last" {
-		prefix = ""
+	// A whole last part, such as a row's id, says more than the start of another run's id.
+	runs, err := s.listWhere(func(name string) bool { return ref == "last" || name == ref || strings.HasSuffix(name, "-"+ref) })
+	if err == nil && len(runs) == 0 {
+		runs, err = s.List(ref)
 	}
-	runs, err := s.List(prefix)
 	if err != nil {
 		return "", err
-	}
-	if len(runs) == 0 { // The runs of a batch differ only in their last part.
-		runs, _ = s.List("")
-		runs = slices.DeleteFunc(runs, func(run Entry) bool { return !strings.HasSuffix(run.Name, "-"+ref) })
 	}
 	if i := slices.IndexFunc(runs, func(run Entry) bool { return run.Name == ref }); i >= 0 {
 		return runs[i].Dir, nil
@@ -104,7 +104,7 @@ func (s Store) Find(ref string) (string, error) {
 	case len(runs) == 0 || ref == "":
 		return "", problem.New(problem.Invalid, NotFound, "tau-run status", "there is no run %q", ref)
 	case len(runs) > 1 && ref != "last":
-		return "", problem.New(problem.Invalid, "run_ambiguous", "tau-run status "+runs[0].Name,
+		return "", problem.New(problem.Invalid, Ambiguous, "tau-run status "+runs[0].Name,
 			"%d runs match %q, such as %s and %s", len(runs), ref, runs[0].Name, runs[1].Name)
 	}
 	return runs[0].Dir, nil

@@ -26,9 +26,10 @@ const (
 
 // The codes of a run that cannot be had.
 const (
-	Active   = "run_active"
-	NotFound = "run_not_found"
-	Damaged  = "journal_damaged"
+	Active    = "run_active"
+	NotFound  = "run_not_found"
+	Ambiguous = "run_ambiguous"
+	Damaged   = "journal_damaged"
 )
 
 // Store is the runs of one home.
