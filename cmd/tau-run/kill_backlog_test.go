@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os/exec"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 	"github.com/tau-run/tau-run/internal/queue/backlog"
 )
 
-// Each row adds a file of its own.
+// Each row adds a file of its own. Only three interruptions of a node are free, so it has attempts to spare.
 const killedBacklog = `dag_id: add
 goal: {summary: Add a file.}
 variables: [{name: name}]
@@ -21,6 +22,7 @@ nodes:
   - id: add
     mutates: true
     idempotent: true
+    max_attempts: 100
     inputs: {name: var.name}
     run: echo "$TAU_IN_NAME" >"file-$TAU_IN_NAME"
     checks: [{name: any, run: ls file-*}]
@@ -65,8 +67,10 @@ func TestKillsDuringABatchAndALandingLoseAndRepeatNothing(t *testing.T) {
 				t.Fatal("the batch was started again")
 			}
 		}
-		if passed := w.glob("state/runs/add-*/dag-receipt.json"); len(passed) != rows {
-			t.Fatalf("each row should have had one run: %q", passed)
+		status, _ := w.command("status", "--batch", "last").CombinedOutput()
+		passed := w.glob("state/runs/add-*/dag-receipt.json")
+		if len(passed) != rows || !strings.Contains(string(status), fmt.Sprintf("Passed, to review (%d)", rows)) {
+			t.Fatalf("each row should have passed in one run: %q\n%s", passed, status)
 		}
 
 		land := []string{"land", "--batch", "last"}

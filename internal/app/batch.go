@@ -65,7 +65,8 @@ func (s *Service) RunBatch(ctx context.Context, request BatchRequest) (BatchRepl
 	defer hold.Release()
 	reply := BatchReply{ID: hold.ID, Rows: hold.Run(ctx, s.Runner, request.Plan, request.Start, request.Jobs)}
 	if ctx.Err() != nil {
-		return reply, nil //nolint:nilerr // The rows say that they were interrupted.
+		// The rows say that they were interrupted.
+		return reply, nil
 	}
 	return reply, s.reportBatch(ctx, hold.Batch, func() backlog.Outcomes { return reply.Rows })
 }
