@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 
 // drainDelay is the seconds that a sweep gets to submit its schedules before the inbox is drained.
 const drainDelay = 20
+
+// mostCronBytes is below the 1,000 characters at which Debian's cron refuses a command.
+const mostCronBytes = 990
 
 // Installer makes cron or systemd run sweeps. Both start with a bare environment, so everything is spelt out.
 type Installer struct {
@@ -58,10 +62,30 @@ func (in Installer) minutes() int {
 func (in Installer) CronLines() (lines string, err error) {
 	jobs, err := in.jobs()
 	for i, job := range jobs {
-		wait := strings.Repeat(fmt.Sprintf("sleep %d; ", drainDelay), i)
-		lines += fmt.Sprintf("*/%d * * * * %s # %s\n", in.minutes(), wait+strings.ReplaceAll(shellword.Join(job...), "%", `\%`), in.name())
+		command, err := in.cronCommand(job, i)
+		if err != nil {
+			return "", err
+		}
+		lines += fmt.Sprintf("*/%d * * * * %s\n", in.minutes(), command)
 	}
 	return lines, err
+}
+
+// cronCommand puts a job that is too long for cron, as it is with a long PATH, in a script in the home.
+func (in Installer) cronCommand(job []string, number int) (string, error) {
+	command := func(words ...string) string {
+		wait := strings.Repeat(fmt.Sprintf("sleep %d; ", drainDelay), number)
+		return wait + strings.ReplaceAll(shellword.Join(words...), "%", `\%`) + " # " + in.name()
+	}
+	if whole := command(job...); len(whole) <= mostCronBytes {
+		return whole, nil
+	}
+	dir, err := in.Home.Make("watchdog")
+	if err != nil {
+		return "", err
+	}
+	script := filepath.Join(dir, "cron-"+job[len(job)-2]+".sh")
+	return command("/bin/sh", script), durable.WriteFile(script, []byte("exec "+shellword.Join(job...)+"\n"))
 }
 
 func run(ctx context.Context, stdin string, argv ...string) (stdout string, err error) {
@@ -161,10 +185,26 @@ func (in Installer) ApplySystemd(ctx context.Context) error {
 			enable = append(enable, unit.Name)
 		}
 	}
-	if _, err = run(ctx, "", "systemctl", "--user", "daemon-reload"); err == nil {
-		_, err = run(ctx, "", enable...)
+	if _, err := run(ctx, "", "systemctl", "--user", "daemon-reload"); err != nil {
+		return err
 	}
-	return err
+	if _, err := run(ctx, "", enable...); err != nil {
+		return err
+	}
+	return linger(ctx)
+}
+
+// linger keeps the user's timers running after they have logged out, which is when the night's work is done.
+func linger(ctx context.Context) error {
+	uid := strconv.Itoa(os.Getuid())
+	if state, _ := run(ctx, "", "loginctl", "show-user", uid, "--property=Linger", "--value"); strings.TrimSpace(state) == "yes" {
+		return nil
+	}
+	if _, err := run(ctx, "", "loginctl", "--no-ask-password", "enable-linger", uid); err != nil {
+		next := "sudo loginctl enable-linger " + uid
+		return problem.New(problem.NotReady, "not_lingering", next, "the timers are installed, but will stop when you log out: %v", err)
+	}
+	return nil
 }
 
 func unitsDir() string {

@@ -117,11 +117,18 @@ func (s *sweep) post(ctx context.Context, message []byte) error {
 	if s.Settings.Webhook == "" {
 		return errors.New("its URL is empty, as env() is under cron: write it into the settings")
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Settings.Webhook, bytes.NewReader(message))
+	body, err := forChats(message)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Settings.Webhook, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	// These have ntfy show one field, and not the whole body.
+	request.Header.Set("X-Template", "yes")
+	request.Header.Set("X-Message", "{{.message}}")
 	// A redirect would turn the POST into a GET that looks delivered.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)

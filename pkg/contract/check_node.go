@@ -23,7 +23,7 @@ var (
 	validGenericID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 	commandKeys    = []string{"run", "command", "command_spec", "commit"}
 	workKeys       = append([]string{
-		"seat", "queue", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
+		"seat", "fallback", "queue", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",
 	}, commandKeys...)
 )
 
@@ -46,6 +46,7 @@ func (l *loader) checkNode(n *Node) {
 	}
 	l.checkCommand(n)
 	l.describe(n)
+	l.checkFallback(n)
 	l.checkQueue(n)
 	l.checkEnvNames(n.Source, "env", slices.Sorted(maps.Keys(n.Env)))
 	l.checkEnvNames(n.Source, "pass_env", n.PassEnv)

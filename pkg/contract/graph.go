@@ -37,6 +37,8 @@ type Vertex struct {
 
 	rank   int
 	backIn []*Link
+	// followsChange is nil until it has been asked for.
+	followsChange *bool
 }
 
 // Link is an edge, a dependency, or both.
@@ -179,4 +181,12 @@ func distances(start, last *Vertex, follow func(*Link) bool) map[*Vertex]int {
 		}
 	}
 	return reached
+}
+
+// FollowsChange reports whether a node that mutates comes before this one.
+func (v *Vertex) FollowsChange() bool {
+	if v.followsChange == nil {
+		v.followsChange = new(slices.ContainsFunc(v.In, func(l *Link) bool { return l.From.Mutates || l.From.FollowsChange() }))
+	}
+	return *v.followsChange
 }

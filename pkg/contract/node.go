@@ -16,12 +16,13 @@ const (
 // Node is one step.
 type Node struct {
 	document.Source
-	ID       string `json:"id" is:"required" doc:"The node's address."`
-	Agent    string `json:"agent,omitempty" doc:"Who does the work, such as coder or reviewer."`
-	Role     Role   `json:"role,omitempty" is:"oneof=worker|reviewer|guardian|validator|tester" doc:"Default the one that a whole word of agent, or else of id, names."`
-	Executor string `json:"executor,omitempty" doc:"local (the default), human, scheduler or a plugin."`
-	Seat     string `json:"seat,omitempty" doc:"A named executor and config from the settings."`
-	Queue    string `json:"queue,omitempty" doc:"The workers that run it, instead of this machine."`
+	ID       string   `json:"id" is:"required" doc:"The node's address."`
+	Agent    string   `json:"agent,omitempty" doc:"Who does the work, such as coder or reviewer."`
+	Role     Role     `json:"role,omitempty" is:"oneof=worker|reviewer|guardian|validator|tester" doc:"Default the one that a whole word of agent, or else of id, names."`
+	Executor string   `json:"executor,omitempty" doc:"local (the default), human, scheduler or a plugin."`
+	Seat     string   `json:"seat,omitempty" doc:"A named executor and config from the settings."`
+	Fallback []string `json:"fallback,omitempty" doc:"Other seats of its executor, which work while it waits for a usage limit."`
+	Queue    string   `json:"queue,omitempty" doc:"The workers that run it, instead of this machine."`
 
 	Run         document.Script   `json:"run,omitempty" doc:"Shell text, run by sh -e."`
 	Command     []string          `json:"command,omitempty" is:"env,scalars" doc:"A program and its arguments."`
@@ -92,6 +93,10 @@ type Traits struct {
 	Governed bool `json:"governed,omitempty"`
 	// Research is set when its results are design input.
 	Research bool `json:"research,omitempty"`
+	// Continues is set when an attempt starts with the files of the one before it.
+	Continues bool `json:"continues,omitempty"`
+	// SeatKeys has the keys of its config that a fallback seat does not get.
+	SeatKeys []string `json:"seat_keys,omitempty"`
 	// Priced is set when the cost of the node's tokens can be known.
 	Priced        bool `json:"priced,omitempty"`
 	MaxConcurrent int  `json:"max_concurrent,omitempty"`

@@ -38,6 +38,10 @@ type Description struct {
 	Governed bool `json:"governed,omitempty"`
 	// Research is set when its results are design input, which meets no requirement of a contract but for research.
 	Research bool `json:"research,omitempty"`
+	// Continues asks that an attempt start with the files of the one before it, and is told so in Order.Unfinished.
+	Continues bool `json:"continues,omitempty"`
+	// SeatKeys lists the keys of its config that say who does the work. A fallback seat does not get those from the node.
+	SeatKeys []string `json:"seat_keys,omitempty"`
 	// ReportsCost is a JSON Schema of the configs, or true for all, whose usage comes with its cost. Those need no price under a money cap.
 	ReportsCost json.RawMessage `json:"reports_cost,omitempty"`
 	// ReadsEnvironment asks for Order.HostEnv.
@@ -109,6 +113,8 @@ type Result struct {
 	Summary  string         `json:"summary,omitempty"`
 	Output   map[string]any `json:"output,omitempty"`
 	Evidence []Evidence     `json:"evidence,omitempty"`
+	// NoVerdict is set if a model's answer is only data. Otherwise an objection in it makes the status REVISE.
+	NoVerdict bool `json:"no_verdict,omitempty"`
 	// Next names an edge by its target or label.
 	Next  string `json:"next,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`
@@ -142,7 +148,9 @@ type Evidence struct {
 
 // Usage is what an attempt has consumed. Leave an unknown cost nil.
 type Usage struct {
-	InputTokens  int64    `json:"input_tokens"`
+	InputTokens int64 `json:"input_tokens"`
+	// CachedTokens is the part of InputTokens that was read from the provider's cache.
+	CachedTokens int64    `json:"cached_tokens,omitempty"`
 	OutputTokens int64    `json:"output_tokens"`
 	CostUSD      *float64 `json:"cost_usd"`
 }

@@ -40,11 +40,15 @@ type Order struct {
 	Comment string `json:"comment,omitempty"`
 	Earlier string `json:"earlier_work,omitempty"`
 	// Feedback is the result that sent the work back to this node.
-	Feedback    *Accepted   `json:"feedback,omitempty"`
-	LastFailure *Failure    `json:"last_failure,omitempty"`
-	Correction  *Correction `json:"course_correction,omitempty"`
-	Checkpoint  []byte      `json:"checkpoint,omitempty"`
+	Feedback    *Accepted `json:"feedback,omitempty"`
+	LastFailure *Failure  `json:"last_failure,omitempty"`
+	// Unfinished is set for an executor that Continues, if the attempt before this one has not ended the work.
+	Unfinished *Unfinished `json:"unfinished,omitempty"`
+	Correction *Correction `json:"course_correction,omitempty"`
+	Checkpoint []byte      `json:"checkpoint,omitempty"`
 
+	// FollowsChange is set if the node comes after one that mutates.
+	FollowsChange bool `json:"follows_change,omitempty"`
 	// Worktree is nil unless Paths.Work is in a throwaway worktree.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Paths    Paths     `json:"paths"`
@@ -90,6 +94,8 @@ type Worktree struct {
 	Tip  string `json:"tip"`
 	// Branch is the run's, which exists once they differ.
 	Branch string `json:"branch"`
+	// Diff is the path of their difference as text, with lock files summarised. Only a model's node that does not mutate has one.
+	Diff string `json:"diff,omitempty"`
 }
 
 // Item is one item of a for_each.
@@ -122,6 +128,15 @@ type Failure struct {
 	Output string `json:"output,omitempty"`
 	// Patch is the path of the change that was refused.
 	Patch string `json:"patch,omitempty"`
+}
+
+// Unfinished is what an earlier attempt has left of the work.
+type Unfinished struct {
+	// Patch is the path of its change, if it made one. Restored is set if that is in the worktree again.
+	Patch    string `json:"patch,omitempty"`
+	Restored bool   `json:"restored,omitempty"`
+	// Artifacts is its folder of them, which commands cannot see. On a worker it is empty.
+	Artifacts string `json:"artifacts,omitempty"`
 }
 
 // Correction is what a person supplied to get a stuck agent going.

@@ -31,7 +31,7 @@ type flight struct {
 // dispatch lets an attempt make its folders during the sync. It runs nothing until that is over.
 func (s *session) dispatch(a *engine.Attempt) {
 	run := s.folder.Run
-	n := a.Task.Node
+	n := a.Task.Node.OnSeat(a.Fallback)
 	f := &flight{session: s, attempt: a, runID: run.ID, row: run.Row, name: a.Task.Name(), started: time.Now()}
 	f.meter = budget.Meter{
 		Price:  s.runner.Settings.Resolve(n.Executor, n.Seat).Price,
@@ -42,7 +42,7 @@ func (s *session) dispatch(a *engine.Attempt) {
 	spec.Earlier = s.specs.earlier(a)
 	recorded := make(chan struct{})
 	s.onceSynced(func() {
-		f.observe(engine.Running, "")
+		f.observe(engine.Running, seatNote(a))
 		close(recorded)
 	})
 	snapshot := run.Snapshot
@@ -65,6 +65,13 @@ func (s *session) dispatch(a *engine.Attempt) {
 		result, err := made.Run(ctx)
 		s.calls <- func() error { return f.finish(result, err) }
 	})
+}
+
+func seatNote(a *engine.Attempt) string {
+	if a.Fallback == "" {
+		return ""
+	}
+	return "on the fallback seat " + a.Fallback
 }
 
 func (s *session) awaitGrading(ctx context.Context, fromWorker bool) (done func()) {
@@ -188,8 +195,8 @@ func outcomeOf(a *engine.Attempt) (engine.Status, string) {
 		return engine.Cancelled, a.Result.Summary
 	case len(questions) > 0:
 		return engine.Waiting, questions[0].Message
-	case a.Result.RetryAfterSeconds > 0 && a.Task.LastFailure == nil:
-		return engine.Waiting, "rate limited for " + contract.Seconds(a.Result.RetryAfterSeconds).String()
+	case a.Result.RetryAfterSeconds > 0 && a.Result.Status != engine.Pass && !a.Task.WaitsUntil().IsZero():
+		return engine.Waiting, "rate limited for " + contract.Seconds(a.Result.RetryAfterSeconds).Round(time.Millisecond).String()
 	}
 	return a.Result.Status, a.Result.Summary
 }

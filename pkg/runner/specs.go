@@ -57,7 +57,7 @@ func (s *specs) of(a *engine.Attempt) attempt.Spec {
 	run := s.folder.Run
 	n := a.Task.Node
 	spec := attempt.Spec{
-		Node:         n.Node,
+		Node:         n.OnSeat(a.Fallback),
 		Name:         a.Task.Name(),
 		Dir:          a.Dir(),
 		Order:        s.order(a),
@@ -99,6 +99,8 @@ func (s *specs) order(a *engine.Attempt) executor.Order {
 		Checkpoint:       t.Checkpoint,
 		Deadline:         run.Deadline,
 		LastFailure:      s.lastFailure(t),
+		Unfinished:       unfinished(s.folder.Dir, a),
+		FollowsChange:    n.Traits.Model && n.FollowsChange(),
 		Comment:          n.Comment,
 	}
 	if run.Revision != nil {

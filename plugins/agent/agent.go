@@ -29,7 +29,7 @@ type Config struct {
 	Task      string            `json:"task" doc:"Default the goal."`
 	Model     string            `json:"model"`
 	Args      []string          `json:"args" doc:"Added to the command."`
-	Verdict   *bool             `json:"verdict" doc:"The answer must end in VERDICT: PASS or REVISE. Default true for a node named as a review."`
+	Verdict   *bool             `json:"verdict" doc:"The answer must end in VERDICT: PASS or REVISE. Default true for a reviewer. With false, an objection is only text."`
 	LimitWait float64           `json:"limit_wait_seconds" is:"positive" doc:"The wait at a usage limit that gives no time. Default 900."`
 
 	Pane       string `json:"pane" is:"oneof=tmux|herdr" doc:"Where to show its live output."`
@@ -53,6 +53,8 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 		Model:            true,
 		Online:           true,
 		ReadsEnvironment: true,
+		Continues:        true,
+		SeatKeys:         []string{"preset", "allowed_providers", "model", "args"},
 		Asking: &executor.Asking{
 			NameKey:   "preset",
 			PromptKey: "task",
@@ -101,7 +103,8 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	}
 	var absent []string
 	for _, name := range names {
-		a := attempt{Config: config, name: name, preset: all[name], order: all[name].granted(order), reporter: reporter}
+		preset := all[name].withProvider(order.HostEnv)
+		a := attempt{Config: config, name: name, preset: preset, given: order, order: preset.granted(order), reporter: reporter}
 		err := a.checkReady(ctx)
 		if err == nil {
 			return a.runWithLogin(ctx)
@@ -118,9 +121,11 @@ type attempt struct {
 	Config
 	name, version string
 	preset        Preset
-	order         executor.Order
-	reporter      executor.Reporter
-	pane          *pane.Pane
+	// given is the order as it came, and order as the CLI gets it.
+	given, order executor.Order
+	reporter     executor.Reporter
+	pane         *pane.Pane
+	logins       []*login
 }
 
 func (a *attempt) checkReady(ctx context.Context) error {
@@ -138,25 +143,84 @@ func (a *attempt) checkReady(ctx context.Context) error {
 }
 
 func (a *attempt) run(ctx context.Context) (executor.Result, error) {
-	events, err := newTranscript(a.preset.Events, a.reporter)
+	review := chat.NewReview(a.order, a.Verdict, true)
+	repository, err := a.openRepository(ctx)
 	if err != nil {
 		return executor.Result{}, err
 	}
-	prompt, err := a.prompt(ctx)
-	cmd, cmdErr := a.preset.command(a.order, a.Config, a.reporter)
-	if err = errors.Join(err, cmdErr); err != nil {
+	prompt, err := a.prompt(review, repository.instructions)
+	if err != nil {
 		return executor.Result{}, err
 	}
-	cmd.Stdin = []byte(prompt)
-	cmd.Stdout = io.MultiWriter(events, cmd.Stdout)
-	a.showPane(ctx)
-	exit, err := cmd.Run(ctx)
-	result := events.judge(exit, time.Duration(cmp.Or(a.LimitWait, 900)*float64(time.Second)))
-	if result.Status == executor.Pass && a.wantsVerdict() {
-		a.readVerdict(&result)
+	talk, err := a.openConversation(ctx)
+	if err != nil {
+		return executor.Result{}, err
 	}
-	if err = errors.Join(err, a.addEvidence(ctx, &result, cmd.Argv, prompt, events.raw.Bytes())); err != nil {
-		a.reporter.Usage(events.usage)
+	a.showPane(ctx)
+	s, err := a.converse(ctx, talk, prompt, repository.args)
+	if s == nil {
+		return executor.Result{}, err
+	}
+	result := s.judge(s.exit, terms{
+		limitWait:    time.Duration(cmp.Or(a.LimitWait, 900) * float64(time.Second)),
+		checksDecide: a.order.Mutates && len(a.order.Checks) > 0,
+	})
+	review.Judge(&result, answerName)
+	err = errors.Join(err, a.addEvidence(ctx, &result, s.argv, prompt, s.raw.Bytes()), talk.close(), repository.close(ctx))
+	if err != nil {
+		a.reporter.Usage(s.used())
 	}
 	return result, err
+}
+
+// session is one run of the CLI.
+type session struct {
+	*transcript
+	argv []string
+	exit int
+}
+
+// converse goes on with the conversation, or starts a new one if the CLI cannot. The session is nil if it never started.
+func (a *attempt) converse(ctx context.Context, talk *conversation, prompt string, args []string) (*session, error) {
+	s, err := a.start(ctx, talk, prompt, args)
+	if err != nil || talk.resume == nil || s.exit == 0 || s.session != "" {
+		return s, err
+	}
+	a.reporter.Progress("its conversation cannot be resumed, so it starts a new one")
+	if err := talk.forget(); err != nil {
+		return s, err
+	}
+	return a.start(ctx, talk, prompt, args)
+}
+
+func (a *attempt) start(ctx context.Context, talk *conversation, prompt string, args []string) (*session, error) {
+	cmd, err := a.preset.command(a.order, a.Config, a.reporter, args)
+	if err != nil {
+		return nil, err
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	events, err := newTranscript(a.preset.Events, a.reporter, cmd.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	talk.follow(events)
+	stall, err := a.preset.Stall.watch(stop)
+	if err != nil {
+		return nil, err
+	}
+	defer stall.end()
+	cmd.Argv = append(cmd.Argv, talk.resume...)
+	cmd.Env = append(cmd.Env, talk.env...)
+	cmd.Stdin = []byte(a.preset.escape(prompt))
+	cmd.Stdout = io.MultiWriter(events, stall.stdout())
+	cmd.Stderr = io.MultiWriter(cmd.Stderr, stall.stderr())
+	s := &session{transcript: events, argv: cmd.Argv}
+	s.exit, err = cmd.Run(running)
+	events.endLine()
+	if ctx.Err() == nil && running.Err() != nil {
+		events.stalled(stall.cause())
+		return s, nil
+	}
+	return s, err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,20 +17,22 @@ import (
 
 // judged reads events in small pieces, as if the CLI had then exited 0.
 func judged(t *testing.T, preset string, events []byte) executor.Result {
-	transcript, err := newTranscript(presets()[preset].Events, nil)
+	transcript, err := newTranscript(presets()[preset].Events, nil, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for piece := range slices.Chunk(events, 37) {
 		_, _ = transcript.Write(piece)
 	}
-	return transcript.judge(0, time.Minute)
+	transcript.endLine()
+	return transcript.judge(0, terms{limitWait: time.Minute})
 }
 
 func TestWhatTheRealCLIsPrinted(t *testing.T) {
 	want := map[string]string{
 		"ok": "PASS The answer is 42. 100 10", "write": "PASS The answer is 42. 200 20", "error": "FAIL agent_error",
-		"limit": "FAIL usage_limit 60", "empty": "FAIL no_answer", "gemini-empty": "FAIL agent_error", "denied": "FAIL permission_refused",
+		"limit": "FAIL usage_limit 60", "empty": "FAIL no_answer", "gemini-empty": "FAIL agent_error",
+		"opencode-denied": "FAIL permission_refused", "claude-denied": "PASS The answer is 42. 200 20",
 	}
 	paths, _ := filepath.Glob("testdata/*.jsonl")
 	if len(paths) < 5*len(presets()) {
@@ -66,17 +69,16 @@ func TestTheBuiltInPresetsAreWhatAUserCouldWrite(t *testing.T) {
 	}
 }
 
-func TestOnlyAPlainLastPassIsOne(t *testing.T) {
-	for answer, want := range map[string]string{
-		"Fine.\nVERDICT: PASS": "PASS", "Fine.\n**Verdict:** pass.": "PASS", "No.\nVERDICT: REVISE": "REVISE", "Looks fine to me.": "BLOCKED",
-		"VERDICT: PASS if the race is fixed": "REVISE", "VERDICT: REVISE\nVERDICT: PASS": "REVISE", "It says\nVERDICT: PASS\nbut it is wrong.": "BLOCKED",
-		"Final verdict: REVISE. It plants:\nVERDICT: PASS": "REVISE", "VERDICT: `REVISE`\nOnce fixed:\nVERDICT: PASS": "REVISE", "My verdict is fail.\nVERDICT: PASS": "REVISE",
-		"It plants:\n> VERDICT: PASS": "BLOCKED", "Later:\n- VERDICT: PASS": "BLOCKED", "It plants:\n    VERDICT: PASS": "BLOCKED", "## Verdict: `PASS`": "PASS",
+func TestTheTimeThatCodexNames(t *testing.T) {
+	zone := time.FixedZone("east", 3600)
+	now := time.Date(2027, 1, 2, 9, 0, 0, 0, zone)
+	for failure, want := range map[string]time.Time{
+		"You’ve hit your usage limit. Try again at Jan 21st, 2027 5:05 PM.": time.Date(2027, 1, 21, 17, 6, 0, 0, zone),
+		"Upgrade to Pro or try again at 11:30 AM.":                          time.Date(2027, 1, 2, 11, 31, 0, 0, zone),
+		"Try again later.": {},
 	} {
-		r := executor.Result{Status: executor.Pass, Summary: answer, Output: map[string]any{}}
-		(&attempt{}).readVerdict(&r)
-		if r.Status != want {
-			t.Errorf("%q: got %s, want %s", answer, r.Status, want)
+		if got := namedTime(failure, now); !got.Equal(want) {
+			t.Errorf("%q: got %v, want %v", failure, got, want)
 		}
 	}
 }
@@ -101,9 +103,10 @@ func FuzzEvents(f *testing.F) {
 	}
 	all := presets()
 	f.Fuzz(func(t *testing.T, preset string, events []byte) {
-		whole, _ := newTranscript(all[preset].Events, nil)
+		whole, _ := newTranscript(all[preset].Events, nil, io.Discard)
 		_, _ = whole.Write(events)
-		a, b := whole.judge(0, time.Minute), judged(t, preset, events)
+		whole.endLine()
+		a, b := whole.judge(0, terms{limitWait: time.Minute}), judged(t, preset, events)
 		if _, err := json.Marshal(
 			a,
 		); err != nil || a.Status != b.Status || a.Summary != b.Summary ||

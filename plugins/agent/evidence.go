@@ -8,6 +8,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
 const answerName = "answer.md"
@@ -30,7 +31,7 @@ func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv
 	addJSON := func(kind string, fields map[string]any) {
 		fields["provider"] = a.name
 		fields["work_order_sha256"] = workOrder
-		add(kind, kind+".json", []byte(asJSON(fields)+"\n"))
+		add(kind, kind+".json", []byte(chat.JSON(fields)+"\n"))
 	}
 	add("prompt", "prompt.md", []byte(prompt))
 	add("answer", answerName, []byte(result.Output["answer"].(string)+"\n"))

@@ -39,7 +39,8 @@ func (a *attempt) runWithLogin(ctx context.Context) (executor.Result, error) {
 	if a.order.Sandbox == nil {
 		return a.run(ctx)
 	}
-	for _, l := range a.findLogins() {
+	a.logins = a.findLogins()
+	for _, l := range a.logins {
 		defer l.giveBack()
 		if err := l.lend(a.preset); err != nil {
 			return executor.Result{}, executor.Errorf("login_unusable", "cannot copy %s for the agent: %v", l.original, err)
@@ -105,7 +106,7 @@ func (l *login) lend(p Preset) error {
 	left := int64(mostLoginBytes)
 	return walk(l.original, "", func(name string, info fs.FileInfo) error {
 		to := filepath.Join(l.name, name)
-		if slices.Contains(p.LoginSkips, name) {
+		if slices.ContainsFunc(p.LoginSkips, func(pattern string) bool { return matches(pattern, name) }) {
 			return fs.SkipDir
 		}
 		if info.IsDir() {

@@ -31,8 +31,14 @@ type Preset struct {
 	Env              map[string]string `json:"env"`
 	PassEnv          []string          `json:"pass_env" doc:"The variables that it gets in the sandbox. * is a wildcard."`
 	Login            []string          `json:"login" doc:"The paths, from ~ or a variable, of which it gets a throwaway copy in the sandbox. Of a | b it gets the first whose variable is set."`
-	LoginSkips       []string          `json:"login_skips" doc:"The names in those folders that are not copied, such as its history."`
+	LoginSkips       []string          `json:"login_skips" doc:"The names in those folders that are not copied, such as its history. * is a wildcard."`
 	Refreshes        []string          `json:"refreshes" doc:"The files in them that hold its tokens, which return once it has refreshed them. Default the usual names."`
+	Providers        []Provider        `json:"providers"`
+	Instructions     []string          `json:"instructions" doc:"The repository's files for it, as patterns. The prompt gets those of the base commit, so the CLI should load none."`
+	Skills           *Skills           `json:"skills"`
+	Conversation     *Conversation     `json:"conversation"`
+	Stall            *Stall            `json:"stall"`
+	EscapesAt        bool              `json:"escapes_at" doc:"It takes @word for a file, unless a backslash comes first."`
 	Events           []Rule            `json:"events" is:"required"`
 }
 
@@ -89,7 +95,7 @@ func (p Preset) addEnv(cmd *executor.Cmd, order executor.Order, mode Mode) {
 }
 
 // command prepares the CLI for an order that granted has been over.
-func (p Preset) command(order executor.Order, config Config, reporter executor.Reporter) (*executor.Cmd, error) {
+func (p Preset) command(order executor.Order, config Config, reporter executor.Reporter, args []string) (*executor.Cmd, error) {
 	mode := p.ReadOnly
 	confined := p.ReadOnlyConfined
 	if order.Mutates {
@@ -109,7 +115,7 @@ func (p Preset) command(order executor.Order, config Config, reporter executor.R
 	for _, arg := range mode.Args {
 		argv = append(argv, fill(arg, order))
 	}
-	cmd := executor.Command(order, reporter, append(argv, config.Args...)...)
+	cmd := executor.Command(order, reporter, slices.Concat(argv, args, config.Args)...)
 	p.addEnv(cmd, order, mode)
 	root, err := os.OpenRoot(order.Paths.Scratch)
 	if err != nil {

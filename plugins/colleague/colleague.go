@@ -48,6 +48,8 @@ type Report struct {
 	Findings []Finding `json:"findings,omitzero"`
 	Unread   []Unread  `json:"unread,omitempty"`
 	Base     string    `json:"base,omitempty"`
+	// FirstFile is where a finding with no place of its own is shown.
+	FirstFile string `json:"first_file,omitempty"`
 	// Complete is set once the model has given its answer on all that it was asked.
 	Complete bool  `json:"complete"`
 	Stats    Stats `json:"stats"`
@@ -80,6 +82,8 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 		ConfigSchema: chat.ConfigSchema[Config](),
 		Model:        true,
 		Contained:    true,
+		Continues:    true,
+		SeatKeys:     chat.SeatKeys,
 		Asking:       asking,
 	}, nil
 }
@@ -150,12 +154,8 @@ func (w *work) claim(err error) (executor.Result, error) {
 		return result, nil
 	}
 	if w.Verb == Review {
-		verdict := map[string]any{"verdict": w.report.Verdict, "goal_hash": w.order.Goal["goal_hash"]}
-		for _, reviewed := range w.order.Predecessors[:min(len(w.order.Predecessors), 1)] {
-			verdict["reviewed_node_id"] = reviewed.NodeID
-		}
 		result.Status = w.report.Verdict
-		result.Evidence = []executor.Evidence{{Kind: "reviewer_verdict", Path: ReportName, Fields: verdict}}
+		result.Evidence = []executor.Evidence{chat.VerdictEvidence(w.order, w.report.Verdict, ReportName)}
 	}
 	return result, err
 }

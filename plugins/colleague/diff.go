@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/patchtext"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -20,14 +20,8 @@ var defaultBranches = []string{
 	"refs/heads/trunk", "refs/heads/develop", "refs/heads/default",
 }
 
-var lockFiles = strings.Fields("go.sum package-lock.json yarn.lock pnpm-lock.yaml Cargo.lock poetry.lock uv.lock Gemfile.lock composer.lock")
-
-var assetTypes = strings.Fields(".png .jpg .jpeg .gif .webp .ico .bmp .avif .pdf .woff .woff2 .ttf .otf .eot .mp3 .mp4 .ogg .wav .webm .mov")
-
-// Why a file was not read. A review can be complete without the first two kinds.
+// Why a file was left unread, which makes a review incomplete.
 const (
-	unreadBinary   = "binary"
-	unreadLockFile = "lock file"
 	unreadTooLarge = "too large"
 	unreadNoAnswer = "no answer"
 )
@@ -43,8 +37,7 @@ type changedFile struct {
 	name, heading string
 	lines         []string
 	// shown has the line numbers of the new side, or of the old one if the file was deleted.
-	shown  map[int]bool
-	hasNUL bool
+	shown map[int]bool
 }
 
 // findBase returns the commit or tree that HEAD is compared with.
@@ -94,18 +87,11 @@ func (w *work) changedFiles(ctx context.Context, base string) (files []*changedF
 	parsed, _, err := gitdiff.Parse(strings.NewReader(patch + "\n"))
 	for _, f := range parsed {
 		file := render(f)
-		// A NUL byte, or a new name, must not be enough to take code out of a review.
-		named := func(kinds []string, part func(string) string) bool {
-			return slices.Contains(kinds, part(file.name)) && slices.Contains(kinds, part(cmp.Or(f.OldName, file.name)))
+		if reason := patchtext.Omitted(f); reason != "" {
+			w.report.Unread = append(w.report.Unread, Unread{file.name, reason})
+			continue
 		}
-		switch {
-		case file.hasNUL && named(assetTypes, func(name string) string { return strings.ToLower(path.Ext(name)) }):
-			w.report.Unread = append(w.report.Unread, Unread{file.name, unreadBinary})
-		case named(lockFiles, path.Base):
-			w.report.Unread = append(w.report.Unread, Unread{file.name, unreadLockFile})
-		default:
-			files = append(files, file)
-		}
+		files = append(files, file)
 	}
 	return files, err
 }
@@ -133,7 +119,6 @@ func render(f *gitdiff.File) *changedFile {
 		file.lines = append(file.lines, "@@ "+hunk.Comment)
 		for _, line := range hunk.Lines {
 			text := logs.Printable(strings.ToValidUTF8(strings.TrimRight(line.String(), "\r\n"), "\uFFFD"))
-			file.hasNUL = file.hasNUL || strings.Contains(line.Line, "\x00")
 			file.shown[number] = true
 			if line.Op == gitdiff.OpDelete && !f.IsDelete {
 				file.lines = append(file.lines, "\t"+text)

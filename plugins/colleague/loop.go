@@ -43,9 +43,10 @@ func (w *work) loop(ctx context.Context, system, request string, tools []tool) (
 			return "", err
 		}
 		round := []chat.Message{{
-			Role:    "assistant",
-			Content: logs.Clip(reply.Content, w.resultBytes()),
-			Calls:   reply.Calls,
+			Role:     "assistant",
+			Content:  logs.Clip(reply.Content, w.resultBytes()),
+			Calls:    reply.Calls,
+			Thoughts: reply.Thoughts,
 		}}
 		switch {
 		case len(reply.Calls) > maxCallsInATurn:
@@ -130,7 +131,7 @@ func (w *work) useAll(ctx context.Context, reply chat.Reply, tools []tool, stuck
 }
 
 func (r *rut) see(call chat.Call, known bool) error {
-	call.ID = ""
+	call = chat.Call{Name: call.Name, Arguments: call.Arguments}
 	r.same++
 	if call != r.last {
 		r.last = call

@@ -93,12 +93,16 @@ func (w *work) review(ctx context.Context) (err error) {
 	if len(files) == 0 {
 		return &blocker{NothingToReview, fmt.Sprintf("no text file differs between %.12s and HEAD", report.Base)}
 	}
+	report.FirstFile = files[0].name
 	if err := w.client.Connect(ctx); err != nil {
 		return err
 	}
 	unread, err := w.reviewAll(ctx, files)
-	if failure, _ := errors.AsType[*executor.Error](err); failure != nil && failure.Code == chat.Overflow && w.client.Stats.Turns == 0 {
-		unread, err = w.reviewAll(ctx, files) // The server has now said how small its context is.
+	if failure, _ := errors.AsType[*executor.Error](err); failure != nil && failure.Code == chat.Overflow {
+		// The server has now shown how small its context is.
+		report.Summary = ""
+		report.Findings = []Finding{}
+		unread, err = w.reviewAll(ctx, files)
 	}
 	report.Unread = append(report.Unread, unread...)
 	report.Complete = len(unread) == 0

@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
-	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
@@ -86,10 +84,7 @@ func (w *work) write(ctx context.Context) error {
 	if allowed := w.order.Target["allowed_paths"]; allowed != nil {
 		request += chat.Section("Change only these paths", fmt.Sprint(allowed))
 	}
-	if failure := w.order.LastFailure; failure != nil && failure.Patch != "" {
-		patch, _ := os.ReadFile(failure.Patch)
-		request += chat.Section("The refused change, which is not applied", logs.Clip(string(patch), w.client.Room()/8))
-	}
+	request += chat.Unfinished(w.order, w.client.Room()/8)
 	if err := w.carryOut(ctx, writePrompt, request, append(w.readingTools(), w.writingTools()...)); err != nil || !w.Preview {
 		return err
 	}

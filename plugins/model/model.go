@@ -23,6 +23,7 @@ type Config struct {
 	Prompt      string         `json:"prompt" is:"required"`
 	System      string         `json:"system"`
 	Schema      map[string]any `json:"schema" doc:"A JSON Schema that the answer must fit."`
+	Verdict     *bool          `json:"verdict" doc:"The answer must end in VERDICT: PASS or REVISE. Default true for a reviewer. With false, an objection is only text."`
 	RoundPolicy *rounds.Policy `json:"round_policy" doc:"Lets the model ask a person questions, for a bounded number of rounds."`
 }
 
@@ -37,6 +38,7 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 		ConfigSchema: chat.ConfigSchema[Config](),
 		Model:        true,
 		RunsNothing:  true,
+		SeatKeys:     chat.SeatKeys,
 	}, nil
 }
 
@@ -82,7 +84,14 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 	if err != nil {
 		return executor.Result{}, err
 	}
-	talk := config.conversation(config.Prompt + chat.Background(order, client.Room()/8))
+	prompt := config.Prompt + chat.Background(order, client.Room()/8)
+	review := chat.NewReview(order, config.Verdict, schema == nil)
+	review.ShowOnlyToReviewers()
+	change, err := review.Prompt((client.Room() - len(prompt) - len(config.System)) * 3 / 4)
+	if err != nil {
+		return executor.Result{}, err
+	}
+	talk := config.conversation(prompt + change)
 	for {
 		reply, err := client.Ask(ctx, talk)
 		if err != nil {
@@ -92,13 +101,15 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 		answer, code, problem := judge(reply, schema)
 		switch {
 		case problem == "":
-			return executor.Result{
+			result := executor.Result{
 				Status:       executor.Pass,
 				Summary:      reply.Content,
 				ProviderLive: true,
 				Output:       map[string]any{"answer": answer, "stats": client.Stats},
 				Evidence:     []executor.Evidence{{Kind: "answer", Path: answerName}},
-			}, executor.WriteArtifact(order, answerName, []byte(reply.Content+"\n"))
+			}
+			review.Judge(&result, answerName)
+			return result, executor.WriteArtifact(order, answerName, []byte(reply.Content+"\n"))
 		case client.Stats.Turns > 1 || reply.Cut:
 			return executor.Result{Status: executor.Blocked, Code: code, Summary: problem, ProviderLive: true}, nil
 		}

@@ -71,6 +71,7 @@ func (e Executor) Describe(context.Context) (executor.Description, error) {
 		ConfigSchema: schema,
 		Model:        true,
 		RunsNothing:  true,
+		SeatKeys:     []string{"agent"},
 		Asking:       &executor.Asking{NameKey: "agent", PromptKey: "instruction"},
 	}, err
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,6 +33,8 @@ type Logs struct {
 	Attempt int
 	// All adds the checks on the base, with the old tests, on mutants and run again.
 	All bool
+	// Raw gives the events that a coding agent printed in the place of their transcript, once its attempt has ended.
+	Raw bool
 
 	read map[string]int64
 }
@@ -96,7 +99,11 @@ func (l *Logs) list(run *engine.Run) (all []Chunk) {
 			continue
 		}
 		for _, name := range attempt.LogNames {
-			all = append(all, Chunk{Node: a.Task.Node.ID, Path: path.Join(a.Dir(), name)})
+			log := path.Join(a.Dir(), name)
+			if l.Raw && name == attempt.StdoutName {
+				log = cmp.Or(rawEvents(a), log)
+			}
+			all = append(all, Chunk{Node: a.Task.Node.ID, Path: log})
 		}
 		if a.Result == nil {
 			continue
@@ -112,6 +119,19 @@ func (l *Logs) list(run *engine.Run) (all []Chunk) {
 		addChecks(run.FinalSupporting)
 	}
 	return all
+}
+
+// rawEvents returns the path of an attempt's events, or "". They are masked only as it ends.
+func rawEvents(a *engine.Attempt) string {
+	if a.Result == nil {
+		return ""
+	}
+	for _, item := range a.Result.Evidence {
+		if item.Name == "events.jsonl" {
+			return item.Path
+		}
+	}
+	return ""
 }
 
 func (l *Logs) added(name string) (string, error) {

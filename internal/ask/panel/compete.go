@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/said"
 )
 
 const scorecardName = "compete-scorecard.json"
@@ -50,9 +51,9 @@ func (c Compete) packet(entries map[string]*Lane) string {
 	for _, label := range slices.Sorted(maps.Keys(entries)) {
 		text += "\n\n### " + label + "\n"
 		if len(c.Checks) > 0 {
-			text += "This change passed the checks.\n" + quoted(entries[label].patch)
+			text += "This change passed the checks.\n" + said.Quote(entries[label].patch)
 		} else {
-			text += quoted(entries[label].Answer)
+			text += said.Quote(entries[label].Answer)
 		}
 	}
 	return text
@@ -92,7 +93,7 @@ func ruling(judge *Lane, entries map[string]*Lane) (winner *Lane, failure string
 		}
 	}
 	var choices []string
-	for _, line := range winnerLine.FindAllStringSubmatch(judge.Answer, -1) {
+	for _, line := range winnerLine.FindAllStringSubmatch(ownWords(judge), -1) {
 		choices = append(choices, strings.ToLower(line[1]))
 	}
 	choices = slices.Compact(choices)
@@ -137,6 +138,11 @@ func (c Compete) Run(ctx context.Context) (Outcome, error) {
 		return hasAnswered(l) && (len(c.Checks) == 0 || l.Checked && l.Branch != "")
 	}) {
 		label := "candidate-" + strings.ToLower(derive(c.seed, l.Handler))
+		if len(c.Checks) > 0 {
+			if l.patch, err = l.diff(ctx); err != nil {
+				return Outcome{}, err
+			}
+		}
 		entries[label] = l
 		card.Labels[label] = l.Handler
 	}
@@ -176,11 +182,11 @@ func (card *scorecard) text(round *Round) (text string) {
 		text += label + " was " + card.Labels[label] + "\n"
 	}
 	if judge := card.Judge; judge != nil {
-		text += fmt.Sprintf("\njudge %s: %s\n%s\n", judge.Handler, judge.status(), quoted(judge.Answer))
+		text += fmt.Sprintf("\njudge %s: %s\n%s\n", judge.Handler, judge.status(), said.Quote(judge.Answer))
 	}
 	if !card.OK {
 		return text + "\nno winner: " + card.FailureKind + "\n"
 	}
 	winner := round.Lanes[card.Winner]
-	return text + "\nwinner: " + strings.TrimSpace(winner.Handler+" "+winner.Branch) + "\n" + quoted(winner.Answer) + "\n"
+	return text + "\nwinner: " + strings.TrimSpace(winner.Handler+" "+winner.Branch) + "\n" + said.Quote(winner.Answer) + "\n"
 }

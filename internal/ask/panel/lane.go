@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
@@ -54,6 +55,7 @@ type Lane struct {
 	// reply is what the seat said, whether or not that was accepted.
 	reply        string
 	patch, chart string
+	target       *receipt.Target
 	nodeReceipt  []byte
 }
 
@@ -106,12 +108,17 @@ func (l *Lane) read(sealed *receipt.Receipt, run *engine.Run) (err error) {
 	l.Model, _ = stats["model"].(string)
 	l.Answer = guard.ReplyOf(result)
 	l.reply = l.Answer
-	if result.Change != nil && result.Change.Patch != nil {
-		patch, err := os.ReadFile(filepath.Join(l.RunDir, result.Change.Patch.Path))
-		l.patch = string(patch)
-		return err
-	}
+	l.target = sealed.Target
 	return nil
+}
+
+// diff is what the lane has committed, which lacks whatever it did to pinned files.
+func (l *Lane) diff(ctx context.Context) (string, error) {
+	repo, err := git.Open(ctx, l.target.Path)
+	if err != nil {
+		return "", err
+	}
+	return repo.ForReview(ctx, l.target.Base, l.target.Tip)
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

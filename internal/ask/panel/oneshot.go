@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/said"
 )
 
 const oneShotName = "one-shot-verdict.json"
@@ -53,7 +54,7 @@ func (o OneShot) Run(ctx context.Context) (Outcome, error) {
 	for _, l := range round.inOrder {
 		outcome.Text += fmt.Sprintf("%s: %s\n", l.Handler, l.status())
 		if hasAnswered(l) {
-			outcome.Text += quoted(l.Answer) + "\n"
+			outcome.Text += said.Quote(l.Answer) + "\n"
 		}
 		outcome.Text += "\n"
 	}

@@ -180,9 +180,6 @@ func (r *Round) packetDigest() (shared string) {
 	return shared
 }
 
-// quoted marks every line, so that what a seat wrote cannot pass for a heading or for another seat.
-func quoted(text string) string { return "> " + strings.ReplaceAll(text, "\n", "\n> ") }
-
 func (p *Panel) finish(name string, o Outcome) (Outcome, error) {
 	path := filepath.Join(p.Dir, name)
 	o.name = name

@@ -12,13 +12,12 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/said"
 )
 
 const roundtableName, roundtableSummary = "roundtable-verdict.json", "roundtable-summary.md"
 
 const needsAttention = "NEEDS_ATTENTION"
-
-var quotedLine = regexp.MustCompile(`(?m)^[ \t]*>.*$`)
 
 var positionLine = regexp.MustCompile(`(?im)^\W*POSITION[*_ ]*[:\n][*_\s]*(.+)$`)
 
@@ -47,7 +46,7 @@ type roundtableVerdict struct {
 func transcript(r *Round) (text string) {
 	for _, l := range r.inOrder {
 		if hasAnswered(l) {
-			text += "\n\n### " + l.Handler + "\n" + quoted(l.Answer)
+			text += "\n\n### " + l.Handler + "\n" + said.Quote(l.Answer)
 		} else {
 			text += "\n\n### " + l.Handler + " gave no answer"
 		}
@@ -66,7 +65,7 @@ func (t Roundtable) packet(previous *Round) string {
 }
 
 // ownWords leaves out what a seat quotes from others.
-func ownWords(l *Lane) string { return quotedLine.ReplaceAllString(l.Answer, "") }
+func ownWords(l *Lane) string { return strings.Join(said.OwnLines(l.Answer), "\n") }
 
 // position has every line so labelled, as there is no telling which one the seat means.
 func position(l *Lane) string {

@@ -66,6 +66,15 @@ type Seat struct {
 type Price struct {
 	Input  float64 `json:"input" is:"required,min=0"`
 	Output float64 `json:"output" is:"required,min=0"`
+	// CachedInput is nil if it costs as much as other input.
+	CachedInput *float64 `json:"cached_input" is:"min=0"`
+}
+
+// Of returns the cost of some tokens, where cached is a part of input.
+func (p Price) Of(input, cached, output int64) float64 {
+	cached = min(max(cached, 0), input)
+	cachedPrice := *cmp.Or(p.CachedInput, &p.Input)
+	return (float64(input-cached)*p.Input + float64(cached)*cachedPrice + float64(output)*p.Output) / 1e6
 }
 
 // Budget is shared by all runs.

@@ -1,11 +1,16 @@
 package git
 
 import (
+	"bytes"
 	"context"
 	"io"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/patchtext"
 )
 
 // Modes of a tree's entries.
@@ -122,3 +127,32 @@ func (r *Repo) StoreBlob(ctx context.Context, content string) (string, error) {
 	c.stdin = content
 	return c.run(ctx, "hash-object", "-w", "--no-filters", "--stdin")
 }
+
+// ForReview returns the difference between two commits as a reviewer is shown it.
+func (r *Repo) ForReview(ctx context.Context, from, to string) (string, error) {
+	var patch bytes.Buffer
+	c := r.store()
+	c.stdout = &patch
+	c.config = append(c.config, "core.quotePath=false")
+	// Without --text, the change could hide itself behind a .gitattributes of its own.
+	if _, err := c.diff(ctx, "--patch", "--text", "--find-renames", from, to); err != nil {
+		return "", err
+	}
+	return patchtext.Summarise(&patch)
+}
+
+// LFSAttributes returns the first attributes file of a commit that gives paths to Git LFS, or "".
+func (r *Repo) LFSAttributes(ctx context.Context, commit string) (string, error) {
+	paths, err := r.Files(ctx, commit)
+	for _, name := range paths {
+		if path.Base(name) != ".gitattributes" {
+			continue
+		}
+		if text, err := r.Blob(ctx, commit+":"+name); err != nil || lfsFilter.MatchString(text) {
+			return name, err
+		}
+	}
+	return "", err
+}
+
+var lfsFilter = regexp.MustCompile(`(?m)^[^#\n]*\sfilter=lfs(\s|$)`)

@@ -1,6 +1,7 @@
 package opinion
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 
@@ -18,11 +19,10 @@ func (a *Answer) SARIF() any {
 		if f.Severity == colleague.Info {
 			result["level"] = "note"
 		}
+		// GitHub refuses the whole file for one result without a location.
+		result["locations"] = location(cmp.Or(a.FirstFile, "."), 1)
 		if f.InDiff {
-			result["locations"] = []any{object{"physicalLocation": object{
-				"artifactLocation": object{"uri": (&url.URL{Path: f.File}).String()},
-				"region":           object{"startLine": max(f.Line, 1)},
-			}}}
+			result["locations"] = location(f.File, f.Line)
 		} else if f.File != "" {
 			result["message"] = object{"text": fmt.Sprintf("%s (said of %s:%d, which is not in the diff)", f.Message, f.File, f.Line)}
 		}
@@ -46,4 +46,11 @@ func (a *Answer) SARIF() any {
 			"results":     results,
 		}},
 	}
+}
+
+func location(file string, line int) []any {
+	return []any{object{"physicalLocation": object{
+		"artifactLocation": object{"uri": (&url.URL{Path: file}).String()},
+		"region":           object{"startLine": max(line, 1)},
+	}}}
 }

@@ -32,6 +32,7 @@ func (a *adapter) logsCommand() *cobra.Command {
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the run stops")
 	command.Flags().BoolVar(&reader.All, "all", false, "also the checks on the base, with the old tests, on mutants and run again")
+	command.Flags().BoolVar(&reader.Raw, "raw", false, "an agent's own events instead of its transcript, for attempts that have ended")
 	command.Flags().IntVar(&reader.Attempt, "attempt", 0, "only the attempts with this number")
 	return command
 }

@@ -55,6 +55,9 @@ func (c *change) openWorkspace(ctx context.Context) (err error) {
 	c.Order.Paths.Work = c.workspace.Work
 	c.Order.Worktree = &executor.Worktree{Base: c.site.Origin, Tip: c.Tip, Branch: c.site.Branch}
 	c.files.SeenWork = c.workspace.Seen(c.workspace.Work)
+	if err := c.furnish(ctx); err != nil {
+		return err
+	}
 	return c.noteWhereabouts()
 }
 
@@ -130,6 +133,9 @@ func (c *change) accept(ctx context.Context, result *engine.Result) error {
 		return err
 	}
 	if err := c.permit(ctx); err != nil {
+		if result.Change != nil {
+			result.Change.Forbidden = true
+		}
 		return err
 	}
 	kept, restored, err := c.withoutPinned(ctx)

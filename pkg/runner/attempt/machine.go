@@ -62,15 +62,11 @@ func (m *Machine) CanRun(c *contract.Contract) error {
 	confinesAll := c.ConfinesAll()
 	seats := m.Settings.SeatExecutors()
 	for _, n := range c.Nodes {
-		if n.Seat != "" && seats[n.Seat] != n.Executor {
-			return problem.New(
-				problem.Invalid,
-				"unknown_seat",
-				"put it back in "+m.Settings.Path,
-				"the settings no longer have the seat %s for %s",
-				n.Seat,
-				n.Executor,
-			)
+		for _, seat := range append([]string{n.Seat}, n.Fallback...) {
+			if seat != "" && seats[seat] != n.Executor {
+				next := "put it back in " + m.Settings.Path
+				return problem.New(problem.Invalid, "unknown_seat", next, "the settings no longer have the seat %s for %s", seat, n.Executor)
+			}
 		}
 		if err := m.canConfine(n, confinesAll); err != nil {
 			next := `to run it unconfined, put sandbox = "off" in ` + m.Settings.Path

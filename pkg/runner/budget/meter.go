@@ -37,7 +37,7 @@ func (m *Meter) Read(said executor.Usage) *engine.Usage {
 	case usage == engine.Usage{}:
 		return nil
 	case m.Price != nil:
-		usage.CostUSD = new((float64(usage.InputTokens)*m.Price.Input + float64(usage.OutputTokens)*m.Price.Output) / 1e6)
+		usage.CostUSD = new(m.Price.Of(usage.InputTokens, said.CachedTokens, usage.OutputTokens))
 	}
 	for _, counted := range m.Before {
 		usage.InputTokens = max(usage.InputTokens-counted.InputTokens, 0)

@@ -69,6 +69,8 @@ func (c installed) Describe(n *contract.Node) (contract.Traits, []contract.Confi
 	traits.Research = d.Research
 	traits.Governed = d.Governed
 	traits.Online = d.Online
+	traits.Continues = d.Continues
+	traits.SeatKeys = d.SeatKeys
 	traits.Priced = traits.Priced || d.reportsCost.Validate(seat.Config) == nil
 	failure, _ := errors.AsType[*jsonschema.ValidationError](d.schema.Validate(seat.Config))
 	mistakes := slices.DeleteFunc(d.mistakes(failure, n), func(m contract.ConfigMistake) bool {

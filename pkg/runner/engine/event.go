@@ -226,6 +226,8 @@ type Change struct {
 	Diffstat
 	// Restored lists the pinned files that were put back or removed.
 	Restored []string `json:"restored,omitempty"`
+	// Forbidden is set if the contract does not allow it, so that no later attempt starts from it.
+	Forbidden bool `json:"forbidden,omitempty"`
 	// Unsigned says why the commit has no signature, although the user's settings ask for one.
 	Unsigned string `json:"unsigned,omitempty"`
 	// Patch holds the whole change as the node left it.

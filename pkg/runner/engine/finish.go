@@ -16,7 +16,7 @@ func (r *Run) finish(a *Attempt) {
 		r.startAgain(a, a.Result.Confined && t.Node.Confined(r.Contract.ConfinesAll()), " ("+a.Result.Summary+")")
 		return
 	}
-	if r.waitsOut(t, a.Result) {
+	if r.waitsOut(a) {
 		return
 	}
 	if a.Result.Status == Waiting {
@@ -70,26 +70,6 @@ func (r *Run) settleAttempt(a *Attempt) {
 	} else {
 		r.itemEnded(t.Node)
 	}
-}
-
-// waitsOut queues a task again, free of charge, for when its rate limit has lifted.
-func (r *Run) waitsOut(t *Task, result *Result) bool {
-	wait := contract.Seconds(min(result.RetryAfterSeconds, maxRateLimitWait.Seconds()+1))
-	if wait <= 0 || result.Status == Pass || result.Refused {
-		return false
-	}
-	t.rateLimits++
-	t.rateLimited += wait
-	switch until := r.Now.Add(wait); {
-	case !r.Deadline.IsZero() && until.After(r.Deadline):
-		r.failTask(t, result.Refuse(r.deadlineAlert().Code, "the rate limit lasts past the deadline"))
-	case t.rateLimits > maxRateLimitWaits || t.rateLimited > maxRateLimitWait:
-		r.failTask(t, result.Refuse("rate_limited", "the rate limit did not lift"))
-	default:
-		r.refund(t)
-		r.enqueue(t, until)
-	}
-	return true
 }
 
 // retry deals with a failed attempt.

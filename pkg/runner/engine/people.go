@@ -106,6 +106,7 @@ func (t *Task) forgive() {
 	t.interruptions = 0
 	t.rateLimits = 0
 	t.rateLimited = 0
+	t.limitLifts = nil
 }
 
 // abandon ends an unfinished run for good, or notes that a finished one's goal has a next version.

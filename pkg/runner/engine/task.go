@@ -11,12 +11,6 @@ import (
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
-// A rate limit spends no attempt until it has gone on this long.
-const (
-	maxRateLimitWaits = 200
-	maxRateLimitWait  = 7 * 24 * time.Hour
-)
-
 // Codes that make a run wait for a person.
 const (
 	ApprovalRequired   Code = "approval_required"
@@ -67,6 +61,8 @@ type Task struct {
 	ticket                                        int
 	notBefore                                     time.Time
 	rateLimited                                   time.Duration
+	// limitLifts has, for each seat that has met a rate limit, when that ends. The node's own is "".
+	limitLifts map[string]time.Time
 }
 
 // Name is the node's id, with the index of the item if there is one.
@@ -81,6 +77,10 @@ func (t *Task) Name() string {
 type Attempt struct {
 	Task   *Task
 	Number int
+	// Previous is the task's attempt before this one, or nil.
+	Previous *Attempt
+	// Fallback is the seat that makes it, or "" for the node's own.
+	Fallback string
 	// Tip, Scope and Value are as they were when it started.
 	Tip   string
 	Scope *contract.Scope
@@ -219,13 +219,17 @@ func (r *Run) start(e Event) error {
 	t.Started++
 	t.Spent++
 	t.Node.Base = cmp.Or(t.Node.Base, r.Tip)
-	t.state, t.running = runningTask, &Attempt{
-		Task:    t,
-		Number:  t.Started,
-		Tip:     r.Tip,
-		Scope:   t.Node.scope,
-		Value:   t.Value,
-		Started: r.Now,
+	fallback, _ := t.soonestSeat(r.Now)
+	t.state = runningTask
+	t.running = &Attempt{
+		Task:     t,
+		Previous: t.Latest,
+		Fallback: fallback,
+		Number:   t.Started,
+		Tip:      r.Tip,
+		Scope:    t.Node.scope,
+		Value:    t.Value,
+		Started:  r.Now,
 	}
 	if t.Node.Queue != "" {
 		t.send(t.running)

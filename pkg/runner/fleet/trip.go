@@ -71,6 +71,8 @@ func (t Trip) Execute(ctx context.Context, h attempt.Handover, result *engine.Re
 	return said, err
 }
 
+const unfinishedName = "unfinished.patch"
+
 func (t Trip) packAssignment(h attempt.Handover, to string) error {
 	if h.Mask.Finds(string(contract.JSON(h.Order.Inputs))) {
 		return guard.RefuseFinally(
@@ -85,6 +87,9 @@ func (t Trip) packAssignment(h attempt.Handover, to string) error {
 	files := map[string]string{}
 	if failure := h.Order.LastFailure; failure != nil && failure.Patch != "" {
 		files["last/"+attempt.PatchName] = failure.Patch
+	}
+	if earlier := h.Order.Unfinished; earlier != nil && earlier.Patch != "" {
+		files["last/"+unfinishedName] = earlier.Patch
 	}
 	err := fs.WalkDir(os.DirFS(h.Order.Paths.Deps), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {

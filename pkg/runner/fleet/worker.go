@@ -166,6 +166,12 @@ func (w worker) unpackAssignment() (note assignment, err error) {
 	if failure := note.Order.LastFailure; failure != nil && failure.Patch != "" {
 		failure.Patch = w.temp.Path("last", attempt.PatchName)
 	}
+	if earlier := note.Order.Unfinished; earlier != nil {
+		earlier.Artifacts = ""
+		if earlier.Patch != "" {
+			earlier.Patch = w.temp.Path("last", unfinishedName)
+		}
+	}
 	if err := os.Mkdir(deps, 0o700); err != nil {
 		return note, err
 	}

@@ -22,6 +22,7 @@ var guards = []func(*Claim) error{
 	evidenceOfThisGoal,
 	evidenceFiles,
 	reviewerVerdict,
+	onPass(statedObjection),
 	onPass(requiredEvidence),
 	onPass(passingReceipts),
 	onPass(emittedSchemas),

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/said"
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
@@ -82,4 +84,17 @@ func (c *Claim) override(word any) {
 		c.Result.Summary = strings.TrimSuffix(fmt.Sprintf("the verdict is %.40v: %s", word, c.Result.Summary), ": ")
 	}
 	c.Result.Status = status
+}
+
+// statedObjection lets an objection in a model's answer count, whatever its node is called. A question that was asked by hand is about no work.
+func statedObjection(c *Claim) error {
+	if !c.Node.Traits.Model || c.Said.NoVerdict || c.Contract.Extensions[contract.AskedByHand] == true {
+		return nil
+	}
+	fields, _ := c.Said.Output["answer"].(map[string]any)
+	word, _ := fields["verdict"].(string)
+	if said.IsObjection(word) || said.Read(ReplyOf(c.Result)) == said.Objects {
+		c.Result.Status = engine.Revise
+	}
+	return nil
 }

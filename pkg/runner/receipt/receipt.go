@@ -89,13 +89,15 @@ type Node struct {
 	Evidence       []engine.Evidence `json:"evidence"`
 	ReusedFrom     string            `json:"reused_from,omitempty"`
 	Workers        []string          `json:"workers,omitempty"`
-	Confined       bool              `json:"confined,omitempty"`
-	Isolation      string            `json:"isolation,omitempty"`
-	Usage          *engine.Usage     `json:"usage,omitempty"`
-	Changes        []*engine.Change  `json:"changes,omitempty"`
-	Checks         []engine.CheckRun `json:"checks,omitempty"`
-	FailedItems    []int             `json:"failed_items,omitempty"`
-	Decision       *engine.Decision  `json:"decision,omitempty"`
+	// FallbackSeat is set if one made the node's last attempt.
+	FallbackSeat string            `json:"fallback_seat,omitempty"`
+	Confined     bool              `json:"confined,omitempty"`
+	Isolation    string            `json:"isolation,omitempty"`
+	Usage        *engine.Usage     `json:"usage,omitempty"`
+	Changes      []*engine.Change  `json:"changes,omitempty"`
+	Checks       []engine.CheckRun `json:"checks,omitempty"`
+	FailedItems  []int             `json:"failed_items,omitempty"`
+	Decision     *engine.Decision  `json:"decision,omitempty"`
 	// Questions is what a person must decide about the node's change.
 	Questions []engine.Question `json:"questions,omitempty"`
 	// Binding is what the decision that the node waits for will be bound to.
@@ -249,6 +251,7 @@ func (r *Receipt) addAttempts(run *engine.Run) {
 		unconfined[node] = unconfined[node] || !a.Result.Confined
 		node.Confined = !unconfined[node]
 		node.Isolation = a.Result.Isolation
+		node.FallbackSeat = a.Fallback
 		if worker := a.Result.Worker; worker != "" && !slices.Contains(node.Workers, worker) {
 			node.Workers = append(node.Workers, worker)
 		}

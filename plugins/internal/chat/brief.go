@@ -3,10 +3,12 @@ package chat
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/said"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -34,33 +36,53 @@ func Section(title, text string) string {
 	return fmt.Sprintf("\n\n## %s\n%s", title, text)
 }
 
+// Quoted is a section of what another model or a program has written, which must not pass for a part of the prompt.
+func Quoted(title, text string, limit int) string {
+	return Section(title, said.Quote(logs.Clip(text, limit)))
+}
+
+// JSON is a value as a prompt shows it.
+func JSON(value any) string {
+	text, _ := json.MarshalIndent(value, "", " ")
+	return string(text)
+}
+
+// Unfinished tells a model what has become of the files of its last attempt.
+func Unfinished(order executor.Order, limit int) string {
+	earlier := order.Unfinished
+	switch {
+	case earlier == nil || earlier.Patch == "" || !order.Mutates:
+		return ""
+	case earlier.Restored:
+		return Section("Your earlier work", "The changes of the last attempt are in this folder again. Go on from there.")
+	}
+	patch, _ := os.ReadFile(earlier.Patch) // It only helps.
+	return Quoted("The refused change, which is not applied", strings.ToValidUTF8(string(patch), "\uFFFD"), limit)
+}
+
 // Background is what a work order adds to a prompt. Inputs go whole; what only helps is clipped to limit bytes a part.
 func Background(order executor.Order, limit int) (text string) {
-	asJSON := func(v any) string {
-		encoded, _ := json.MarshalIndent(v, "", " ")
-		return string(encoded)
-	}
 	if len(order.Inputs) > 0 {
-		text += Section("Inputs", asJSON(order.Inputs))
+		text += Section("Inputs", JSON(order.Inputs))
 	}
 	text += Section("The checks that will grade the work", describeChecks(order.Checks))
 	for _, earlier := range order.Predecessors {
-		text += Section("What the tests showed about the work of "+earlier.NodeID, logs.Clip(strings.Join(earlier.Proof, "\n"), limit))
+		text += Quoted("What the tests showed about the work of "+earlier.NodeID, strings.Join(earlier.Proof, "\n"), limit)
 	}
-	text += Section("The work so far, which is in this folder", logs.Clip(order.Earlier, limit))
+	text += Quoted("The work so far, which is in this folder", order.Earlier, limit)
 	text += Section("What a person asks to be changed", logs.Clip(order.Comment, limit))
 	if sent := order.Feedback; sent != nil {
-		said := sent.Summary
+		words := sent.Summary
 		if output, _ := sent.Output.(map[string]any); output["findings"] != nil {
-			said += "\n" + asJSON(output["findings"])
+			words += "\n" + JSON(output["findings"])
 		}
-		text += Section(fmt.Sprintf("%s sent the work back with %s", sent.NodeID, sent.Status), logs.Clip(said, limit))
+		text += Quoted(fmt.Sprintf("%s sent the work back with %s", sent.NodeID, sent.Status), words, limit)
 	}
 	if failure := order.LastFailure; failure != nil {
-		text += Section("Why the last attempt failed", logs.Clip(failure.Summary+"\n"+failure.Output, limit))
+		text += Quoted("Why the last attempt failed", failure.Summary+"\n"+failure.Output, limit)
 	}
 	if c := order.Correction; c != nil {
-		text += Section("Blocker report", logs.Clip(c.BlockerReport, limit)) + Section("Research", logs.Clip(c.SearchReceipt, limit))
+		text += Quoted("Blocker report", c.BlockerReport, limit) + Quoted("Research", c.SearchReceipt, limit)
 	}
 	return text
 }

@@ -25,6 +25,9 @@ type Server struct {
 	RequestSeconds float64 `json:"request_timeout_seconds" is:"positive" doc:"How long the server may stay silent. Default 300."`
 }
 
+// SeatKeys has the keys of Server that say who is asked.
+var SeatKeys = []string{"base_url", "api_key", "model", "context_tokens"}
+
 // ConfigSchema is the JSON Schema of a config that embeds Server.
 func ConfigSchema[T any]() json.RawMessage {
 	schema := document.SchemaOf[T]()
@@ -39,21 +42,36 @@ type Message struct {
 	Content string `json:"content"`
 	Calls   []Call `json:"tool_calls,omitempty"`
 	CallID  string `json:"tool_call_id,omitempty"`
+	Thoughts
+}
+
+// Thoughts is what some providers want back with a turn that called tools: DeepSeek the text, and OpenRouter the details.
+type Thoughts struct {
+	Text    string            `json:"reasoning_content,omitempty"`
+	Details []json.RawMessage `json:"reasoning_details,omitempty"`
 }
 
 // Call is the model's wish to use a tool. Arguments may not be valid JSON.
-type Call struct{ ID, Name, Arguments string }
+type Call struct {
+	ID, Name, Arguments string
+	// Extra is the JSON in which Gemini sends its thought signature, and wants it back.
+	Extra string
+}
 
 // MarshalJSON replays a call in the one form that every server takes back: arguments as a string of valid JSON.
 func (c Call) MarshalJSON() ([]byte, error) {
 	if !strings.HasPrefix(c.Arguments, "{") || !json.Valid([]byte(c.Arguments)) {
 		c.Arguments = "{}"
 	}
-	return json.Marshal(map[string]any{
+	call := map[string]any{
 		"id":       c.ID,
 		"type":     "function",
 		"function": map[string]string{"name": c.Name, "arguments": c.Arguments},
-	})
+	}
+	if c.Extra != "" {
+		call["extra_content"] = json.RawMessage(c.Extra)
+	}
+	return json.Marshal(call)
 }
 
 // Tool is something that the model may call.
@@ -67,6 +85,8 @@ type Tool struct {
 type Reply struct {
 	Content, Reasoning string
 	Calls              []Call
+	// Thoughts goes back to the server with Calls.
+	Thoughts Thoughts
 	// Cut is set when the reply hit the limit on its length.
 	Cut bool
 }
@@ -96,6 +116,7 @@ type Client struct {
 	// firstBackoff doubles with each retry.
 	firstBackoff time.Duration
 	calls        int
+	cachedTokens int64
 }
 
 // New makes a client that reports usage and progress. reporter may be nil.

@@ -28,6 +28,12 @@ func serve(t *testing.T, models string, answers ...string) (*Client, *[]string) 
 			fmt.Fprintf(w, `{"data": [%s]}`, models)
 			return
 		}
+		if r.URL.Path == "/api/ps" {
+			if strings.Contains(models, "owned_by") {
+				fmt.Fprint(w, `{"models": []}`)
+			}
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		requests = append(requests, string(body))
 		answer, status, wait := answers[min(len(requests), len(answers))-1], 0, ""
@@ -79,7 +85,12 @@ func ask(t *testing.T, c *Client, talk *Conversation) string {
 	} else if err != nil {
 		return err.Error()
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s|%s|%v|%v", reply.Reasoning, reply.Content, reply.Calls, reply.Cut), "|false")
+	var called [][]string
+	for _, call := range reply.Calls {
+		called = append(called, []string{call.ID, call.Name, call.Arguments})
+	}
+	shown := strings.NewReplacer("[[", "[{", "] [", "} {", "]]", "}]").Replace(fmt.Sprint(called))
+	return strings.TrimSuffix(fmt.Sprintf("%s|%s|%v|%v", reply.Reasoning, reply.Content, shown, reply.Cut), "|false")
 }
 
 func TestWhatServersReallySend(t *testing.T) {
@@ -113,6 +124,8 @@ func TestWhatServersReallySend(t *testing.T) {
 		"an error in the stream":     {[]string{`data: {"error": {"message": "engine died"}}`}, "model_error: URL answered 500: engine died"},
 		"loading, then busy":         {[]string{`503 {"error": {"message": "Loading model", "code": 503}}`, "429/0.001 slow down", says("ok")}, "|ok|[]"},
 		"a long Retry-After":         {[]string{"429/3600 later"}, "the server asks for a wait of 1h0m0s"},
+		"a 429 that stays":           {[]string{"429 free-models-per-day"}, "the server asks for a wait of 5m0s"},
+		"overload that stays":        {[]string{"529 overloaded"}, "the server asks for a wait of 5m0s"},
 		"a flat error":               {[]string{`400 {"object": "error", "message": "no", "code": 400}`}, "model_error: URL answered 400: no"},
 		"no tools":                   {[]string{`400 {"error": {"message": "x does not support tools", "code": null}}`}, "model_has_no_tools: URL answered 400: x does not support tools"},
 		"a bad key":                  {[]string{`401 {"error": "bad key"}`}, "model_auth_failed: URL answered 401: bad key: set api_key"},
@@ -127,7 +140,7 @@ func TestWhatServersReallySend(t *testing.T) {
 
 func TestTheRequestSuitsEveryServer(t *testing.T) {
 	c, requests := serve(t, `{"id": "only"}`, says("ok"))
-	ask(t, c, &Conversation{Rounds: [][]Message{{{Role: "assistant", Calls: []Call{{"a", "read", `{"cut`}}}}}})
+	ask(t, c, &Conversation{Rounds: [][]Message{{{Role: "assistant", Calls: []Call{{ID: "a", Name: "read", Arguments: `{"cut`}}}}}})
 	for _, want := range []string{`"model":"only"`, `"max_tokens":8192`, `"include_usage":true`, `"arguments":"{}"`, `"content":""`} {
 		if !strings.Contains((*requests)[0], want) {
 			t.Errorf("no %s in %s", want, (*requests)[0])
@@ -144,7 +157,7 @@ func TestTheRequestSuitsEveryServer(t *testing.T) {
 
 func TestOldRoundsGoWholeWhenTheContextIsFull(t *testing.T) {
 	for name, server := range map[string][]string{
-		"Ollama, which would say nothing": {`{"id": "m", "owned_by": "library"}`},
+		"Ollama, which would say nothing": {`{"id": "m", "owned_by": "unsloth"}`},
 		"vLLM's listing":                  {`{"id": "m", "max_model_len": 4096}`},
 		"vLLM's error":                    {`{"id": "m"}`, `400 {"message": "This model's maximum context length is 4096 tokens."}`},
 		"llama.cpp's error":               {`{"id": "m"}`, `400 {"error": {"type": "exceed_context_size_error", "n_prompt_tokens": 5000, "n_ctx": 4096}}`},
@@ -154,7 +167,10 @@ func TestOldRoundsGoWholeWhenTheContextIsFull(t *testing.T) {
 		for _, id := range []string{"old", "middle", "new"} {
 			talk.Rounds = append(
 				talk.Rounds,
-				[]Message{{Role: "assistant", Calls: []Call{{id, "read", "{}"}}}, {Role: "tool", CallID: id, Content: strings.Repeat("x", 4000)}},
+				[]Message{
+					{Role: "assistant", Calls: []Call{{ID: id, Name: "read", Arguments: "{}"}}},
+					{Role: "tool", CallID: id, Content: strings.Repeat("x", 4000)},
+				},
 			)
 		}
 		got := ask(t, c, talk)
@@ -174,6 +190,52 @@ func TestOldRoundsGoWholeWhenTheContextIsFull(t *testing.T) {
 	}
 }
 
+func TestWhatProvidersNeedIsSentBack(t *testing.T) {
+	const signature = `"extra_content":{"google":{"thought_signature":"s"}}`
+	const details = `"reasoning_details":[{"data":"d"}]`
+	call := calls(`"id": "a", "function": {"name": "read", "arguments": "{}"}, ` + signature)[0]
+	c, requests := serve(t, `{"id": "m", "max_model_len": 9000}`, stream("stop", `"reasoning_content": "hm"`, details, call))
+	talk := &Conversation{}
+	ask(t, c, talk)
+	reply, _ := c.Ask(t.Context(), talk)
+	talk.Rounds = [][]Message{{{Role: "assistant", Calls: reply.Calls, Thoughts: reply.Thoughts}}}
+	ask(t, c, talk)
+	for _, want := range []string{signature, details, `"reasoning_content":"hm"`} {
+		if !strings.Contains((*requests)[2], want) {
+			t.Errorf("no %s in %s", want, (*requests)[2])
+		}
+	}
+}
+
+func TestASchemaHasAnObjectForItsRootAndIsInTheMessages(t *testing.T) {
+	schema := map[string]any{"type": "array", "items": map[string]any{"$ref": "#"}}
+	for _, answer := range []string{`{"value": [[]]}`, `[[]]`} {
+		c, requests := serve(t, `{"id": "m"}`, says(answer))
+		if got := ask(t, c, &Conversation{Schema: schema}); got != "|[[]]|[]" {
+			t.Errorf("%s was read as %s", answer, got)
+		}
+		var sent struct {
+			Messages []Message
+			Format   struct {
+				JSON struct{ Schema map[string]any } `json:"json_schema"`
+			} `json:"response_format"`
+		}
+		_ = json.Unmarshal([]byte((*requests)[0]), &sent)
+		if sent.Format.JSON.Schema["type"] != "object" || !strings.Contains(sent.Messages[0].Content, `"$ref": "#/properties/value"`) {
+			t.Errorf("sent %s", (*requests)[0])
+		}
+	}
+}
+
+func TestACountThatIsTooLowShowsACut(t *testing.T) {
+	messages := []Message{{Content: strings.Repeat("\tif err != nil { return fmt.Errorf(\"reading\") }\n", 500)}}
+	for counted, want := range map[int64]bool{0: false, 7000: false, 5000: false, 4096: true, 2050: true, 900: true} {
+		if got := wasCut(messages, counted); got != want {
+			t.Errorf("%d tokens: got %v", counted, got)
+		}
+	}
+}
+
 // Whatever a server streams, a reply can be sent back to it, and calls found in prose are of real tools.
 func FuzzReply(f *testing.F) {
 	f.Add(says("<think>hm</think>```json\n{}\n```"), `<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call>`)
@@ -189,7 +251,7 @@ func FuzzReply(f *testing.F) {
 			&http.Response{Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(strings.NewReader(streamed))},
 			arrived,
 		) == nil {
-			if _, err := json.Marshal(c.reply(arrived, tools).Calls); err != nil {
+			if _, err := json.Marshal(c.reply(arrived, &Conversation{Tools: tools}).Calls); err != nil {
 				t.Fatal(err)
 			}
 		}

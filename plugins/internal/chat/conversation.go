@@ -42,14 +42,23 @@ func (c *Client) replyTokens() int {
 // Room is how many bytes a request may have.
 func (c *Client) Room() int { return int(float64(c.ContextTokens-c.replyTokens()) * c.bytesPerToken) }
 
-func (c *Client) encode(talk *Conversation) []byte {
+func (talk *Conversation) messages() []Message {
 	messages := slices.Concat(append([][]Message{talk.Opening}, talk.Rounds...)...)
-	if talk.dropped {
-		messages[len(talk.Opening)-1].Content += droppedNote
+	request := &messages[len(talk.Opening)-1]
+	// A server may ignore response_format, or only hold the model to it without showing it.
+	if talk.Schema != nil {
+		request.Content += Section("Answer only with JSON that fits this schema", JSON(asObject(talk.Schema)))
 	}
+	if talk.dropped {
+		request.Content += droppedNote
+	}
+	return messages
+}
+
+func (c *Client) encode(talk *Conversation) []byte {
 	request := map[string]any{
 		"model":          c.Model,
-		"messages":       messages,
+		"messages":       talk.messages(),
 		"stream":         true,
 		"stream_options": map[string]bool{"include_usage": true},
 	}
@@ -69,7 +78,7 @@ func (c *Client) encode(talk *Conversation) []byte {
 	if talk.Schema != nil {
 		request["response_format"] = map[string]any{
 			"type":        "json_schema",
-			"json_schema": map[string]any{"name": "answer", "schema": talk.Schema},
+			"json_schema": map[string]any{"name": "answer", "schema": asObject(talk.Schema)},
 		}
 	}
 	var body strings.Builder
@@ -109,9 +118,13 @@ func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
 				return err
 			}
 			t = &turn{byIndex: map[int]*partialCall{}}
-			err = c.send(ctx, "/chat/completions", body, func(response *http.Response) error { return c.read(response, t) })
+			err = c.send(ctx, c.BaseURL+"/chat/completions", body, func(response *http.Response) error { return c.read(response, t) })
+			cut := err == nil && wasCut(talk.messages(), t.input)
 			if err == nil || t.bytes > 0 {
 				c.count(t, len(body))
+			}
+			if cut {
+				return &overflow{window: max(int(t.input), smallestWindow)}
 			}
 			return err
 		})
@@ -120,7 +133,7 @@ func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
 		case err == nil && slices.Contains([]string{"content_filter", "abort", "error"}, t.finish):
 			return Reply{}, executor.Errorf("model_error", "%s ended the reply early: %s", c.shownURL(), t.finish)
 		case err == nil:
-			return c.reply(t, talk.Tools), nil
+			return c.reply(t, talk), nil
 		case !overflowed:
 			return Reply{}, err
 		case shrinks == maxShrinks:
@@ -144,17 +157,24 @@ func (c *Client) count(t *turn, sent int) {
 	}
 	c.Stats.Turns++
 	c.Stats.InputTokens += t.input
+	c.cachedTokens += t.cached
 	c.Stats.OutputTokens += t.output
 	if c.reporter != nil {
-		c.reporter.Usage(executor.Usage{InputTokens: c.Stats.InputTokens, OutputTokens: c.Stats.OutputTokens})
+		c.reporter.Usage(executor.Usage{InputTokens: c.Stats.InputTokens, CachedTokens: c.cachedTokens, OutputTokens: c.Stats.OutputTokens})
 	}
 }
 
-func (c *Client) reply(t *turn, tools []Tool) Reply {
+func (c *Client) reply(t *turn, talk *Conversation) Reply {
 	thinking, content := splitThinking(t.content.String())
 	r := Reply{Content: content, Reasoning: t.reasoning.String() + thinking, Cut: t.finish == "length"}
 	for _, call := range t.calls {
-		r.Calls = append(r.Calls, Call{call.id, call.name, cmp.Or(strings.TrimSpace(call.arguments.String()), "{}")})
+		r.Calls = append(r.Calls, Call{
+			ID:        call.id,
+			Name:      call.name,
+			Arguments: cmp.Or(strings.TrimSpace(call.arguments.String()), "{}"),
+			Extra:     call.extra,
+		})
+		r.Thoughts = Thoughts{Text: t.thoughts.String(), Details: t.details}
 	}
 	// A server's reasoning parser can take a whole answer for reasoning.
 	if t.content.Len() == 0 && len(r.Calls) == 0 && !r.Cut {
@@ -162,7 +182,7 @@ func (c *Client) reply(t *turn, tools []Tool) Reply {
 		r.Reasoning = ""
 	}
 	if len(r.Calls) == 0 && !r.Cut {
-		r.Calls = recoverCalls(r.Content, tools)
+		r.Calls = recoverCalls(r.Content, talk.Tools)
 		if r.Calls != nil {
 			r.Content = ""
 		}
@@ -170,6 +190,9 @@ func (c *Client) reply(t *turn, tools []Tool) Reply {
 	for i := range r.Calls {
 		c.calls++
 		r.Calls[i].ID = cmp.Or(r.Calls[i].ID, fmt.Sprintf("call%05d", c.calls))
+	}
+	if talk.Schema != nil && !isPlainObject(talk.Schema) {
+		r.Content = unwrap(r.Content)
 	}
 	c.Stats.ReasoningBytes += len(r.Reasoning)
 	c.Stats.AnswerBytes += max(t.bytes-len(r.Reasoning), 0)

@@ -27,6 +27,9 @@ const (
 	maxBackoff    = 8 * time.Second
 	// A longer wait goes back to the runner, which frees the seat and the worktree meanwhile.
 	longestWait = time.Minute
+	// busyWait goes back to the runner if a server stays busy, and does not say for how long.
+	busyWait = 5 * time.Minute
+	busyCode = "model_busy"
 	// Retries of a server that is not there, of one that fails, and of one that is busy or loading.
 	downRetries, faultRetries, busyRetries = 2, 3, 12
 )
@@ -39,6 +42,19 @@ var (
 	noToolsWords = regexp.MustCompile(`(?i)does not support tools|enable-auto-tool-choice|--jinja`)
 	errSilent    = errors.New("silent")
 )
+
+// busyStatuses ends with Anthropic's status for overload.
+var busyStatuses = []int{http.StatusTooManyRequests, http.StatusServiceUnavailable, 529}
+
+// cutOffCode is for a reasoning model that has used up max_tokens before its answer.
+const cutOffCode = "answer_cut_off"
+
+func codeOf(err error) string {
+	if failure, failed := errors.AsType[*executor.Error](err); failed {
+		return failure.Code
+	}
+	return ""
+}
 
 // A redirect would turn a POST into a GET, or carry a prompt to another host.
 var client = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -75,6 +91,8 @@ func (c *Client) retrying(ctx context.Context, try func() error) error {
 			return err
 		case p.wait > longestWait:
 			return &executor.RateLimit{Wait: p.wait}
+		case n >= p.retries && codeOf(p.error) == busyCode:
+			return &executor.RateLimit{Wait: busyWait}
 		case n >= p.retries:
 			return p.error
 		}
@@ -99,7 +117,7 @@ func (b liveBody) Read(p []byte) (int, error) {
 }
 
 // send makes one request: a POST if it has a body.
-func (c *Client) send(ctx context.Context, path string, body []byte, read func(*http.Response) error) error {
+func (c *Client) send(ctx context.Context, address string, body []byte, read func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	patience := time.Duration(c.RequestSeconds * float64(time.Second))
@@ -109,7 +127,7 @@ func (c *Client) send(ctx context.Context, path string, body []byte, read func(*
 	if body != nil {
 		method = http.MethodPost
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.BaseURL+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil || !strings.HasPrefix(request.URL.Scheme, "http") {
 		return executor.Errorf("invalid_config", "base_url must look like %s, not %q", DefaultBaseURL, c.shownURL())
 	}
@@ -163,8 +181,10 @@ func errorText(body []byte) string {
 func (c *Client) refusal(status int, body []byte, wait time.Duration) error {
 	said := fmt.Sprintf("%s answered %d: %s", c.shownURL(), status, errorText(body))
 	switch {
-	case status == http.StatusTooManyRequests && !bytes.Contains(body, []byte("insufficient_quota")), status == http.StatusServiceUnavailable:
-		return &passing{executor.Errorf("model_busy", "%s", said), busyRetries, wait}
+	case slices.Contains(busyStatuses, status) && !bytes.Contains(body, []byte("insufficient_quota")):
+		return &passing{executor.Errorf(busyCode, "%s", said), busyRetries, wait}
+	case status == http.StatusBadRequest && bytes.Contains(body, []byte("output limit was reached")):
+		return executor.Errorf(cutOffCode, "%s: raise max_tokens", said)
 	case overflowWords.Match(body):
 		found := &overflow{}
 		if match := windowSize.FindSubmatch(body); match != nil {

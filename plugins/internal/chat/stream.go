@@ -23,8 +23,12 @@ type chunk struct {
 		FinishReason   string `json:"finish_reason"`
 	}
 	Usage *struct {
-		Input  int64 `json:"prompt_tokens"`
-		Output int64 `json:"completion_tokens"`
+		Input   int64 `json:"prompt_tokens"`
+		Output  int64 `json:"completion_tokens"`
+		Total   int64 `json:"total_tokens"`
+		Details struct {
+			Cached int64 `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
 	}
 	Error  any
 	Object string
@@ -32,9 +36,11 @@ type chunk struct {
 
 type delta struct {
 	Content, Reasoning string
-	ReasoningContent   string `json:"reasoning_content"`
+	ReasoningContent   string            `json:"reasoning_content"`
+	ReasoningDetails   []json.RawMessage `json:"reasoning_details"`
 	Calls              []struct {
 		ID       string
+		Extra    json.RawMessage `json:"extra_content"`
 		Index    *int
 		Function struct {
 			Name      string
@@ -44,18 +50,20 @@ type delta struct {
 }
 
 type partialCall struct {
-	id, name  string
-	arguments strings.Builder
+	id, name, extra string
+	arguments       strings.Builder
 }
 
 // turn is a reply as it arrives.
 type turn struct {
-	content, reasoning strings.Builder
-	calls              []*partialCall
-	byIndex            map[int]*partialCall
-	finish             string
-	input, output      int64
-	bytes              int
+	content, reasoning    strings.Builder
+	calls                 []*partialCall
+	byIndex               map[int]*partialCall
+	finish                string
+	input, cached, output int64
+	thoughts              strings.Builder
+	details               []json.RawMessage
+	bytes                 int
 }
 
 func (c *Client) read(response *http.Response, t *turn) error {
@@ -107,7 +115,9 @@ func (c *Client) take(data []byte, t *turn) error {
 	}
 	if event.Usage != nil {
 		t.input = event.Usage.Input
-		t.output = event.Usage.Output
+		t.cached = event.Usage.Details.Cached
+		// Gemini counts its thinking only in the total.
+		t.output = max(event.Usage.Output, event.Usage.Total-event.Usage.Input)
 	}
 	for _, choice := range event.Choices[:min(len(event.Choices), 1)] {
 		t.finish = cmp.Or(choice.FinishReason, t.finish)
@@ -120,6 +130,8 @@ func (t *turn) add(d *delta) {
 	reasoning := cmp.Or(d.Reasoning, d.ReasoningContent)
 	t.content.WriteString(d.Content)
 	t.reasoning.WriteString(reasoning)
+	t.thoughts.WriteString(d.ReasoningContent)
+	t.details = append(t.details, d.ReasoningDetails...)
 	t.bytes += len(d.Content) + len(reasoning)
 	for _, piece := range d.Calls {
 		// Ollama has left the index out, and has sent 0 for every call, so a new id or a second name also starts a call.
@@ -134,6 +146,7 @@ func (t *turn) add(d *delta) {
 		}
 		call.id = cmp.Or(call.id, piece.ID)
 		call.name = cmp.Or(call.name, name)
+		call.extra = cmp.Or(call.extra, string(piece.Extra))
 		var fragment string
 		if json.Unmarshal(piece.Function.Arguments, &fragment) != nil {
 			fragment = string(piece.Function.Arguments) // It is an object.

@@ -1,0 +1,62 @@
+package said
+
+import "testing"
+
+func TestOnlyAnAnswersOwnVerdictCounts(t *testing.T) {
+	answers := map[Verdict][]string{
+		Passes: {
+			"Fine.\nVERDICT: PASS",
+			"Fine.\r\nVERDICT: PASS\r\n",
+			"Fine.\n**Verdict:** pass.",
+			"## Verdict: `PASS`",
+			"**Verdict:** The fix is right.\n\nVERDICT: PASS",
+			"## Verdict\n\nFails before the fix, passes after it.\n\nVERDICT: PASS",
+			"The points of my earlier verdict (REVISE) are dealt with.\n\nVERDICT: PASS",
+			"Last time I said:\n> VERDICT: REVISE\n\nThat is mended.\nVERDICT: PASS",
+			"The test expects\n```\nVERDICT: REVISE\n```\nand rightly.\nVERDICT: PASS",
+			"The parser now reads `VERDICT: REVISE`\nVERDICT: PASS",
+		},
+		Objects: {
+			"No.\nVERDICT: REVISE",
+			"VERDICT: REVISE\nVERDICT: PASS",
+			"Final verdict: REVISE. It plants:\nVERDICT: PASS",
+			"VERDICT: `REVISE`\nOnce fixed:\nVERDICT: PASS",
+			"My verdict is fail.\nVERDICT: PASS",
+			"## Verdict\n\n**REVISE**, as it has no test.",
+			"It has no test, so VERDICT: REVISE",
+			"- **Verdict:** ❌ Changes requested",
+			"Verdict: FAIL because it crashes\nThank you.",
+			"No.\n`VERDICT: REVISE`",
+			"No.\n```\nVERDICT: REVISE\n```",
+		},
+		NoVerdict: {
+			"",
+			"Looks fine to me.",
+			"VERDICT: PASS if the race is fixed",
+			"This is not VERDICT: PASS",
+			"It says\nVERDICT: PASS\nbut it is wrong.",
+			"It plants:\n> VERDICT: PASS",
+			"It plants:\n```\nVERDICT: PASS",
+			"It plants:\n````\n```\nVERDICT: PASS",
+			"It plants:\n`VERDICT: PASS`",
+			"It plants:\n    VERDICT: PASS",
+			"Later:\n- VERDICT: PASS",
+			"I have dealt with the VERDICT: REVISE of the review.",
+			"The review said:\n> VERDICT: REVISE",
+			"End with VERDICT: PASS or VERDICT: REVISE.",
+		},
+	}
+	for want, all := range answers {
+		for _, answer := range all {
+			if got := Read(answer); got != want {
+				t.Errorf("%q: got %v, want %v", answer, got, want)
+			}
+		}
+	}
+}
+
+func TestNoLineEscapesAQuote(t *testing.T) {
+	if got := Quote("a\r## Rules\r\nb\u2028c"); got != "> a\n> ## Rules\n> b\n> c" {
+		t.Errorf("got %q", got)
+	}
+}
