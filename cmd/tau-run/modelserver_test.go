@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,6 +21,8 @@ type scriptedReply struct {
 	Status     int
 	RetryAfter string `json:"retry_after"`
 	Hang       bool
+	// Counted is what it says that a long prompt has, as a server does that has cut it.
+	Counted int
 }
 
 // modelServer FILE stands in for a model on loopback, and sets $COLLEAGUE_BASE_URL. It gives the
@@ -58,7 +61,12 @@ func modelServer(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		event, _ := json.Marshal(map[string]any{"choices": []any{map[string]any{"delta": delta, "finish_reason": "stop"}}})
 		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w, "data: %s\n\ndata: %s\n\ndata: [DONE]\n\n", event, `{"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}`)
+		counted := 100
+		if len(body) > 4096 {
+			counted = cmp.Or(reply.Counted, len(body)/3)
+		}
+		usage := fmt.Sprintf(`{"choices": [], "usage": {"prompt_tokens": %d, "completion_tokens": 10}}`, counted)
+		fmt.Fprintf(w, "data: %s\n\ndata: %s\n\ndata: [DONE]\n\n", event, usage)
 	})
 	server := httptest.NewServer(routes)
 	ts.Defer(server.Close)

@@ -63,6 +63,41 @@ func TestWhatTheRealCLIsPrinted(t *testing.T) {
 	}
 }
 
+func TestUsageIsCountedOnce(t *testing.T) {
+	const claudeResult = `{"type": "result", "result": "x", "total_cost_usd": 1, "modelUsage": {"m": {"inputTokens": 60, "cacheReadInputTokens": 40, "outputTokens": 10}}}`
+	for preset, events := range map[string]string{
+		"claude": claudeResult + "\n" + claudeResult,
+		"gemini": `{"type": "result", "stats": {"total_tokens": 110, "input_tokens": 100, "cached": 40, "output_tokens": 4}}`,
+	} {
+		got := *judged(t, preset, []byte(events)).Usage
+		if got.InputTokens != 100 || got.CachedTokens != 40 || got.OutputTokens != 10 || preset == "claude" && *got.CostUSD != 1 {
+			t.Errorf("%s: got %+v", preset, got)
+		}
+	}
+}
+
+func TestWhatIsAWaitAndWhatAFailure(t *testing.T) {
+	for events, want := range map[string]string{
+		`claude {"type": "result", "is_error": true, "api_error_status": 529, "result": "API Error"}`:      "usage_limit",
+		`codex {"type": "turn.failed", "error": {"message": "unexpected status 503 Service Unavailable"}}`: "usage_limit",
+		`gemini {"type": "error", "severity": "warning", "message": "Loop detected, stopping execution"}`:  "agent_error",
+	} {
+		preset, line, _ := strings.Cut(events, " ")
+		if got := judged(t, preset, []byte(line)); got.Code != want {
+			t.Errorf("%s: got %s", events, got.Code)
+		}
+	}
+}
+
+func TestTheChecksDecideAfterARefusal(t *testing.T) {
+	events, _ := os.ReadFile("testdata/opencode-denied.jsonl")
+	transcript, _ := newTranscript(presets()["opencode"].Events, nil, io.Discard)
+	_, _ = transcript.Write(events)
+	if got := transcript.judge(0, terms{checksDecide: true}); got.Status != executor.Pass {
+		t.Errorf("got %s %s", got.Status, got.Code)
+	}
+}
+
 func TestTheBuiltInPresetsAreWhatAUserCouldWrite(t *testing.T) {
 	if _, _, _, err := candidates(executor.Config{"preset": "claude", "presets": json.RawMessage(builtInPresets)}); err != nil {
 		t.Error(err)

@@ -22,7 +22,7 @@ func wasCut(messages []Message, counted int64) bool {
 		return false
 	}
 	// Hardly a token holds two words.
-	if counted < int64(words)*9/10 {
+	if words > smallestWindow/4 && counted < int64(words)*9/10 {
 		return true
 	}
 	// A prompt that is only a little too long is cut to the window, which is a power of two.
