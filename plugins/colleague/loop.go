@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
@@ -24,10 +25,12 @@ const (
 	tracedResultSize = 2000
 )
 
-// rut counts what has happened several times in a row.
+// rut notices a model that repeats itself.
 type rut struct {
 	last          chat.Call
 	same, unknown int
+	// results has the digest of each tool's name with each of its results.
+	results map[string]bool
 }
 
 // loop lets the model use tools until it calls finish. If it ends otherwise, it returns what the model last said, and a blocker.
@@ -36,7 +39,7 @@ func (w *work) loop(ctx context.Context, system, request string, tools []tool) (
 	for _, t := range tools {
 		talk.Tools = append(talk.Tools, t.Tool)
 	}
-	var stuck rut
+	stuck := rut{results: map[string]bool{}}
 	for turn, reminders := 0, 0; turn < w.MaxSteps; turn++ {
 		reply, err := w.client.Ask(ctx, talk)
 		if err != nil {
@@ -121,6 +124,9 @@ func (w *work) useAll(ctx context.Context, reply chat.Reply, tools []tool, stuck
 		if call.Name == finish && err == nil {
 			return nil, true, nil
 		}
+		if stuck.isNoNews(call, result) {
+			result += "\n[You have had this result before. Do something else, or call finish.]"
+		}
 		results = append(results, chat.Message{
 			Role:    "tool",
 			CallID:  call.ID,
@@ -148,6 +154,14 @@ func (r *rut) see(call chat.Call, known bool) error {
 		return &blocker{"repeated_calls", fmt.Sprintf("the model made the same call of %s %d times in a row", call.Name, r.same)}
 	}
 	return nil
+}
+
+// isNoNews reports whether a tool has given the same result before.
+func (r *rut) isNoNews(call chat.Call, result string) bool {
+	key := digest.Of([]byte(call.Name + result))
+	seen := r.results[key]
+	r.results[key] = true
+	return seen
 }
 
 func (w *work) note(call chat.Call, result string, ok bool) {

@@ -21,7 +21,11 @@ import (
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
-const commandTimeout = 300 * time.Second
+const (
+	commandTimeout = 300 * time.Second
+	// fewestLines is shown of a file whatever was asked for. A small model would read one line a step.
+	fewestLines = 60
+)
 
 type tool struct {
 	chat.Tool
@@ -92,21 +96,27 @@ func (w *work) readFile(_ context.Context, a struct {
 	Limit  int    `json:"limit" is:"min=0"`
 }) (string, error) {
 	content, err := w.content(a.Path)
+	if err != nil {
+		return "", err
+	}
+	return w.numbered(content, max(a.Offset, 1), a.Limit), nil
+}
+
+// numbered says where the file ends. A small model otherwise reads on for ever.
+func (w *work) numbered(content string, first, limit int) string {
 	var out strings.Builder
 	number := 0
-	first := max(a.Offset, 1)
 	for line := range strings.Lines(content) {
 		number++
 		if number < first {
 			continue
 		}
-		if a.Limit > 0 && number >= first+a.Limit || number > first && out.Len()+len(line) > w.resultBytes()-100 {
-			fmt.Fprintf(&out, "[more from offset %d]", number)
-			break
+		if limit > 0 && number >= first+max(limit, fewestLines) || number > first && out.Len()+len(line) > w.resultBytes()-100 {
+			return out.String() + fmt.Sprintf("[more from offset %d]", number)
 		}
-		fmt.Fprintf(&out, "%d\t%s", number, line)
+		fmt.Fprintf(&out, "%d\t%s\n", number, strings.TrimSuffix(line, "\n"))
 	}
-	return cmp.Or(out.String(), "(nothing)"), err
+	return out.String() + fmt.Sprintf("[end of the file, which has %d lines]", number)
 }
 
 func (w *work) listDir(_ context.Context, a struct {
@@ -169,7 +179,7 @@ func (w *work) writeFile(_ context.Context, a struct {
 	if a.Content == nil {
 		return "", errors.New("content is missing")
 	}
-	return "written", w.save(a.Path, *a.Content)
+	return "wrote " + a.Path, w.save(a.Path, *a.Content)
 }
 
 func (w *work) editFile(_ context.Context, a struct {
@@ -188,10 +198,15 @@ func (w *work) editFile(_ context.Context, a struct {
 		from = strings.ReplaceAll(from, "\n", "\r\n")
 		to = strings.ReplaceAll(to, "\n", "\r\n")
 	}
-	if n := strings.Count(content, from); n == 0 || n > 1 && !a.ReplaceAll {
+	switch n := strings.Count(content, from); {
+	case n == 0:
+		return "", fmt.Errorf("old_string occurs 0 times: quote the file as it is now, which starts\n%s", w.numbered(content, 1, fewestLines))
+	case n > 1 && !a.ReplaceAll:
 		return "", fmt.Errorf("old_string occurs %d times: read the file, and quote enough of it to match once", n)
+	case from == to:
+		return "", errors.New("new_string is the same as old_string")
 	}
-	return "edited", w.save(a.Path, strings.ReplaceAll(content, from, to))
+	return fmt.Sprintf("replaced %.60q in %s", a.Old, a.Path), w.save(a.Path, strings.ReplaceAll(content, from, to))
 }
 
 func (w *work) runCommand(ctx context.Context, a struct {

@@ -113,6 +113,8 @@ type Client struct {
 	bytesPerToken float64
 	// Some hosted models refuse max_tokens, or a temperature.
 	newLimitName, noTemperature bool
+	// toolsInWords is set for a server that would not show the model any tools.
+	toolsInWords bool
 	// firstBackoff doubles with each retry.
 	firstBackoff time.Duration
 	calls        int

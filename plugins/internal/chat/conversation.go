@@ -70,16 +70,21 @@ func (c *Client) encode(talk *Conversation) []byte {
 	if !c.noTemperature {
 		request["temperature"] = c.Temperature
 	}
-	var tools []any
-	for _, tool := range talk.Tools {
-		tools = append(tools, map[string]any{"type": "function", "function": tool})
+	switch {
+	case talk.Schema != nil:
+		request["response_format"] = responseFormat(asObject(talk.Schema))
+	case len(talk.Tools) == 0:
+	case c.toolsInWords:
+		request["response_format"] = responseFormat(callSchema(talk.Tools))
+	default:
+		var tools []any
+		for _, tool := range talk.Tools {
+			tools = append(tools, map[string]any{"type": "function", "function": tool})
+		}
 		request["tools"] = tools
 	}
-	if talk.Schema != nil {
-		request["response_format"] = map[string]any{
-			"type":        "json_schema",
-			"json_schema": map[string]any{"name": "answer", "schema": asObject(talk.Schema)},
-		}
+	if c.toolsInWords {
+		request["messages"] = inWords(talk.messages(), talk.Tools)
 	}
 	var body strings.Builder
 	encoder := json.NewEncoder(&body)

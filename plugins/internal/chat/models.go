@@ -69,6 +69,8 @@ func (c *Client) Connect(ctx context.Context) error {
 	for _, m := range models {
 		if c.isCalled(m.ID) || len(models) == 1 {
 			c.ContextTokens = cmp.Or(c.ContextTokens, m.MaxModelLen, m.ContextLength, m.Meta.Context)
+			// Only llama.cpp lists that.
+			c.toolsInWords = m.Meta.Context > 0 && c.hidesTools(ctx)
 		}
 	}
 	if c.ContextTokens == 0 {
@@ -78,19 +80,24 @@ func (c *Client) Connect(ctx context.Context) error {
 	return nil
 }
 
-// ollamaWindow asks Ollama's own API for the window of the model. It returns 0 for any other server.
-func (c *Client) ollamaWindow(ctx context.Context) int {
+// getOwn reads from the API that a server has beside OpenAI's.
+func (c *Client) getOwn(ctx context.Context, path string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	return c.send(ctx, strings.TrimSuffix(c.BaseURL, "/v1")+path, nil, func(response *http.Response) error {
+		return json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(into)
+	})
+}
+
+// ollamaWindow asks Ollama's own API for the window of the model. It returns 0 for any other server.
+func (c *Client) ollamaWindow(ctx context.Context) int {
 	var loaded struct {
 		Models []struct {
 			Name   string
 			Window int `json:"context_length"`
 		}
 	}
-	err := c.send(ctx, strings.TrimSuffix(c.BaseURL, "/v1")+"/api/ps", nil, func(response *http.Response) error {
-		return json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&loaded)
-	})
+	err := c.getOwn(ctx, "/api/ps", &loaded)
 	if err != nil || loaded.Models == nil {
 		return 0
 	}

@@ -37,3 +37,7 @@ func unwrap(answer string) string {
 	}
 	return string(wrapper[wrapperKey])
 }
+
+func responseFormat(schema any) any {
+	return map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "answer", "schema": schema}}
+}
