@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
@@ -26,7 +27,7 @@ var screenshots = flag.String("screenshots", "", "a folder for the viewer test's
 // viewerPages maps a script to its browser.
 var viewerPages sync.Map
 
-// serveViewer ARGS... serves the viewer for the rest of the script, and sets $VIEW and $ORIGIN.
+// serveViewer ARGS... serves the viewer for the rest of the script, and sets $VIEW, $ORIGIN, $PORT and $VIEWER_PID.
 func serveViewer(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := workspace{dir: ts.Getenv("WORK")}.command(append([]string{"view", "--json"}, args...)...)
 	printed, err := cmd.StdoutPipe()
@@ -40,6 +41,8 @@ func serveViewer(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(json.NewDecoder(printed).Decode(&started))
 	address, _, _ := strings.Cut(started.URL, "#")
 	ts.Setenv("VIEW", address)
+	ts.Setenv("VIEWER_PID", strconv.Itoa(cmd.Process.Pid))
+	ts.Setenv("PORT", strings.Split(strings.Split(address, ":")[2], "/")[0])
 	ts.Setenv("ORIGIN", strings.Join(strings.Split(address, "/")[:3], "/"))
 }
 
@@ -57,10 +60,7 @@ func request(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-func browserOf(ts *testscript.TestScript) context.Context {
-	if ctx, open := viewerPages.Load(ts); open {
-		return ctx.(context.Context)
-	}
+func newBrowser() (ctx context.Context, closeBrowser func()) {
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(webgpt.FindChrome()), chromedp.NoFirstRun}
 	for _, each := range offlineChrome() {
 		if name, value, hasValue := strings.Cut(each[2:], "="); hasValue {
@@ -71,6 +71,17 @@ func browserOf(ts *testscript.TestScript) context.Context {
 	}
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
+	return ctx, func() {
+		closeTab()
+		stop()
+	}
+}
+
+func browserOf(ts *testscript.TestScript) context.Context {
+	if ctx, open := viewerPages.Load(ts); open {
+		return ctx.(context.Context)
+	}
+	ctx, closeBrowser := newBrowser()
 	ts.Check(chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800)))
 	var outside sync.Map
 	origin := ts.Getenv("ORIGIN")
@@ -82,8 +93,7 @@ func browserOf(ts *testscript.TestScript) context.Context {
 	}))
 	viewerPages.Store(ts, ctx)
 	ts.Defer(func() {
-		closeTab()
-		stop()
+		closeBrowser()
 		for url := range outside.Range {
 			ts.Fatalf("the page asked for %v", url)
 		}
@@ -91,15 +101,21 @@ func browserOf(ts *testscript.TestScript) context.Context {
 	return ctx
 }
 
-// page drives a browser: go URL, see QID [TEXT], click QID, key KEY, holds SCRIPT, size WIDTH HEIGHT, shot NAME. see and holds wait.
+// page drives a browser: go URL, see QID [TEXT], lacks TEXT, click QID, key QID KEY, type QID TEXT, holds SCRIPT, size WIDTH HEIGHT, shot NAME.
+// see, lacks and holds wait.
 func page(ts *testscript.TestScript, _ bool, args []string) {
-	ctx, stop := context.WithTimeout(browserOf(ts), patience)
+	ctx, stop := context.WithTimeout(browserOf(ts), 2*patience)
 	defer stop()
 	holds := func(script string) {
-		waitFor(ts, script, func() bool {
-			held, _ := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+script+")"))
-			return held
-		})
+		for giveUp := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+			if held, _ := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+script+")")); held {
+				return
+			}
+			if time.Now().After(giveUp) {
+				text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
+				ts.Fatalf("gave up waiting for %s on a page that says %.2000q", script, text)
+			}
+		}
 	}
 	selector := fmt.Sprintf("[data-qid=%q]", args[1])
 	switch args[0] {
@@ -107,6 +123,10 @@ func page(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(chromedp.Do(ctx, chromedp.Navigate(args[1])))
 	case "see":
 		holds(fmt.Sprintf("[...document.querySelectorAll(%q)].some((e) => e.textContent.includes(%q))", selector, append(args, "")[2]))
+	case "lacks":
+		holds(fmt.Sprintf("!document.body.textContent.includes(%q)", args[1]))
+	case "type":
+		ts.Check(chromedp.Do(ctx, chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(args[2])))
 	case "click":
 		// The graph may move between aiming and pressing, so the page itself clicks what a pointer would hit.
 		holds(fmt.Sprintf(`((e) => { e.scrollIntoView({block: "nearest"}); const r = e.getBoundingClientRect();

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/landing/review"
@@ -41,17 +41,27 @@ type Change struct {
 	// Review is set for the whole change of a run that has passed.
 	Review *review.Standing `json:"review,omitempty"`
 	Patch  string           `json:"patch"`
+
+	// made is the attempt that left it, or nil for all that the run has accepted.
+	made *engine.Attempt
 }
 
 // ChangeQuery chooses the last change that matches. The zero value chooses all that the run has accepted or, without that, its last change.
 type ChangeQuery struct {
 	Node    string
 	Attempt int
+	// Item chooses among those of a for_each. It may be nil.
+	Item *int
+	// Whole chooses all that the run has accepted, even while a later change waits for a decision.
+	Whole bool
 	// Refused leaves out the changes that were kept.
 	Refused bool
 }
 
 func (q ChangeQuery) matches(a *engine.Attempt) bool {
+	if q.Item != nil && (a.Task.Item == nil || *a.Task.Item != *q.Item) {
+		return false
+	}
 	return (!q.Refused || a.Commit() == "") && (q.Node == "" || q.Node == a.Task.Node.ID) && (q.Attempt == 0 || q.Attempt == a.Number)
 }
 
@@ -61,7 +71,7 @@ func (r *Run) Change(ctx context.Context, q ChangeQuery) (Change, error) {
 		return Change{}, err
 	}
 	wantsAll := q == ChangeQuery{}
-	if wantsAll && r.Receipt.HasChange() && len(r.State.Asking()) == 0 {
+	if r.Receipt.HasChange() && (q.Whole || wantsAll && len(r.State.Asking()) == 0) {
 		return r.acceptedChange(ctx)
 	}
 	for _, a := range slices.Backward(r.State.History) {
@@ -96,24 +106,27 @@ func (r *Run) hasPatch(a *engine.Attempt) bool {
 	if a.Result != nil {
 		return a.Result.Change != nil && a.Result.Change.Patch != nil
 	}
+	if a.Ended.IsZero() && r.IsPast() {
+		return false
+	}
 	_, err := os.Stat(filepath.Join(r.Dir, a.Dir(), attempt.PatchName))
 	return err == nil
 }
 
 func (r *Run) changeOf(a *engine.Attempt) (Change, error) {
-	change := Change{Node: a.Task.Name(), Attempt: a.Number}
+	change := Change{Node: a.Task.Name(), Attempt: a.Number, made: a}
 	kind, fate := fateOf(a)
 	change.Kind = kind
 	change.Reason = fmt.Sprintf("attempt %d of %s%s", a.Number, change.Node, fate)
 	if a.Result != nil {
 		change.Proof = proofOf(a.Result)
 	}
-	root, err := os.OpenRoot(r.Dir)
+	f, err := r.OpenFile(path.Join(a.Dir(), attempt.PatchName))
 	if err != nil {
 		return change, err
 	}
-	defer root.Close()
-	patch, err := root.ReadFile(filepath.Join(a.Dir(), attempt.PatchName))
+	defer f.Close()
+	patch, err := io.ReadAll(f)
 	change.Patch = string(patch)
 	return change, err
 }
@@ -140,27 +153,4 @@ func proofOf(result *engine.Result) (lines []string) {
 		lines = append(lines, "put back, as they are pinned, and so not graded or kept: "+strings.Join(restored, ", "))
 	}
 	return lines
-}
-
-// FileStat is the size of a change in one file.
-type FileStat struct {
-	Path       string `json:"path"`
-	Insertions int64  `json:"insertions"`
-	Deletions  int64  `json:"deletions"`
-	Binary     bool   `json:"binary,omitempty"`
-}
-
-// Stat counts the lines of the patch, file by file.
-func (c Change) Stat() ([]FileStat, error) {
-	files, _, err := gitdiff.Parse(strings.NewReader(c.Patch))
-	stats := []FileStat{}
-	for _, file := range files {
-		stat := FileStat{Path: cmp.Or(file.NewName, file.OldName), Binary: file.IsBinary}
-		for _, fragment := range file.TextFragments {
-			stat.Insertions += fragment.LinesAdded
-			stat.Deletions += fragment.LinesDeleted
-		}
-		stats = append(stats, stat)
-	}
-	return stats, err
 }

@@ -1,14 +1,13 @@
 package view
 
 import (
-	"io"
+	"cmp"
+	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
-	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/attempt"
@@ -16,66 +15,72 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-const shownBytes = 200 << 10
-
-// File is as much of a file as is shown, with nothing in it that could drive a terminal.
-type File struct {
-	Text    string `json:"text"`
-	LeftOut int64  `json:"left_out"`
-}
-
-// File gives the end of a log, or the start of a file that the journal names. It gives no other file.
-func (r *Run) File(name string) (*File, error) {
-	f, err := r.openFile(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	size, err := f.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil, err
-	}
-	leftOut := max(size-shownBytes, 0)
-	from := int64(0)
-	if strings.HasSuffix(name, ".log") {
-		from = leftOut
-	}
-	text, err := io.ReadAll(io.NewSectionReader(f, from, shownBytes))
-	return &File{logs.Printable(logs.WithoutColours(string(text))), leftOut}, err
-}
-
-func (r *Run) openFile(name string) (*os.File, error) {
+// OpenFile opens a log, or a file that the journal names and that still has its digest. It opens no other.
+func (r *Run) OpenFile(name string) (*os.File, error) {
 	missing := problem.New(problem.Invalid, "file_missing", r.command("status"), "the run has no file %q", name)
 	files := receipt.Files(r.State)
 	named := slices.IndexFunc(files, func(f receipt.File) bool { return f.Path == name })
-	if named < 0 && !r.isLog(name) {
+	if named < 0 && !r.isUnhashed(name) {
 		return nil, missing
 	}
-	root, err := os.OpenRoot(r.Dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() {
-		return nil, missing
-	}
-	f, err := executor.OpenRegular(root, name)
+	f, err := r.openRegular(name)
 	if err != nil {
 		return nil, missing
 	}
-	if named < 0 {
-		return f, nil
-	}
-	if hash, _ := digest.OfReader(f); hash != files[named].SHA256 {
+	if named >= 0 && r.digestOf(name) != files[named].SHA256 {
 		_ = f.Close()
 		return nil, problem.New(problem.Blocked, "evidence_changed", r.command("verify"), "%s has been changed since the runner hashed it", name)
 	}
 	return f, nil
 }
 
-func (r *Run) isLog(name string) bool {
-	base := path.Base(name)
-	return slices.Contains(attempt.LogNames, base) && slices.ContainsFunc(r.State.History, func(a *engine.Attempt) bool {
-		return a.Dir()+"/"+base == name
+func (r *Run) openRegular(name string) (*os.File, error) {
+	root, err := os.OpenRoot(r.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fs.ErrInvalid)
+	}
+	return executor.OpenRegular(root, name)
+}
+
+// isUnhashed reports whether a name is that of a log, or of the patch of an attempt that was interrupted.
+func (r *Run) isUnhashed(name string) bool {
+	return slices.ContainsFunc(r.State.History, func(a *engine.Attempt) bool {
+		base, isItsOwn := strings.CutPrefix(name, a.Dir()+"/")
+		return isItsOwn && (slices.Contains(attempt.LogNames, base) || base == attempt.PatchName && a.Result == nil)
 	})
+}
+
+// hashed is a file's digest, and the file as it then was.
+type hashed struct {
+	info   fs.FileInfo
+	sha256 string
+}
+
+// digestOf returns "" for a file that cannot be read. A large one is hashed again only if it looks different.
+func (r *Run) digestOf(name string) string {
+	const large = 1 << 20
+	f, err := r.openRegular(name)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return ""
+	}
+	if value, isKnown := r.digests.Load(name); isKnown {
+		known := value.(hashed)
+		if os.SameFile(known.info, info) && known.info.Size() == info.Size() && known.info.ModTime().Equal(info.ModTime()) {
+			return known.sha256
+		}
+	}
+	sha256, _ := digest.OfReader(f)
+	if info.Size() > large {
+		r.digests.Store(name, hashed{info, sha256})
+	}
+	return sha256
 }

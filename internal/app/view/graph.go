@@ -3,14 +3,19 @@ package view
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
-// Superseded is the status of work that a loop or a repair has made count for nothing.
-const Superseded engine.Status = "SUPERSEDED"
+const (
+	// Superseded is the status of work that a loop or a repair has made count for nothing.
+	Superseded engine.Status = "SUPERSEDED"
+	// FailsAtTip is that of a node that passed, and whose check fails on the run's last commit.
+	FailsAtTip engine.Status = "FAILS_AT_TIP"
+)
 
 // Graph is a run's nodes and edges.
 type Graph struct {
@@ -22,6 +27,13 @@ type Graph struct {
 	Caption string          `json:"caption"`
 	// Review is nil unless the run has passed with a branch.
 	Review *review.Standing `json:"review,omitempty"`
+
+	// Values has the run's variables as text, which keeps every digit.
+	Values    []string  `json:"values"`
+	Changes   []Choice  `json:"changes"`
+	Pending   []Pending `json:"pending"`
+	Decisions []Decided `json:"decisions"`
+	Settling  []Command `json:"settling"`
 }
 
 // GraphNode is how one node stands.
@@ -31,8 +43,8 @@ type GraphNode struct {
 	Status   engine.Status `json:"status"`
 	Code     engine.Code   `json:"code,omitempty"`
 	Attempts int           `json:"attempts"`
-	// Items has the status of each item of a for_each.
-	Items []engine.Status `json:"items,omitempty"`
+	// Items counts the items of a for_each by their status.
+	Items map[engine.Status]int `json:"items,omitempty"`
 }
 
 // GraphEdge is an allowed move.
@@ -47,6 +59,11 @@ type GraphEdge struct {
 func (r *Run) Graph(ctx context.Context) Graph {
 	g := Graph{Receipt: *r.Receipt, Nodes: []GraphNode{}, Edges: []GraphEdge{}, Length: r.Length, Caption: r.Caption}
 	g.Review = review.Of(ctx, r.Receipt)
+	g.Values = valuesOf(r.Receipt.Vars)
+	g.Changes = r.Choices()
+	g.Pending = r.Pending()
+	g.Decisions = r.Decisions()
+	g.Settling = r.Settling(g.Review)
 	g.Receipt.Nodes = nil
 	g.Receipt.NodeAttempts = nil
 	for _, n := range r.State.Nodes {
@@ -71,12 +88,23 @@ func (r *Run) graphNode(n *engine.Node) GraphNode {
 		node.Status = Superseded
 		return node
 	}
-	for _, t := range n.Tasks() {
-		if t.Item != nil {
-			node.Items = append(node.Items, r.unlessDead(t.Status()))
+	if node.Status == engine.Pass && r.failsAtTip(n) {
+		node.Status = FailsAtTip
+	}
+	if n.ForEach != nil {
+		node.Items = map[engine.Status]int{}
+		for _, t := range n.Tasks() {
+			node.Items[r.unlessDead(t.Status())]++
 		}
 	}
 	return node
+}
+
+// failsAtTip goes by the tests: only a run of a check that was accepted has them.
+func (r *Run) failsAtTip(n *engine.Node) bool {
+	return !r.Receipt.OK && slices.ContainsFunc(r.State.FinalChecks, func(check engine.CheckRun) bool {
+		return check.Node == n.ID && check.Tests == nil && (check.ExitCode == nil || *check.ExitCode != 0 || check.Results != nil)
+	})
 }
 
 func (r *Run) unlessDead(status engine.Status) engine.Status {

@@ -11,6 +11,7 @@ import (
 
 // Group is the runs that need the same from a person.
 type Group struct {
+	Need  Need
 	Title string
 	// Status is the one that stands for the group, if any does.
 	Status engine.Status
@@ -19,52 +20,55 @@ type Group struct {
 	Runs      []Listed
 }
 
-// The groups, in the order of the morning's list.
+// Need is what a run needs from a person.
+type Need string
+
+// The needs.
 const (
-	toReview = iota
-	passed
-	toDecide
-	failed
-	running
-	opinions
-	landed
-	dropped
+	ToReview Need = "review"
+	Passed   Need = "passed"
+	ToDecide Need = "decide"
+	Failed   Need = "failed"
+	Running  Need = "running"
+	Opinions Need = "answered"
+	Landed   Need = "landed"
+	Dropped  Need = "dropped"
 )
 
-func groupOf(run Listed) int {
+func needOf(run Listed) Need {
 	switch {
 	case run.Review.IsOpen():
-		return toReview
+		return ToReview
 	case run.Review != nil && run.Review.State == review.Landed:
-		return landed
+		return Landed
 	case run.Review != nil:
-		return dropped
+		return Dropped
 	case run.Status == engine.Running:
-		return running
+		return Running
 	case run.IsOpinion:
-		return opinions
+		return Opinions
 	case run.Status == engine.Pass:
-		return passed
+		return Passed
 	case run.Status == engine.Waiting || run.Status == engine.Interrupted:
-		return toDecide
+		return ToDecide
 	}
-	return failed
+	return Failed
 }
 
 // ByNeed sorts runs into the groups of the morning's list, and leaves out the empty ones.
 func ByNeed(runs []Listed) []Group {
 	groups := []Group{
-		toReview: {Title: "Passed, to review", Status: engine.Pass},
-		passed:   {Title: "Passed", Status: engine.Pass},
-		toDecide: {Title: "Needs a decision", Status: engine.Waiting},
-		failed:   {Title: "Failed", Status: engine.Blocked},
-		running:  {Title: "Running", Status: engine.Running},
-		opinions: {Title: "Reviews and answers"},
-		landed:   {Title: "Landed", IsSettled: true},
-		dropped:  {Title: "Dropped", IsSettled: true},
+		{Need: ToReview, Title: "Passed, to review", Status: engine.Pass},
+		{Need: Passed, Title: "Passed", Status: engine.Pass},
+		{Need: ToDecide, Title: "Needs a decision", Status: engine.Waiting},
+		{Need: Failed, Title: "Failed", Status: engine.Blocked},
+		{Need: Running, Title: "Running", Status: engine.Running},
+		{Need: Opinions, Title: "Reviews and answers"},
+		{Need: Landed, Title: "Landed", IsSettled: true},
+		{Need: Dropped, Title: "Dropped", IsSettled: true},
 	}
 	for _, run := range runs {
-		group := &groups[groupOf(run)]
+		group := &groups[slices.IndexFunc(groups, func(g Group) bool { return g.Need == needOf(run) })]
 		group.Runs = append(group.Runs, run)
 	}
 	return slices.DeleteFunc(groups, func(g Group) bool { return len(g.Runs) == 0 })

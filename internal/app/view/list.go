@@ -107,9 +107,9 @@ func (q Query) chooses(ctx context.Context, repos *review.Reader, r *receipt.Rec
 }
 
 func (l Listed) needsAPerson() bool {
-	group := groupOf(l)
+	need := needOf(l)
 	// The run that a failed revision was to replace is still there to review.
-	return group == toReview || group == toDecide || group == failed && l.Status == engine.Blocked && l.Revises == nil
+	return need == ToReview || need == ToDecide || need == Failed && l.Status == engine.Blocked && l.Revises == nil
 }
 
 // InOrder sorts runs as they were asked for: by when they, or their batch, started, and then by row.

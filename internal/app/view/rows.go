@@ -2,135 +2,236 @@ package view
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"maps"
+	"runtime"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/ask/panel"
-	"github.com/tau-run/tau-run/pkg/contract"
+	"github.com/tau-run/tau-run/internal/landing/review"
+	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
-const (
-	// Beyond this many runs, only those that have not ended are listed.
-	mostRows = 500
-	// Outside a stored batch, runs of one contract with variables count as one while each starts within this of the last.
-	batchGap = 6 * time.Hour
-)
-
 // Row is one run in a list.
 type Row struct {
-	Name    string          `json:"name"`
-	DagID   string          `json:"dag_id"`
-	Goal    string          `json:"goal"`
-	Status  engine.Status   `json:"status"`
-	Vars    string          `json:"vars"`
-	Started time.Time       `json:"started"`
-	Cost    *float64        `json:"cost_usd"`
-	Alerts  []receipt.Alert `json:"alerts"`
-	// Batch is shared by the runs of one batch, and Nonce by those of one question to a panel.
-	Batch string `json:"batch"`
-	Nonce string `json:"nonce"`
+	// Name is "" for a row of a batch that has no run.
+	Name   string        `json:"name"`
+	DagID  string        `json:"dag_id"`
+	Goal   string        `json:"goal"`
+	Status engine.Status `json:"status"`
+	Need   Need          `json:"need"`
+	// Label is its place in a batch, and Values its variables.
+	Label   string    `json:"label,omitempty"`
+	Values  []string  `json:"values"`
+	Started time.Time `json:"started"`
+	Cost    *float64  `json:"cost_usd"`
+	// Note says why it has not passed, or else what it has changed.
+	Note string `json:"note,omitempty"`
+	// Panel is set for a question to several seats, and names it for Rows.Panel.
+	Panel string `json:"panel,omitempty"`
 
-	version, contract string
-	lane              *panel.Lane
+	// listed has a receipt without its nodes.
+	listed Listed
+	// version is store.Version, and changed when the journal grew.
+	version string
+	changed time.Time
+	// words is all that a search looks at, in lower case.
+	words string
+	// A seat's run has a lane and a nonce. The run that holds a panel has a plan, and its rounds' nonces.
+	lane   *panel.Lane
+	nonce  string
+	plan   *panel.Plan
+	nonces []string
 }
 
-// Rows lists a home's runs again and again, and reads only those that have changed. It is for one goroutine.
+// Repo is the path of the run's target, or "".
+func (row *Row) Repo() string {
+	if row.listed.Target == nil {
+		return ""
+	}
+	return row.listed.Target.Path
+}
+
+// Rows lists all of a home's runs again and again, and reads only those that have changed. It is safe for concurrent use.
 type Rows struct {
 	Store store.Store
 
-	known map[string]Row
+	mu sync.Mutex
+	// rows is the latest first. unread counts the older runs that the first look has yet to come to.
+	rows   []Row
+	unread int
+	err    error
+	// looking is closed when the look that is under way ends. It is nil if there is none.
+	looking chan struct{}
+	// known is nil until the first look has ended.
+	known map[string]*Row
 }
 
-// List returns the rows, the latest first, and how many runs there are.
-func (r *Rows) List() (rows []Row, total int, err error) {
+// List looks at the runs again, and returns what is known when that has ended or patience has. The rows must not be changed.
+func (r *Rows) List(patience time.Duration) (rows []Row, unread int, err error) {
+	r.mu.Lock()
+	if r.looking == nil {
+		r.looking = make(chan struct{})
+		go r.look()
+	}
+	looking := r.looking
+	r.mu.Unlock()
+	select {
+	case <-looking:
+	case <-time.After(patience):
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.known == nil {
+		return r.rows, max(r.unread, 1), nil
+	}
+	return r.rows, 0, r.err
+}
+
+// look outlives the request that started it. The first shows its rows as it goes, so that a large home is usable at once.
+func (r *Rows) look() {
+	const step = 200
 	entries, err := r.Store.List("")
-	rows = []Row{}
-	for i, entry := range entries {
-		if i >= mostRows && entry.SeemsOver() {
-			continue
+	isFirst := r.known == nil
+	known := make(map[string]*Row, len(entries))
+	rows := make([]Row, 0, len(entries))
+	var standings review.Reader
+	defer standings.Close()
+	left := len(entries)
+	for some := range slices.Chunk(entries, step) {
+		read := make([]*Row, len(some))
+		queue.Each(len(some), runtime.NumCPU(), func(i int) { read[i] = r.row(some[i]) })
+		for i, row := range read {
+			if row != nil {
+				known[some[i].Dir] = row
+				rows = append(rows, row.standing(&standings))
+			}
 		}
-		if row, hasStarted := r.row(entry); hasStarted {
-			rows = append(rows, row)
+		left -= len(some)
+		if isFirst {
+			r.mu.Lock()
+			r.rows = rows
+			r.unread = left
+			r.mu.Unlock()
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b Row) int { return b.Started.Compare(a.Started) })
-	markBatches(rows)
-	return rows, len(entries), err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.known = known
+	r.rows = rows
+	r.err = err
+	close(r.looking)
+	r.looking = nil
 }
 
-func (r *Rows) row(entry store.Entry) (row Row, hasStarted bool) {
+// standing returns the row with what git now says of its change.
+func (row Row) standing(standings *review.Reader) Row {
+	row.listed.Review = standings.Of(context.Background(), row.listed.Receipt)
+	row.Need = needOf(row.listed)
+	if standing := row.listed.Review; standing != nil {
+		row.Note = cmp.Or(standing.Note, row.Note)
+	}
+	return row
+}
+
+// row returns nil for a run that is not listed.
+func (r *Rows) row(entry store.Entry) *Row {
+	known := r.known[entry.Dir]
+	if known != nil && known.listed.Signature != "" && known.changed.Equal(entry.Changed) {
+		return known
+	}
 	version := store.Version(entry.Dir)
-	if known := r.known[entry.Dir]; known.version == version {
-		return known, true
+	if known != nil && known.version == version {
+		return known
 	}
 	run := openListed(entry)
-	if run == nil {
-		return row, false
+	l := listed(run)
+	if l == nil {
+		return nil
 	}
-	seen := run.Receipt
-	row = Row{
-		Name:    entry.Name,
-		DagID:   cmp.Or(seen.DagID, entry.Name),
-		Goal:    fmt.Sprintf("%.2000s", seen.Goal),
-		Status:  seen.Status,
-		Started: seen.StartedAt,
-		Cost:    seen.Usage.CostUSD,
-		Alerts:  seen.Alerts[:min(len(seen.Alerts), 1)],
-		version: version,
-	}
+	row := rowOf(entry.Name, *l)
+	row.version = version
+	row.changed = entry.Changed
 	if run.State != nil {
-		row.Nonce, row.lane = panel.Recall(seen, run.State)
+		row.nonce, row.lane = panel.Recall(run.Receipt, run.State)
+		row.plan, row.nonces = panel.Held(run.State)
 	}
-	if seen.Row != nil {
-		row.Batch = seen.Row.Batch
-	} else if len(seen.Vars) > 0 {
-		row.contract = seen.ContractSHA256
-	}
-	if len(seen.Vars) > 0 {
-		row.Vars = fmt.Sprintf("%.200s", contract.JSON(seen.Vars))
-	}
-	if r.known == nil {
-		r.known = map[string]Row{}
-	}
-	r.known[entry.Dir] = row
-	return row, true
-}
-
-func markBatches(rows []Row) {
-	later := map[string]*Row{}
-	for i := range rows {
-		row := &rows[i]
-		if row.contract == "" {
-			continue
-		}
-		row.Batch = row.Name
-		if next := later[row.contract]; next != nil && next.Started.Sub(row.Started) < batchGap {
-			row.Batch = next.Batch
-		}
-		later[row.contract] = row
-	}
-}
-
-// Answer is one seat's reply to a panel's question.
-type Answer struct {
-	Run    Row         `json:"run"`
-	Lane   *panel.Lane `json:"lane"`
-	Answer string      `json:"answer"`
-}
-
-// Answers gives the replies to one question, in no order of merit.
-func (r *Rows) Answers(nonce string) ([]Answer, error) {
-	rows, _, err := r.List()
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.DagID, b.DagID) })
-	answers := []Answer{}
-	for _, row := range rows {
-		if row.lane != nil && row.Nonce == nonce {
-			answers = append(answers, Answer{row, row.lane, row.lane.Answer})
+	if row.plan != nil {
+		row.Panel = row.Name
+		row.listed.IsOpinion = true
+		if outcome, _ := panel.OutcomeOf(run.Receipt); outcome != nil {
+			first, _, _ := strings.Cut(outcome.Conclusion(row.plan.Mode), "\n")
+			row.Note = strings.NewReplacer("# ", "", "**", "").Replace(first)
 		}
 	}
-	return answers, err
+	return row
+}
+
+func rowOf(name string, l Listed) *Row {
+	r := l.Receipt
+	row := &Row{
+		Name:    name,
+		DagID:   cmp.Or(r.DagID, name),
+		Goal:    fmt.Sprintf("%.300s", r.Goal),
+		Status:  r.Status,
+		Values:  valuesOf(r.Vars),
+		Started: r.StartedAt,
+		Cost:    r.Usage.CostUSD,
+		Note:    noteOf(r),
+		listed:  l,
+	}
+	// The goal is shown anyway.
+	row.Values = slices.DeleteFunc(row.Values, func(value string) bool { return value == "task="+r.Goal })
+	words := slices.Concat([]string{name, r.Goal, r.Verdict, r.Branch, row.Note, row.Repo()}, row.Values)
+	for i, value := range row.Values {
+		row.Values[i] = fmt.Sprintf("%.80s", value)
+	}
+	if r.Row != nil {
+		row.Label = cmp.Or(r.Row.ID, fmt.Sprint("row ", r.Row.Number))
+		words = append(words, row.Label, r.Row.Batch)
+	}
+	row.words = strings.ToLower(strings.Join(words, "\n"))
+	row.listed.Receipt = &receipt.Receipt{
+		OK:             r.OK,
+		Status:         r.Status,
+		RunID:          r.RunID,
+		RunDir:         r.RunDir,
+		ContractSHA256: r.ContractSHA256,
+		Row:            r.Row,
+		Revises:        r.Revises,
+		Branch:         r.Branch,
+		Target:         r.Target,
+		Signature:      r.Signature,
+	}
+	return row
+}
+
+func noteOf(r *receipt.Receipt) string {
+	switch {
+	case len(r.Alerts) > 0:
+		return fmt.Sprintf("%.300s", r.Reason())
+	case !r.HasChange():
+		return ""
+	}
+	size := r.Target.Diffstat
+	note := fmt.Sprintf("+%d −%d", size.Insertions, size.Deletions)
+	if r.Tests != nil {
+		note += " · " + receipt.Summarise(r.Tests)
+	}
+	return note
+}
+
+func valuesOf(vars map[string]any) []string {
+	values := []string{}
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		values = append(values, name+"="+asText(vars[name], ""))
+	}
+	return values
 }

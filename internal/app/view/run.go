@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/problem"
@@ -21,6 +22,8 @@ type Run struct {
 	// Length is that of the whole journal. Caption says what the event was, for a run as it was.
 	Length  int
 	Caption string
+
+	digests sync.Map
 }
 
 // Open reads the run in dir.
@@ -61,7 +64,9 @@ func (r *Run) Source() ([]byte, error) {
 	return source, nil
 }
 
-func (r *Run) command(verb string) string { return receipt.Command(r.State, r.Dir, verb) }
+func (r *Run) command(verb string, args ...string) string {
+	return receipt.Command(r.State, r.Dir, verb, args...)
+}
 
 // checkNode refuses an id that is neither "" nor a node's.
 func (r *Run) checkNode(id string) error {
@@ -70,3 +75,6 @@ func (r *Run) checkNode(id string) error {
 	}
 	return problem.New(problem.Invalid, "unknown_node", r.command("status"), "the run has no node %q", id)
 }
+
+// IsPast reports whether this is the run as it was, whose files may be ahead of it.
+func (r *Run) IsPast() bool { return r.Caption != "" }

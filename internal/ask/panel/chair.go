@@ -5,8 +5,11 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -130,4 +133,33 @@ func OutcomeOf(r *receipt.Receipt) (*Outcome, error) {
 		Text:    string(files[textName]),
 		Exit:    ended.Exit,
 	}, nil
+}
+
+// Conclusion is the verdict in Markdown, without the answers. The outcome must have come from OutcomeOf.
+func (o *Outcome) Conclusion(mode string) string {
+	var v struct {
+		scorecard
+		Answered  int
+		Dishonest []string
+	}
+	_ = json.Unmarshal(contract.JSON(o.Verdict), &v) // Chair wrote it.
+	switch mode {
+	case RoundtableMode:
+		text, _, _ := strings.Cut(o.Text, "\nverdict: /")
+		return text
+	case OneShotMode:
+		text := fmt.Sprintf("%d answered.", v.Answered)
+		if len(v.Dishonest) > 0 {
+			text += " Refused, as no true answer: " + strings.Join(v.Dishonest, ", ")
+		}
+		return text + "\nThe answers are neither merged nor ranked."
+	}
+	text := "No winner: " + v.FailureKind + "\n"
+	if v.OK {
+		text = strings.TrimSpace(fmt.Sprintf("The winner is **%s** %s", v.Winner, v.WinnerBranch)) + "\n"
+	}
+	for _, label := range slices.Sorted(maps.Keys(v.Labels)) {
+		text += fmt.Sprintf("\n- %s was %s", label, v.Labels[label])
+	}
+	return text
 }

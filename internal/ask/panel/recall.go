@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -47,4 +48,18 @@ func promptOf(n *contract.Node) (prompt, nonce string) {
 		}
 	}
 	return "", ""
+}
+
+// Held returns the plan of the panel that a run holds, and the nonce that each of its rounds would have. The plan is nil for any other run.
+func Held(run *engine.Run) (plan *Plan, nonces []string) {
+	stored := run.Contract.Extensions[planKey]
+	if stored == nil || document.UnmarshalJSON(contract.JSON(stored), &plan) != nil {
+		return nil, nil
+	}
+	p := &Panel{Terms: plan.Terms, seed: plan.Seed}
+	// After the seats' own rounds come a judge, or two tries at a synthesis.
+	for range max(plan.Rounds, 1) + 2 {
+		nonces = append(nonces, p.newNonce())
+	}
+	return plan, nonces
 }

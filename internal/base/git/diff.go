@@ -71,7 +71,7 @@ func (r *Repo) Patch(ctx context.Context, from, to string, w io.Writer) error {
 	c := r.store()
 	c.stdout = w
 	c.config = append(c.config, "core.quotePath=false")
-	_, err := c.diff(ctx, "--patch", "--binary", from, to)
+	_, err := c.diff(ctx, "--patch", "--binary", "--find-renames", from, to)
 	return err
 }
 

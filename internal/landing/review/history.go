@@ -69,6 +69,9 @@ func (r *repository) landing(ctx context.Context, run *receipt.Receipt) (*Standi
 			if err != nil {
 				return nil, err
 			}
+			if has && tip != r.tips[name] {
+				return &Standing{State: Landed, Note: "in " + name + " of a remote, which you have yet to pull"}, nil
+			}
 			if has {
 				return &Standing{State: Landed, Note: "in " + name}, nil
 			}

@@ -16,12 +16,12 @@ import (
 
 func (a *adapter) diffCommand() *cobra.Command {
 	var query view.ChangeQuery
-	var stat bool
+	var stat, binary bool
 	command := &cobra.Command{
 		Use:               "diff RUN",
 		Short:             "Print the change that a run accepted, or one that it refused",
 		Long:              "Print the whole accepted change or, if there is none, the last refused one. The patch goes to stdout, and what it is to stderr.",
-		Example:           "  tau-run diff last\n  tau-run diff last --refused\n  tau-run diff last --node fix --attempt 1 | git apply",
+		Example:           "  tau-run diff last\n  tau-run diff last --refused\n  tau-run diff last --node fix --attempt 1 --binary | git apply",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeRun,
 		RunE: a.action(func(ctx context.Context, args []string) error {
@@ -36,23 +36,28 @@ func (a *adapter) diffCommand() *cobra.Command {
 			if stat {
 				return a.printStat(change)
 			}
-			a.printChange(change)
+			a.printChange(change, binary)
 			return nil
 		}),
 	}
 	command.Flags().StringVar(&query.Node, "node", "", "the last change that this node left")
 	command.Flags().IntVar(&query.Attempt, "attempt", 0, "the change that this attempt left")
 	command.Flags().BoolVar(&query.Refused, "refused", false, "the last change that was not kept")
+	command.Flags().BoolVar(&binary, "binary", false, "include the data of binary files, for git apply")
 	command.Flags().BoolVar(&stat, "stat", false, "only count the lines in each file")
 	return command
 }
 
-func (a *adapter) printChange(change view.Change) {
+func (a *adapter) printChange(change view.Change, binary bool) {
 	if a.json {
 		printJSON(change)
 		return
 	}
 	explainChange(change)
+	if readable := change.Readable(); !binary && readable != change.Patch {
+		fmt.Fprintln(os.Stderr, "binary files are only named; to apply them, pass --binary")
+		change.Patch = readable
+	}
 	if stdoutIsTerminal() {
 		change.Patch = logs.Printable(change.Patch)
 	}
@@ -84,7 +89,11 @@ func (a *adapter) printStat(change view.Change) error {
 		if file.Binary {
 			size = "binary"
 		}
-		fmt.Fprintf(table, "%s\t%s\n", progress.Line(file.Path), size)
+		name := file.Path
+		if file.From != "" {
+			name = file.From + " => " + name
+		}
+		fmt.Fprintf(table, "%s\t%s\n", progress.Line(name), size)
 		total.Insertions += file.Insertions
 		total.Deletions += file.Deletions
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,8 +50,9 @@ type Server struct {
 	// included has the run that was named by its folder, which may be in no home.
 	included map[string]string
 
+	rows *view.Rows
+
 	mu      sync.Mutex
-	rows    *view.Rows
 	last    *view.Run
 	lastKey string
 }
@@ -107,11 +107,14 @@ func (s *Server) Serve(ctx context.Context, idle time.Duration) error {
 	static, _ := fs.Sub(bundle, "bundle")
 	routes := http.NewServeMux()
 	routes.Handle("/", http.FileServerFS(static))
-	routes.Handle("/api/overview", s.api(s.overview))
-	routes.Handle("/api/answers/{nonce}", s.api(s.answers))
-	routes.Handle("/api/runs/{run}", s.api(s.graph))
-	routes.Handle("/api/runs/{run}/nodes/{node}", s.api(s.node))
-	routes.Handle("/api/runs/{run}/file", s.api(s.file))
+	routes.Handle("/api/overview", api(s.overview))
+	routes.Handle("/api/panels/{name}", api(s.panel))
+	routes.Handle("/api/runs/{run}", s.about(graph))
+	routes.Handle("/api/runs/{run}/nodes/{node}", s.about(node))
+	routes.Handle("/api/runs/{run}/change", s.about(change))
+	routes.Handle("/api/runs/{run}/file", s.about(file))
+	routes.Handle("/api/runs/{run}/search", s.about(search))
+	routes.HandleFunc("/api/runs/{run}/download", s.download)
 	server := &http.Server{Handler: s.guarded(routes, seen), ReadHeaderTimeout: time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
@@ -142,27 +145,5 @@ func (s *Server) guarded(routes http.Handler, seen func()) http.Handler {
 			seen()
 			http.StripPrefix("/"+s.token, routes).ServeHTTP(w, r)
 		}
-	})
-}
-
-// api answers in JSON, one request at a time, because they share the last replay.
-func (s *Server) api(answer func(*http.Request) (any, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		value, err := answer(r)
-		if err != nil {
-			value = problem.Of(err)
-		}
-		text, unencoded := json.Marshal(value)
-		s.mu.Unlock()
-		if unencoded != nil {
-			http.Error(w, unencoded.Error(), http.StatusInternalServerError)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		if err != nil {
-			w.WriteHeader(http.StatusNotFound)
-		}
-		_, _ = w.Write(text)
 	})
 }

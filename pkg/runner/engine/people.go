@@ -37,6 +37,7 @@ func (r *Run) decide(e Event) error {
 		return fmt.Errorf("the work before %s has changed since this decision was asked for", n.ID)
 	}
 	n.Decision = e.Decision
+	r.Decisions = append(r.Decisions, e)
 	result := &Result{Status: Pass, Summary: cmp.Or(e.Decision.Reason, "approved")}
 	if !e.Decision.Approved {
 		result = &Result{Status: Fail, Code: "gate_rejected", Summary: cmp.Or(e.Decision.Reason, "rejected")}

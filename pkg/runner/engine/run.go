@@ -37,6 +37,8 @@ type Run struct {
 	CanSearch bool
 	Searches  []*Search
 	Successor *Successor
+	// Decisions has each event that has decided a gate. A node forgets its own when a loop comes round.
+	Decisions []Event
 	// FinalChecks is what the last audit ran on the tip, and FinalSupporting what it ran to judge that.
 	FinalChecks, FinalSupporting []CheckRun
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -104,7 +105,8 @@ func Apply(result *engine.Result, err error) error {
 // LastLine is the last line of output, cut to fit a summary.
 func LastLine(output string) string {
 	output = strings.TrimSpace(output)
-	return fmt.Sprintf("%.200s", strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:]))
+	last := logs.OnScreen(output[strings.LastIndexByte(output, '\n')+1:])
+	return fmt.Sprintf("%.200s", strings.TrimSpace(logs.WithoutColours(last)))
 }
 
 // Accept fills in Result. It is PASS only if the claim was, and no guard refused it.

@@ -28,6 +28,10 @@ func serve(t *testing.T, models string, answers ...string) (*Client, *[]string) 
 			fmt.Fprintf(w, `{"data": [%s]}`, models)
 			return
 		}
+		if r.URL.Path == "/props" {
+			fmt.Fprint(w, `{"chat_template_caps": {"supports_tools": false}}`)
+			return
+		}
 		if r.URL.Path == "/api/ps" {
 			if strings.Contains(models, "owned_by") {
 				fmt.Fprint(w, `{"models": []}`)
@@ -113,6 +117,7 @@ func TestWhatServersReallySend(t *testing.T) {
 		"talk about think":           {[]string{says("drop </think> tags")}, "|drop </think> tags|[]"},
 		"tagged call, a < missing":   {[]string{says("<tool_call>\nfunction=read>\n<parameter=path>\n12\n</parameter>\n<parameter=limit>5</parameter>\n</function>")}, `||[{call00001 read {"limit":5,"path":"12"}}]`},
 		"JSON in a tag":              {[]string{says("<tool_call>\n{\"name\": \"read\", \"arguments\": {\"p\":{}}}\n</tool_call>")}, `||[{call00001 read {"p":{}}}]`},
+		"a list in a tag":            {[]string{says(`<tool_call>[{"name": "read", "arguments": {}}]</tool_call>`)}, "||[{call00001 read {}}]"},
 		"bare JSON":                  {[]string{says(`{"name": "read", "arguments": "{}"}`)}, "||[{call00001 read {}}]"},
 		"a tool that is not offered": {[]string{says("<function=run></function>")}, "|<function=run></function>|[]"},
 		"a marker inside a line":     {[]string{says("use <function=read></function>")}, "|use <function=read></function>|[]"},
@@ -224,6 +229,18 @@ func TestASchemaHasAnObjectForItsRootAndIsInTheMessages(t *testing.T) {
 		if sent.Format.JSON.Schema["type"] != "object" || !strings.Contains(sent.Messages[0].Content, `"$ref": "#/properties/value"`) {
 			t.Errorf("sent %s", (*requests)[0])
 		}
+	}
+}
+
+func TestToolsGoInWordsIfTheServerWouldDropThem(t *testing.T) {
+	c, requests := serve(t, `{"id": "m", "meta": {"n_ctx": 8192}}`, says(`{"name": "read", "arguments": {}}`))
+	round := []Message{{Role: "assistant", Calls: []Call{{ID: "a", Name: "read", Arguments: "{}"}}}, {Role: "tool", CallID: "a", Content: "text"}}
+	if got := ask(t, c, &Conversation{Rounds: [][]Message{round}}); got != "||[{call00001 read {}}]" {
+		t.Errorf("got %s", got)
+	}
+	sent := (*requests)[0]
+	if !strings.Contains(sent, "<tools>") || !strings.Contains(sent, `The result of read:\ntext`) || strings.Contains(sent, "tool_calls") {
+		t.Errorf("sent %s", sent)
 	}
 }
 

@@ -17,6 +17,7 @@ var (
 	parameterEnd = regexp.MustCompile(`\n?<?/parameter>\s*$`)
 	endsInCall   = regexp.MustCompile(`(/function>|/tool_call>|/parameter>|\})$`)
 	jsonCallTag  = regexp.MustCompile(`(?ms)^\s*<?tool_call>\s*(\{.*?\})\s*(?:</tool_call>|\z)`)
+	listCallTag  = regexp.MustCompile(`(?ms)^\s*<tool_call>\s*(\[.*\])\s*</tool_call>`)
 	fence        = regexp.MustCompile("(?s)^```\\w*\n(.*)\n```$")
 	thinkEnd     = regexp.MustCompile(`(?m)^</think>|</think>$`)
 )
@@ -58,6 +59,14 @@ func recoverCalls(content string, tools []Tool) (calls []Call) {
 	candidates := []string{content}
 	for _, match := range jsonCallTag.FindAllStringSubmatch(content, -1) {
 		candidates = append(candidates, match[1])
+	}
+	// SmolLM2 puts a list of calls in one tag.
+	if match := listCallTag.FindStringSubmatch(content); match != nil {
+		var list []json.RawMessage
+		_ = json.Unmarshal([]byte(match[1]), &list) // What is no list has no calls.
+		for _, item := range list {
+			candidates = append(candidates, string(item))
+		}
 	}
 	for _, candidate := range candidates {
 		var call struct {

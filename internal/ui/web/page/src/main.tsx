@@ -1,19 +1,21 @@
 import "@xyflow/react/style.css";
-import "./style.css";
-import { type ReactElement, useEffect, useState, useSyncExternalStore } from "react";
+import "react-diff-view/style/index.css";
+import "./style/base.css";
+import "./style/board.css";
+import "./style/run.css";
+import "./style/change.css";
+import "./style/text.css";
+import { type ReactElement, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
-import { AnswersPage } from "./AnswersPage";
-import { OverviewPage } from "./OverviewPage";
-import { RunPage } from "./RunPage";
+import { useAddress } from "./address";
+import { BoardPage } from "./board/BoardPage";
+import { PanelPage } from "./board/PanelPage";
+import { Blocker } from "./parts/Blocker";
+import { RunPage } from "./run/RunPage";
 
-function onRoute(changed: () => void): () => void {
-  addEventListener("hashchange", changed);
-  return () => removeEventListener("hashchange", changed);
-}
-
-function App(): ReactElement {
-  const [, page, name = "", node, item] = useSyncExternalStore(onRoute, () => location.hash).split("/").map(decodeURIComponent);
-  const [theme, setTheme] = useState(localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+function ThemeSwitch(): ReactElement {
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const [theme, setTheme] = useState(localStorage.getItem("theme") ?? preferred);
   const other = theme === "dark" ? "light" : "dark";
   useEffect(() => document.documentElement.setAttribute("data-theme", theme), [theme]);
   const switchTheme = (): void => {
@@ -21,13 +23,47 @@ function App(): ReactElement {
     setTheme(other);
   };
   return (
+    <button data-qid="theme" title={`Switch to the ${other} theme`} onClick={switchTheme}>
+      ◐ {other}
+    </button>
+  );
+}
+
+function Page(): ReactElement {
+  const { parts, isBroken } = useAddress();
+  const [page, name, node, item] = parts;
+  if (!page && !isBroken) return <BoardPage />;
+  if (page === "run" && name) return <RunPage key={name} name={name} node={node} item={item} />;
+  if (page === "panel" && name) return <PanelPage key={name} name={name} />;
+  return (
+    <main>
+      <Blocker
+        alert={{ code: "bad_link", message: "This address is not one of the viewer's. A part of it may have been lost in copying." }}
+      />
+      <p>
+        <a className="link" href="#/" data-qid="all-runs">
+          Show all runs
+        </a>
+      </p>
+    </main>
+  );
+}
+
+function App(): ReactElement {
+  const name = useAddress().parts[1];
+  useEffect(() => {
+    document.title = name ? `${name} · tau-run` : "tau-run";
+  }, [name]);
+  return (
     <>
-      <nav>
-        <a href="#/" data-qid="home" title="All runs"><b>tau-run</b></a>
+      <nav className="top">
+        <a href="#/" data-qid="home" title="All runs">
+          <b>tau-run</b>
+        </a>
         <span className="dim name">{name && `/ ${name}`}</span>
-        <button data-qid="theme" title={`Switch to the ${other} theme`} onClick={switchTheme}>◐ {other}</button>
+        <ThemeSwitch />
       </nav>
-      {page === "run" ? <RunPage key={name} name={name} node={node} item={item} /> : page === "answers" ? <AnswersPage nonce={name} /> : <OverviewPage />}
+      <Page />
     </>
   );
 }
