@@ -19,12 +19,7 @@ func (s *Service) TaskContract(ctx context.Context, dir string, choices task.Cho
 
 // InitTasks writes the contract for tasks into the project at dir, unless that has one.
 func (s *Service) InitTasks(ctx context.Context, dir string) (*task.Contract, error) {
-	// The file is there to be edited, so a machine with no agent yet gets one too.
-	installed := agent.Installed()
-	if len(installed) == 0 {
-		installed = agent.Preferred[:1]
-	}
-	c, err := task.For(ctx, dir, task.Choices{}, installed)
+	c, err := task.For(ctx, dir, task.Choices{}, agent.InstalledOrFirst())
 	if err != nil || c.IsStored {
 		return c, err
 	}

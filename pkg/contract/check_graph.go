@@ -191,10 +191,10 @@ func (l *loader) checkLoop(back *Link) {
 	case !last.Works() && !last.IsGate():
 		l.Error(at, "cycle_detected", loop+" is closed by a node that runs nothing", "Start the edge at a node that gives a result.")
 	case !canRepeat || !repeats(first):
-		l.Error(at, "loop_cannot_repeat", loop+" can never repeat: max_attempts counts every visit, and is 1 for a node in it",
+		l.Warn(at, "loop_cannot_repeat", loop+" can never repeat: max_attempts counts every visit, and is 1 for a node in it",
 			"Set max_attempts to 2 or more on each node in the loop.")
 	case total > 0 && total <= length+1 && first.Works() && last.Works():
-		l.Error(at, "loop_cannot_repeat", fmt.Sprintf("%s can never repeat within %d attempts", loop, total), "Raise limits.max_total_attempts.")
+		l.Warn(at, "loop_cannot_repeat", fmt.Sprintf("%s can never repeat within %d attempts", loop, total), "Raise limits.max_total_attempts.")
 	}
 }
 

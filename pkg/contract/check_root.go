@@ -31,6 +31,7 @@ func (l *loader) checkRoot() {
 	l.checkTarget(&c.Target)
 	l.loadPolicy()
 	l.loadManifest()
+	l.checkMemoryGates()
 }
 
 func (l *loader) checkTarget(t *Target) {

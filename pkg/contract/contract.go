@@ -43,6 +43,8 @@ type Contract struct {
 	Secrets          []string       `json:"secrets,omitempty" doc:"Environment variables whose values are masked."`
 	CommandPolicy    string         `json:"command_policy,omitempty" doc:"A tau.command_spec_policy.v1 file."`
 	EvidenceManifest string         `json:"evidence_manifest,omitempty" doc:"A tau.evidence_manifest.v1 file."`
+	MemoryIntent     any            `json:"memory_intent,omitempty" doc:"Tau's gate: an object, or its file."`
+	EvidenceCase     any            `json:"evidence_case,omitempty" doc:"Tau's gate: an object, or its file."`
 	BranchLocks      string         `json:"branch_locks,omitempty" doc:"A tau.dag_branch_locks.v1 file, which lets mutating and provider nodes run side by side."`
 	Motif            string         `json:"motif,omitempty" doc:"A tau.dag_motif.v1 file, whose shape the contract must have."`
 	Expansions       []Expansion    `json:"expansions,omitempty" doc:"Written by tau-run lane expansion-apply."`
@@ -61,7 +63,7 @@ type Contract struct {
 // UnsupportedKeys are Tau's gates that tau-run does not have.
 func (*Contract) UnsupportedKeys() []string {
 	return []string{
-		"memory_intent", "evidence_case", "policy_profile", "data_boundary", "provider_sensitive",
+		"policy_profile", "data_boundary", "provider_sensitive",
 		"requires_provider_route", "execution_profile", "execution_profile_policy", "actor_access_manifest",
 		"environment_manifest", "knowledge_freshness", "external_research", "requires_knowledge_freshness",
 		"requires_external_research", "requires_sandbox", "requires_itar_access_preflight",

@@ -190,7 +190,7 @@ func TestRefusals(t *testing.T) {
 		{"c.yaml", yamlNode("run: x\n- {id: A, run: x}"), "duplicate_node", ""},
 		{"c.yaml", yamlHead + "nodes: [{id: ../a, run: x}]", "invalid_id", ""},
 		{"c.yaml", yamlNode("run: x\n  max_attempts: 0"), "invalid_value", ""},
-		{"c.yaml", yamlNode("run: x\nmemory_intent: intent.json"), "unsupported_feature", ""},
+		{"c.yaml", yamlNode("run: x\ndata_boundary: boundary.json"), "unsupported_feature", ""},
 		{"c.yaml", yamlNode("run: x\nsecurity_mode: secure"), "unsupported_feature", ""},
 		{"c.yaml", yamlNode("run: x\nlimits: {deadline: tonight}"), "invalid_value", "8h"},
 		{"c.yaml", yamlNode("run: x\n  checks: [{name: t, run: x, fails_before: true}]"), "invalid_check", "target.path"},
@@ -208,7 +208,6 @@ func TestRefusals(t *testing.T) {
 		{"c.yaml", yamlNode("run: x\ntarget: {allowed_paths: [/etc]}"), "invalid_pattern", ""},
 
 		{"c.yaml", graph("{from: a, to: c}, {from: c, to: a}"), "cycle_detected", "no way out"},
-		{"c.yaml", graph("{from: a, to: b}, {from: b, to: a, when: result.output.again}"), "loop_cannot_repeat", ""},
 		{"c.yaml", yamlNode("run: x\n  depends_on: [a]"), "cycle_detected", ""},
 		{"c.yaml", graph("{from: a, to: b, when: 'true'}, {from: a, to: c}"), "mixed_conditional_unconditional_routes", ""},
 		{"c.yaml", graph(`{from: a, to: b, when: 'result.status != "pass"'}`), "invalid_expression", `"PASS"`},

@@ -16,3 +16,11 @@ func Installed() []string {
 		return err != nil
 	})
 }
+
+// InstalledOrFirst is Installed for a contract that is written now and run later, when the machine may have an agent.
+func InstalledOrFirst() []string {
+	if installed := Installed(); len(installed) > 0 {
+		return installed
+	}
+	return Preferred[:1]
+}

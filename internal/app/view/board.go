@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/shellword"
+	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -36,6 +38,8 @@ type Filter struct {
 	// Open has the keys of the cards that show all their rows, and Cards is how many cards there may be.
 	Open  []string
 	Cards int
+
+	opensAll bool
 }
 
 // Board is the morning's to-do list.
@@ -61,9 +65,11 @@ type Card struct {
 	Counts map[Need]int `json:"counts"`
 	Cost   float64      `json:"cost_usd"`
 	// Rows has the most urgent first, and More counts those that are left out.
-	Rows []Row  `json:"rows"`
-	More int    `json:"more"`
-	Land string `json:"land,omitempty"`
+	Rows []Row `json:"rows"`
+	More int   `json:"more"`
+	// Land is the command that lands a batch, and ToLand the runs that it would, in their order.
+	Land   string   `json:"land,omitempty"`
+	ToLand []string `json:"-"`
 
 	needsAPerson bool
 }
@@ -96,6 +102,18 @@ func (r *Rows) Board(f Filter, patience time.Duration) (*Board, error) {
 	b.MoreCards = max(len(b.Cards)-f.Cards, 0)
 	b.Cards = b.Cards[:len(b.Cards)-b.MoreCards]
 	return b, err
+}
+
+// Flat lists the rows of all cards, however long that takes, with the most urgent first.
+func (r *Rows) Flat(f Filter) (rows []Row, err error) {
+	f.opensAll = true
+	f.Cards = math.MaxInt
+	board, err := r.Board(f, math.MaxInt64)
+	for _, card := range board.Cards {
+		rows = append(rows, card.Rows...)
+	}
+	slices.SortStableFunc(rows, func(a, b Row) int { return slices.Index(urgency, a.Need) - slices.Index(urgency, b.Need) })
+	return rows, err
 }
 
 func (c *Card) place() int {
@@ -209,6 +227,7 @@ func (c *Card) choose(f Filter) bool {
 	}
 	if c.Batch != "" && c.Counts[ToReview] > 0 {
 		c.Land = shellword.Join("tau-run", "land", "--batch", c.Batch)
+		c.ToLand = toLand(c.Rows)
 	}
 	words := strings.Fields(strings.ToLower(f.Words))
 	c.Rows = slices.DeleteFunc(c.Rows, func(row Row) bool {
@@ -222,9 +241,24 @@ func (c *Card) choose(f Filter) bool {
 		}
 		return order
 	})
-	if !slices.Contains(f.Open, c.Key) {
+	if !f.opensAll && !slices.Contains(f.Open, c.Key) {
 		c.More = max(len(c.Rows)-rowsOfACard, 0)
 		c.Rows = c.Rows[:len(c.Rows)-c.More]
 	}
 	return len(c.Rows) > 0
+}
+
+// toLand leaves out a branch that has moved, as land does unless it is named.
+func toLand(rows []Row) (names []string) {
+	var runs []Listed
+	for _, row := range rows {
+		if row.Need == ToReview && row.listed.Review.State == review.ToReview {
+			runs = append(runs, row.listed)
+		}
+	}
+	slices.SortStableFunc(runs, func(a, b Listed) int { return a.Row.Number - b.Row.Number })
+	for _, run := range runs {
+		names = append(names, run.RunID)
+	}
+	return names
 }

@@ -84,7 +84,7 @@ func (r *Run) Search(ctx context.Context, name, words string) ([]Hit, error) {
 		piece, err := reader.ReadSlice('\n')
 		text := string(piece)
 		if strings.Contains(text, "\x1b") {
-			text = logs.WithoutColours(logs.OnScreen(text))
+			text = logs.Plain(text)
 		}
 		if strings.Contains(strings.ToLower(text), words) {
 			hits = append(hits, Hit{next.Line, next.Offset, fmt.Sprintf("%.200s", logs.Printable(strings.TrimSpace(text)))})

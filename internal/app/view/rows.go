@@ -70,6 +70,8 @@ type Rows struct {
 	err    error
 	// looking is closed when the look that is under way ends. It is nil if there is none.
 	looking chan struct{}
+	// begun is closed once there is something to show.
+	begun chan struct{}
 	// known is nil until the first look has ended.
 	known map[string]*Row
 }
@@ -77,6 +79,9 @@ type Rows struct {
 // List looks at the runs again, and returns what is known when that has ended or patience has. The rows must not be changed.
 func (r *Rows) List(patience time.Duration) (rows []Row, unread int, err error) {
 	r.mu.Lock()
+	if r.begun == nil {
+		r.begun = make(chan struct{})
+	}
 	if r.looking == nil {
 		r.looking = make(chan struct{})
 		go r.look()
@@ -86,6 +91,7 @@ func (r *Rows) List(patience time.Duration) (rows []Row, unread int, err error) 
 	select {
 	case <-looking:
 	case <-time.After(patience):
+		<-r.begun
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -105,6 +111,12 @@ func (r *Rows) look() {
 	var standings review.Reader
 	defer standings.Close()
 	left := len(entries)
+	begin := sync.OnceFunc(func() {
+		if isFirst {
+			close(r.begun)
+		}
+	})
+	defer begin()
 	for some := range slices.Chunk(entries, step) {
 		read := make([]*Row, len(some))
 		queue.Each(len(some), runtime.NumCPU(), func(i int) { read[i] = r.row(some[i]) })
@@ -120,6 +132,7 @@ func (r *Rows) look() {
 			r.rows = rows
 			r.unread = left
 			r.mu.Unlock()
+			begin()
 		}
 	}
 	r.mu.Lock()

@@ -63,7 +63,7 @@ func (plan Plan) Contract(r *runner.Runner) (*contract.Contract, error) {
 		"max_attempts":    1,
 		"timeout_seconds": chairTimeout.Seconds(),
 	}
-	compiled, err := load(r, plan.Mode, plan.Mode, map[string]any{
+	compiled, err := Load(r, plan.Mode, plan.Mode, map[string]any{
 		"dag_id":     plan.Mode,
 		"goal":       map[string]any{"summary": plan.Question},
 		"nodes":      []any{chair},

@@ -86,11 +86,11 @@ func (t Terms) Compile(r *runner.Runner, h Handler, prompt, nonce string) (Compi
 	if t.Repo != "" {
 		whole["target"] = map[string]any{"path": t.Repo, "ref": t.Commit}
 	}
-	return load(r, t.Mode, h.Name, whole)
+	return Load(r, t.Mode, h.Name, whole)
 }
 
-// load reads a contract that no file holds. Its first mistake is reported as the subject's.
-func load(r *runner.Runner, name, subject string, whole map[string]any) (Compiled, error) {
+// Load reads a contract that no file holds. Its first mistake is reported as the subject's.
+func Load(r *runner.Runner, name, subject string, whole map[string]any) (Compiled, error) {
 	text, err := document.Encode(whole)
 	if err != nil {
 		return Compiled{}, err

@@ -27,6 +27,9 @@ type Settings struct {
 	Budget    Budget     `json:"budget"`
 	Sandbox   string     `json:"sandbox" is:"oneof=on|landlock|off"`
 
+	// ChatSeat words the chat's answers. It is a seat, or executor:name.
+	ChatSeat string `json:"chat_seat"`
+
 	Schedules []Schedule `json:"schedules"`
 	Tickets   []Tickets  `json:"tickets"`
 	Watchdog  Watchdog   `json:"watchdog"`

@@ -29,3 +29,6 @@ func OnScreen(text string) string {
 	}
 	return shown.String()
 }
+
+// Plain is OnScreen without the colours.
+func Plain(text string) string { return WithoutColours(OnScreen(text)) }

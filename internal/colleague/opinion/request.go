@@ -156,6 +156,16 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 
 // Ask runs the request like any other contract.
 func (q Request) Ask(ctx context.Context, r *runner.Runner, repo *git.Repo) (*Answer, error) {
+	if q.Base != "" {
+		commit, err := repo.Resolve(ctx, q.Base)
+		if git.Refused(err) {
+			commit, err = repo.Resolve(ctx, "origin/"+q.Base)
+		}
+		if err != nil {
+			return nil, problem.New(problem.Invalid, "base_not_found", "git branch --all", "there is no commit %q to compare with", q.Base)
+		}
+		q.Base = commit
+	}
 	c, err := q.Contract(r, repo)
 	if err != nil {
 		return nil, err

@@ -87,12 +87,12 @@ Exit codes:
 		{"From a backlog to main:", []*cobra.Command{a.doCommand(), a.reviseCommand(), a.dropCommand(), a.landCommand()}},
 		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
 		{"Run them:", []*cobra.Command{a.runCommand(), a.proveCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
-		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand()}},
+		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand(), a.uiCommand(), a.chatCommand()}},
 		{"Check proof:", []*cobra.Command{a.verifyCommand(), a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand()}},
 		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand(), a.prCommand(), a.laneCommand())},
 		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
 		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(), a.webGPTCommand(), a.researchCommand()}},
-		{"Operate:", []*cobra.Command{a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand(), a.sanityCommand(), a.versionCommand()}},
+		{"Operate:", []*cobra.Command{a.mcpCommand(), a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand(), a.sanityCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -104,7 +104,7 @@ Exit codes:
 			}
 		}
 	}
-	root.AddCommand(a.chairCommand())
+	root.AddCommand(a.chairCommand(), a.turnCommand())
 	return root
 }
 

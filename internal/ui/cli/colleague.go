@@ -101,16 +101,6 @@ func (a *adapter) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) e
 			"say what to ask, and give --format as text, json or sarif",
 		)
 	}
-	if q.Base != "" {
-		commit, err := repo.Resolve(ctx, q.Base)
-		if git.Refused(err) {
-			commit, err = repo.Resolve(ctx, "origin/"+q.Base)
-		}
-		if err != nil {
-			return problem.New(problem.Invalid, "base_not_found", "git branch --all", "there is no commit %q to compare with", q.Base)
-		}
-		q.Base = commit
-	}
 	if q.Apply && !q.allowDirty {
 		if dirty, err := repo.Dirty(ctx); err != nil || len(dirty) > 0 {
 			return cmp.Or(err, error(problem.New(problem.Blocked, "dirty_tree", "commit or stash them, or pass --allow-dirty",

@@ -9,23 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tau-run/tau-run/internal/app"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
-	"github.com/tau-run/tau-run/internal/tau/lane"
 	"github.com/tau-run/tau-run/pkg/contract"
-	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
 type plan struct {
-	File  string `json:"file"`
-	DagID string `json:"dag_id"`
-	Chart string `json:"chart"`
-	// Advice is what route memory knows.
-	Advice []string `json:"advice,omitempty"`
-	contract.Bounds
+	File string `json:"file"`
+	app.Plan
 }
 
 func (a *adapter) planCommand() *cobra.Command {
@@ -62,13 +57,7 @@ func (a *adapter) planCommand() *cobra.Command {
 func (a *adapter) plans(paths []string, vars variables) (plans []plan, all contract.Diagnostics, err error) {
 	plans = []plan{}
 	all = contract.Diagnostics{}
-	advice := map[string][]string{}
-	planOf := func(path string, c *contract.Contract) plan {
-		if _, known := advice[c.ID]; !known {
-			advice[c.ID] = lane.Advice(a.runner.Home, c.ID)
-		}
-		return plan{path, c.ID, receipt.Chart(c, nil), advice[c.ID], c.Bounds(time.Now())}
-	}
+	planOf := func(path string, c *contract.Contract) plan { return plan{path, a.service.Plan(c)} }
 	add := func(path string, c *contract.Contract, found contract.Diagnostics) {
 		all = append(all, found...)
 		if c != nil {

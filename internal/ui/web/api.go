@@ -19,7 +19,7 @@ import (
 )
 
 // listPatience is how long the first page waits for the runs to be read. It then shows those that have been.
-const listPatience = 250 * time.Millisecond
+const listPatience = 100 * time.Millisecond
 
 type overview struct {
 	*view.Board

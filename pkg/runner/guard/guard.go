@@ -105,8 +105,8 @@ func Apply(result *engine.Result, err error) error {
 // LastLine is the last line of output, cut to fit a summary.
 func LastLine(output string) string {
 	output = strings.TrimSpace(output)
-	last := logs.OnScreen(output[strings.LastIndexByte(output, '\n')+1:])
-	return fmt.Sprintf("%.200s", strings.TrimSpace(logs.WithoutColours(last)))
+	last := logs.Plain(output[strings.LastIndexByte(output, '\n')+1:])
+	return fmt.Sprintf("%.200s", strings.TrimSpace(last))
 }
 
 // Accept fills in Result. It is PASS only if the claim was, and no guard refused it.

@@ -95,7 +95,7 @@ function Filters({ overview, params }: { overview: Overview; params: URLSearchPa
 export function BoardPage(): ReactElement {
   const { params } = useAddress();
   const query = Object.fromEntries(["q", "need", "repo", "open", "cards"].map((name) => [name, params.getAll(name)]));
-  const { data, problem } = usePolled<Overview>(`overview${queryOf(query)}`, 1500);
+  const { data, problem } = usePolled<Overview>(`overview${queryOf(query)}`, 600);
   if (!data)
     return (
       <main>
