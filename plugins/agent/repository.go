@@ -117,7 +117,7 @@ func (r *repository) move(ctx context.Context, from, to string) error {
 // close leaves the worktree as it was given.
 func (r *repository) close(ctx context.Context) error {
 	if r.reverted == "" || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // A stopped attempt has its own cause, and its worktree is thrown away.
 	}
 	return r.move(ctx, r.order.Worktree.Base, r.order.Worktree.Tip)
 }

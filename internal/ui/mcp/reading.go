@@ -92,7 +92,7 @@ func status(ctx context.Context, s *app.Service, in statusRequest) (statusReply,
 		reply.Runs = append(reply.Runs, runReply{
 			RunID:  row.Name,
 			Status: string(row.Status),
-			Goal:   fmt.Sprintf("%.120s", strings.Join(slices.Concat([]string{row.Label}, row.Values, []string{row.Goal}), " ")),
+			Goal:   fmt.Sprintf("%.120s", strings.TrimSpace(strings.Join(slices.Concat([]string{row.Label}, row.Values, []string{row.Goal}), " "))),
 			Reason: fmt.Sprintf("%.160s", row.Note),
 			State:  string(row.Need),
 		})
