@@ -25,6 +25,8 @@ const drainDelay = 20
 // mostCronBytes is below the 1,000 characters at which Debian's cron refuses a command.
 const mostCronBytes = 990
 
+const tokenNote = `# A sweep has no GH_TOKEN. It reads the token for tickets from token_file in the settings of executor "github".`
+
 // Installer makes cron or systemd run sweeps. Both start with a bare environment, so everything is spelt out.
 type Installer struct {
 	*Watchdog
@@ -61,6 +63,9 @@ func (in Installer) minutes() int {
 // CronLines is the crontab's entry. A sweep is silent unless something happens, so cron mails only then.
 func (in Installer) CronLines() (lines string, err error) {
 	jobs, err := in.jobs()
+	if len(in.Settings.Tickets) > 0 {
+		lines = tokenNote + " # " + in.name() + "\n"
+	}
 	for i, job := range jobs {
 		command, err := in.cronCommand(job, i)
 		if err != nil {
@@ -140,6 +145,10 @@ type Unit struct {
 // Units is a service and a timer for each job.
 func (in Installer) Units() (units []Unit, err error) {
 	jobs, err := in.jobs()
+	note := ""
+	if len(in.Settings.Tickets) > 0 {
+		note = tokenNote + "\n"
+	}
 	for n, job := range jobs {
 		name := in.name() + "-" + job[len(job)-2]
 		words := make([]string, len(job))
@@ -150,7 +159,7 @@ func (in Installer) Units() (units []Unit, err error) {
 			units,
 			Unit{
 				name + ".service",
-				fmt.Sprintf("[Unit]\nDescription=%s\n\n[Service]\nExecStart=%s\nSuccessExitStatus=1\n", name, strings.Join(words, " ")),
+				note + fmt.Sprintf("[Unit]\nDescription=%s\n\n[Service]\nExecStart=%s\nSuccessExitStatus=1\n", name, strings.Join(words, " ")),
 			},
 			Unit{
 				name + ".timer",

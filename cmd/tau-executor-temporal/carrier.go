@@ -28,7 +28,7 @@ const configSchema = `{"type": "object", "additionalProperties": false, "propert
 // transferTime is what an attempt may take on top of its set-up and work, before Temporal gives up a worker that still has a pulse.
 const transferTime = time.Hour
 
-const stopPatience = 10 * time.Second
+const stopPatience = idleBeat + 10*time.Second
 
 type settings struct {
 	Remote        string  `json:"remote"`

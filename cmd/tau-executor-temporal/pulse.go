@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/tau-run/tau-run/pkg/executor"
 )
@@ -26,18 +25,10 @@ type window struct {
 	Last  []byte
 }
 
-type windowWriter struct {
-	*window
-	sync.Locker
-}
-
-func (w windowWriter) Write(p []byte) (int, error) {
-	w.Lock()
-	defer w.Unlock()
-	w.Total = w.Total + len(p)
-	w.Last = append(w.Last, p...)
+func (w *window) add(text []byte) {
+	w.Total += len(text)
+	w.Last = append(w.Last, text...)
 	w.Last = w.Last[max(len(w.Last)-windowBytes, 0):]
-	return len(p), nil
 }
 
 // show writes what has come since an earlier window.

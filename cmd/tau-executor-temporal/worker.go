@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
-	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -19,7 +18,6 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/machine"
 	"github.com/tau-run/tau-run/pkg/runner"
-	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
 var hexadecimal = regexp.MustCompile(`^[0-9a-f]*$`)
@@ -50,7 +48,6 @@ func (w *fleetWorker) serve(ctx context.Context) (err error) {
 	w.stopping = ctx
 	polling := worker.New(w.client, w.queue, worker.Options{
 		MaxConcurrentActivityExecutionSize: w.slots,
-		MaxHeartbeatThrottleInterval:       beat / 2,
 		WorkerStopTimeout:                  stopPatience,
 	})
 	polling.RegisterActivityWithOptions(w.attempt, activity.RegisterOptions{Name: activityName})
@@ -63,7 +60,7 @@ func (w *fleetWorker) serve(ctx context.Context) (err error) {
 	return nil
 }
 
-// attempt is the activity. Temporal ends its context on a cancel, and when the heartbeats no longer get through.
+// attempt is the activity. It ends on a cancel, and when its heartbeats no longer get through.
 func (w *fleetWorker) attempt(ctx context.Context, t ticket) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -71,7 +68,11 @@ func (w *fleetWorker) attempt(ctx context.Context, t ticket) error {
 	var p *post
 	remote := executor.Remote{ID: activity.GetInfo(ctx).ActivityID, Commit: t.Commit}
 	slog.Info("starting", "attempt", remote.ID)
-	live := w.keepPulse(ctx)
+	heart := newHeart(ctx, w.client, w.runner.Settings.Sandbox != "off")
+	if err := heart.start(cancel); err != nil {
+		return temporal.NewApplicationError("its first heartbeat failed: "+err.Error(), notStarted)
+	}
+	live := heart.call()
 	err := w.runner.Work(ctx, live, func(dir string) (_ executor.Remote, err error) {
 		remote.Parcel = filepath.Join(dir, parcelName)
 		if p, err = w.receive(ctx, t, &remote); err != nil {
@@ -127,35 +128,4 @@ func caching(write func() error) error {
 	cacheLock.Lock()
 	defer cacheLock.Unlock()
 	return write()
-}
-
-// keepPulse sends heartbeats until ctx ends, with what is reported to the Call.
-func (w *fleetWorker) keepPulse(ctx context.Context) host.Call {
-	var mu sync.Mutex
-	now := pulse{Confined: w.runner.Settings.Sandbox != "off"}
-	record := func(change func()) pulse {
-		mu.Lock()
-		defer mu.Unlock()
-		change()
-		return now
-	}
-	go func() {
-		for ctx.Err() == nil {
-			record(func() { activity.RecordHeartbeat(ctx, now) })
-			time.Sleep(beat / 2)
-		}
-	}()
-	return host.Call{
-		Stdout:   windowWriter{&now.Stdout, &mu},
-		Stderr:   windowWriter{&now.Stderr, &mu},
-		Progress: func(message string) { record(func() { now.Progress = fmt.Sprintf("%.2000s", message) }) },
-		Usage:    func(total executor.Usage) { record(func() { now.Usage = &total }) },
-		// A usual heartbeat is sent later, and a checkpoint must be durable when this returns.
-		Checkpoint: func(state []byte) error {
-			return w.client.RecordActivityHeartbeat(ctx, activity.GetInfo(ctx).TaskToken, record(func() {
-				now.Checkpoint = state
-				activity.RecordHeartbeat(ctx, now)
-			}))
-		},
-	}
 }

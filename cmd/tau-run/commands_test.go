@@ -89,7 +89,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"model-server": modelServer, "pool-server": poolServer, "webhook": webhook, "alerts": checkAlerts,
 	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer,
 	"github-server": githubServer, "memory-server": memoryServer, "viewer": serveViewer, "request": request, "page": page,
-	"memory-chat-server": memoryChatServer, "screen": screen,
+	"memory-chat-server": memoryChatServer, "screen": screen, "moment": moment, "relay": relay,
 	"spawn": spawn, "signal": signalProcess, "reap": reap, "temporal-server": temporalServer, "worker": startWorker,
 	// private-tmux sets $SOCKET, and ends the server on it with the script.
 	"private-tmux": func(ts *testscript.TestScript, _ bool, _ []string) {

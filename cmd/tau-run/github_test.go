@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -25,12 +26,17 @@ type hubIssue struct {
 	Head     string           `json:"head,omitempty"`
 	Comments []githubapi.Item `json:"comment_list"`
 	Events   []map[string]any `json:"events"`
+	Deleted  bool             `json:"deleted,omitempty"`
+	// Locked refuses every write.
+	Locked bool `json:"locked,omitempty"`
 }
 
 // hub is a stand-in for GitHub with one repository, acme/app, whose branches are those of a real bare one.
 type hub struct {
 	Issues []*hubIssue `json:"issues"`
 	Writes int         `json:"writes"`
+
+	maintainer
 
 	work string
 }
@@ -83,7 +89,7 @@ func (h *hub) routes() map[string]func(hubRequest) any {
 	list := func(r hubRequest) any {
 		return slices.DeleteFunc(slices.Clone(h.Issues), func(i *hubIssue) bool {
 			label, head := r.FormValue("labels"), r.FormValue("head")
-			return label != "" && !i.Has(label) || head != "" && head != "acme:"+i.Head || r.FormValue("state") == "open" && i.State != "open"
+			return i.Deleted || label != "" && !i.Has(label) || head != "" && head != "acme:"+i.Head || r.FormValue("state") == "open" && i.State != "open"
 		})
 	}
 	issue := func(r hubRequest) any { return r.issue }
@@ -92,6 +98,7 @@ func (h *hub) routes() map[string]func(hubRequest) any {
 		"POST /issues": create, "POST /pulls": create, "GET /issues": list, "GET /pulls": list, "GET /issues/{n}": issue, "GET /pulls/{n}": issue,
 		"PATCH /issues/{n}": func(r hubRequest) any {
 			r.issue.State = r.sent.State
+			r.issue.StateReason = "completed"
 			return r.issue
 		},
 		"POST /issues/{n}/labels": func(r hubRequest) any {
@@ -149,6 +156,7 @@ func (h *hub) answer(w http.ResponseWriter, r *http.Request, do func(hubRequest)
 	_ = json.NewDecoder(r.Body).Decode(&request.sent)
 	n, _ := strconv.Atoi(r.PathValue("n"))
 	writes := r.Method != http.MethodGet
+	h.meanwhile(request)
 	switch {
 	case r.Header.Get("Authorization") != "Bearer hub-token-1234" || r.Header.Get("User-Agent") == "":
 		http.Error(w, `{"message": "Bad credentials"}`, http.StatusUnauthorized)
@@ -156,6 +164,18 @@ func (h *hub) answer(w http.ResponseWriter, r *http.Request, do func(hubRequest)
 	case writes && h.once("limit"):
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, `{"message": "You have exceeded a secondary rate limit"}`, http.StatusForbidden)
+		return false
+	case writes && h.once("throttle"):
+		http.Error(w, `{"message": "Validation Failed", "errors": [{"code": "abuse"}]}`, http.StatusUnprocessableEntity)
+		return false
+	case utf8.RuneCountInString(request.sent.Body) > 65_536:
+		http.Error(w, `{"message": "Validation Failed", "errors": [{"code": "custom"}]}`, http.StatusUnprocessableEntity)
+		return false
+	case n > 0 && n <= len(h.Issues) && h.Issues[n-1].Deleted:
+		http.Error(w, `{"message": "This issue was deleted"}`, http.StatusGone)
+		return false
+	case n > 0 && n <= len(h.Issues) && h.Issues[n-1].Locked && writes:
+		http.Error(w, `{"message": "Issue is locked"}`, http.StatusForbidden)
 		return false
 	case n > len(h.Issues):
 		http.NotFound(w, r)
@@ -190,7 +210,7 @@ func (h *hub) answer(w http.ResponseWriter, r *http.Request, do func(hubRequest)
 }
 
 // githubServer ISSUES serves $GITHUB_URL as an Enterprise server does, with pages of two. Its state is in github.json. A file named
-// limit refuses the next write; hang and fail take the next post, and then give no answer or a 502.
+// limit or throttle refuses the next write; hang and fail take the next post, and then give no answer or a 502.
 func githubServer(ts *testscript.TestScript, _ bool, args []string) {
 	h := &hub{work: ts.Getenv("WORK")}
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile(args[0])), &h.Issues))

@@ -28,7 +28,7 @@ func (l *landing) checkDestination(ctx context.Context) error {
 
 func (l *landing) destination(ctx context.Context) (gate.Destination, error) {
 	to := gate.Destination{Base: l.Onto}
-	err := to.Fill(ctx, l.repo.Path)
+	err := to.Fill(ctx, l.repo.Path, l.Onto)
 	return to, err
 }
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"strconv"
 
@@ -11,7 +12,11 @@ import (
 )
 
 func (a *attempt) paneName() string {
-	return pane.Name(a.order.Attempt, a.order.DagID, a.order.NodeID, a.order.Agent, a.name)
+	name := []string{a.order.DagID, a.order.NodeID, a.order.Agent, a.name}
+	if a.order.Item != nil {
+		name = append(name, fmt.Sprint("item ", a.order.Item.Index))
+	}
+	return pane.Name(a.order.Attempt, name...)
 }
 
 // showPane follows the masked log, so the pane shows no secret. The work goes on without one.
@@ -21,12 +26,11 @@ func (a *attempt) showPane(ctx context.Context) {
 	}
 	self, _ := os.Executable()
 	a.pane = &pane.Pane{Backend: a.Pane, Name: a.paneName(), Socket: a.PaneSocket}
-	if err := a.pane.Open(
-		ctx,
-		a.order.Paths.Run,
-		a.order.HostEnv,
-		[]string{self, "logs", a.order.Paths.Run, a.order.NodeID, "--follow", "--attempt", strconv.Itoa(a.order.Attempt)},
-	); err != nil {
+	follow := []string{self, "logs", a.order.Paths.Run, a.order.NodeID, "--follow", "--attempt", strconv.Itoa(a.order.Attempt)}
+	if a.order.Item != nil {
+		follow = append(follow, "--item", strconv.Itoa(a.order.Item.Index))
+	}
+	if err := a.pane.Open(ctx, a.order.Paths.Run, a.order.HostEnv, follow); err != nil {
 		a.reporter.Progress("there is no pane: " + err.Error())
 	} else {
 		a.reporter.Progress("its " + a.Pane + " pane is " + a.pane.Name)

@@ -33,6 +33,8 @@ type change struct {
 	reporter executor.Reporter
 	api      *githubapi.Client
 	sent     sent
+	// isClosedByUs is set if an earlier attempt has closed the issue, and lost the answer.
+	isClosedByUs bool
 }
 
 // marker is how a later attempt knows a post for its own.
@@ -102,6 +104,7 @@ func (c *change) preflight() (repo repository, err error) {
 	if err = c.get("", &repo); err == nil && c.Issue > 0 {
 		err = c.get(c.issuePath(), &issue)
 	}
+	c.isClosedByUs = c.Action == CloseIssue && !c.sent.First.IsZero() && issue.State == "closed" && issue.StateReason == "completed"
 	switch {
 	case err != nil:
 	case !strings.EqualFold(repo.FullName, c.Repo) || repo.Archived:
@@ -129,6 +132,16 @@ func (c *change) apply() (item githubapi.Item, err error) {
 	case c.Action != Label && c.Action != CloseIssue:
 		return c.postOnce()
 	}
+	if !c.isClosedByUs {
+		if err := c.lookAgain(); err != nil {
+			return item, err
+		}
+	}
+	if c.Action == CloseIssue {
+		if err := c.remember(time.Now()); err != nil {
+			return item, err
+		}
+	}
 	// These may be repeated with no harm.
 	for _, request := range c.plan() {
 		if err := c.send(request, nil); err != nil && (request.Method != http.MethodDelete || !githubapi.IsMissing(err)) {
@@ -145,19 +158,19 @@ func (c *change) apply() (item githubapi.Item, err error) {
 	return item, err
 }
 
-// earlier looks for what an earlier attempt has posted. An open pull request between the same branches counts whoever opened it.
 func (c *change) earlier() (*githubapi.Item, error) {
+	var items []githubapi.Item
+	var err error
 	since := "since=" + c.sent.First.Add(-24*time.Hour).UTC().Format(time.RFC3339) // The clocks may differ.
-	owner, _, _ := strings.Cut(c.Repo, "/")
-	path := map[string]string{
-		Comment:     c.issuePath() + "/comments?" + since,
-		CreateIssue: "/issues?state=all&" + since,
-		PullRequest: "/pulls?state=all&head=" + url.QueryEscape(owner+":"+c.Branch),
-	}[c.Action]
-	if c.sent.First.IsZero() && c.Action != PullRequest {
-		return nil, nil
+	switch {
+	case c.Action == PullRequest:
+		items, err = c.proposals()
+	case c.sent.First.IsZero():
+	case c.Action == Comment:
+		items, err = githubapi.List[githubapi.Item](c.ctx, c.api, c.issuePath()+"/comments?"+since)
+	default:
+		items, err = githubapi.List[githubapi.Item](c.ctx, c.api, "/issues?state=all&"+since)
 	}
-	items, err := githubapi.List[githubapi.Item](c.ctx, c.api, path)
 	if i := slices.IndexFunc(items, func(item githubapi.Item) bool {
 		return c.Action == PullRequest && item.State == "open" && item.Base.Ref == c.Base || strings.Contains(item.Body, c.marker())
 	}); i >= 0 {
@@ -178,6 +191,9 @@ func (c *change) postOnce() (item githubapi.Item, err error) {
 		return *cmp.Or(found, &item), err
 	} else if wait := landingTime - time.Since(c.sent.At); wait > 0 {
 		return item, &executor.RateLimit{Wait: min(wait, landingTime/6)}
+	}
+	if err := c.lookAgain(); err != nil {
+		return item, err
 	}
 	if err := c.remember(time.Now()); err != nil {
 		return item, err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
@@ -23,25 +24,29 @@ const receiptName = "github-receipt.json"
 
 // Account is what only the settings may say.
 type Account struct {
-	BaseURL string `json:"base_url" doc:"Default https://api.github.com. For Enterprise Server, https://HOST/api/v3."`
-	Token   string `json:"token" doc:"Default $GH_TOKEN or $GITHUB_TOKEN."`
-	Policy  Policy `json:"policy"`
+	BaseURL   string `json:"base_url" doc:"Default https://api.github.com. For Enterprise Server, https://HOST/api/v3."`
+	Token     string `json:"token" doc:"Default $GH_TOKEN or $GITHUB_TOKEN."`
+	TokenFile string `json:"token_file" doc:"The absolute path of a file with the token. Unlike a variable, it works under cron."`
+	Policy    Policy `json:"policy"`
 }
 
 // Config is a github node's config. The inputs issue, title and body are laid over it.
 type Config struct {
 	Account
-	Action string   `json:"action" is:"oneof=comment|label|create_issue|close_issue|push|pull_request"`
-	Repo   string   `json:"repo" doc:"owner/name. Default target.repo."`
-	Issue  int      `json:"issue" is:"min=1"`
-	Title  string   `json:"title"`
-	Body   string   `json:"body"`
-	Add    []string `json:"add_labels"`
-	Remove []string `json:"remove_labels"`
-	Base   string   `json:"base" doc:"What a pull request goes into. Default the default branch."`
-	Branch string   `json:"branch" doc:"Default the run's."`
-	Commit string   `json:"commit" doc:"Default the run's tip."`
-	Path   string   `json:"path" doc:"The repository to push from. Default target.path."`
+	Action         string   `json:"action" is:"oneof=comment|label|create_issue|close_issue|push|pull_request"`
+	Repo           string   `json:"repo" doc:"owner/name. Default target.repo."`
+	Issue          int      `json:"issue" is:"min=1"`
+	Title          string   `json:"title"`
+	Body           string   `json:"body"`
+	Add            []string `json:"add_labels"`
+	Remove         []string `json:"remove_labels"`
+	Base           string   `json:"base" doc:"What a pull request goes into. Default the default branch."`
+	Branch         string   `json:"branch" doc:"Default the run's."`
+	Commit         string   `json:"commit" doc:"Default the run's tip."`
+	Path           string   `json:"path" doc:"The repository to push from. Default target.path."`
+	Quoted         bool     `json:"quoted" doc:"Treat title and body as inputs are: they mention nobody and close nothing."`
+	ForIssue       *Premise `json:"for_issue" doc:"Nothing is sent once this issue has changed. A pull request closes it."`
+	ForPullRequest bool     `json:"for_pull_request" doc:"Do not push if a pull request from the branch has been closed."`
 }
 
 // Client speaks for the account about a repository.
@@ -51,8 +56,21 @@ func (a Account) Client(repo string) *githubapi.Client {
 
 // ReadConfig decodes the settings of the executor, or a node's whole config.
 func ReadConfig(given executor.Config) (c Config, err error) {
-	err = chat.Decode(given, &c)
-	return c, err
+	if err = chat.Decode(given, &c); err != nil || c.TokenFile == "" {
+		return c, err
+	}
+	if !filepath.IsAbs(c.TokenFile) {
+		return c, executor.Errorf("invalid_config", "token_file must be an absolute path")
+	}
+	text, err := document.ReadFile(c.TokenFile)
+	if err == nil {
+		text, err = document.Text(text)
+	}
+	if err != nil {
+		return c, executor.Errorf("invalid_config", "token_file cannot be read: %v", err)
+	}
+	c.Token = strings.TrimSpace(string(text))
+	return c, nil
 }
 
 // Executor is the github executor.
@@ -62,7 +80,7 @@ type Executor struct{ Version string }
 func (e Executor) Describe(context.Context) (executor.Description, error) {
 	schema := document.SchemaOf[Config]()
 	schema["required"] = []string{"action"}
-	for _, key := range []string{"base_url", "token", "policy"} {
+	for _, key := range []string{"base_url", "token", "token_file", "policy"} {
 		schema["properties"].(document.Schema)[key].(document.Schema)["readOnly"] = true
 	}
 	text, err := json.Marshal(schema)
@@ -113,7 +131,11 @@ func read(order executor.Order) (c Config, err error) {
 	public := func(text string) string {
 		return redact.Text(mask.String(text), order.Paths.Run, order.Paths.Contract, c.Path)
 	}
-	c.Title, c.Body = strings.Join(strings.Fields(public(c.Title)), " "), strings.TrimSpace(public(c.Body))
+	c.Title = fitTitle(public(c.Title), c.Quoted || order.Inputs["title"] != nil)
+	c.Body = fitBody(public(c.Body), c.Quoted || order.Inputs["body"] != nil)
+	if c.Action == PullRequest && c.ForIssue != nil {
+		c.Body = fmt.Sprintf("Closes #%d.\n\n%s", c.ForIssue.Number, c.Body)
+	}
 	for i := range c.Add {
 		c.Add[i] = public(c.Add[i])
 	}
@@ -202,6 +224,9 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 	kept := executor.WriteArtifact(order, receiptName, receipt)
 	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
 		return limit.Result(), kept
+	}
+	if change, isOvertaken := errors.AsType[*overtaken](err); isOvertaken {
+		return executor.Result{Status: executor.Blocked, Code: change.code, Summary: change.reason, Evidence: result.Evidence}, kept
 	}
 	return result, cmp.Or(err, kept)
 }

@@ -2,6 +2,7 @@ package github
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ import (
 var (
 	ownBranch = regexp.MustCompile(`^(tau|colleague)/[\w.-]+$`)
 	commitID  = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+	// refusedRef is how "git push --porcelain" reports that a rule, a hook or other commits stand in the way.
+	refusedRef = regexp.MustCompile(`(?m)^!\t\S+\t(\[(?:remote )?rejected\].*)`)
 )
 
 // refspec has no "+", so a push never replaces anyone's commits.
@@ -51,11 +54,20 @@ func (c *change) push(repo repository) error {
 	remote := remotes[max(slices.IndexFunc(remotes, func(r git.Remote) bool {
 		return slices.Contains([]string{repo.CloneURL, repo.SSHURL}, strings.TrimSuffix(r.URL, ".git")+".git")
 	}), 0)]
-	var said logs.Tail
-	cmd := executor.Command(c.order, c.reporter, "git", "push", "--no-follow-tags", "--no-recurse-submodules", "--", remote.Name, c.refspec())
+	if c.ForPullRequest {
+		if _, err := c.proposals(); err != nil {
+			return err
+		}
+	}
+	if err := c.lookAgain(); err != nil {
+		return err
+	}
+	var said, refs logs.Tail
+	cmd := executor.Command(c.order, c.reporter, "git", "push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--", remote.Name, c.refspec())
 	tag := slices.DeleteFunc(cmd.Env, func(pair string) bool { return !strings.HasPrefix(pair, process.TagVar+"=") })
 	cmd.Dir = c.Path
 	cmd.Env = slices.Concat(c.order.HostEnv, tag, []string{"GIT_TERMINAL_PROMPT=0"})
+	cmd.Stdout = &refs
 	cmd.Stderr = &said
 	exit, err := cmd.Run(c.ctx)
 	c.api.Requests = append(c.api.Requests, githubapi.Request{
@@ -63,6 +75,9 @@ func (c *change) push(repo repository) error {
 		URL:    remote.Name,
 		Body:   map[string]any{"refspec": c.refspec(), "exit_code": exit},
 	})
+	if refusal := refusedRef.FindStringSubmatch(refs.String()); err == nil && refusal != nil {
+		return &overtaken{PushRefused, fmt.Sprintf("%s does not take %s: %s\n%s", c.Repo, c.Branch, refusal[1], logs.Last(said.String(), 2<<10))}
+	}
 	if err != nil || exit != 0 {
 		return cmp.Or(err, executor.Errorf("push_failed", "git push exited %d:\n%s", exit, logs.Last(said.String(), 2<<10)))
 	}

@@ -20,7 +20,10 @@ const (
 	decoration = " \t\n`*_\\>."
 )
 
-var realSite = regexp.MustCompile(`^https://(chatgpt\.com|chat\.openai\.com)(/|$)`)
+var (
+	realSite     = regexp.MustCompile(`^https://(chatgpt\.com|chat\.openai\.com)(/|$)`)
+	closingFence = regexp.MustCompile("\\n *(```+)")
+)
 
 // letters is what rendering leaves of a text.
 func letters(text string) string {
@@ -47,7 +50,12 @@ func beforeMarker(text, sentinel string) (string, bool) {
 	if strings.HasPrefix(text[last[0]:], "```") && !strings.Contains(text[last[1]:], "```") {
 		last[0] += len("```")
 	}
-	return strings.TrimSpace(text[:last[0]]), true
+	answer := strings.TrimSpace(text[:last[0]])
+	// A fence after the marker, with none just before it, closes the answer's own last block.
+	if fence := closingFence.FindStringSubmatch(text[last[1]:]); fence != nil && !strings.HasPrefix(text[last[0]:], "```") {
+		answer += "\n" + fence[1]
+	}
+	return answer, true
 }
 
 // follow notes that the prompt has arrived, and where.
@@ -67,17 +75,43 @@ func (x *exchange) follow(p page, v view) error {
 	return nil
 }
 
+// isElsewhere reports whether the tab has left the conversation. A new chat has no lasting URL to be known by, but it has the prompt.
+func (x *exchange) isElsewhere(p page, v view) bool {
+	switch {
+	case hasAny(v.URL, p.selectors.LoginURLs):
+		return false
+	case !x.mayHaveMoved() || place(v.URL) == place(x.ExpectedURL):
+		return !x.isRight(v.URL)
+	}
+	return v.Prompt == "" && !strings.Contains(letters(v.Answer), letters(x.Sentinel))
+}
+
+// isStillHere looks at the tab again.
+func (x *exchange) isStillHere(p page) bool {
+	v, err := call[view](p, "look", x.Sentinel)
+	return err == nil && !x.isElsewhere(p, v)
+}
+
 // capture only reads.
 func (x *exchange) capture(p page) (rounds.Reply, error) {
 	var last view
+	wasHere := time.Now()
 	for start, changed := time.Now(), time.Now(); pause(p); {
 		v, err := call[view](p, "look", x.Sentinel)
 		if err != nil && time.Since(changed) < drawPatience {
 			continue // The page may be loading its conversation.
-		} else if err == nil {
-			err = x.follow(p, v)
 		}
 		if err != nil {
+			return rounds.Reply{}, err
+		}
+		if x.isElsewhere(p, v) {
+			if x.mayHaveMoved() && time.Since(wasHere) < drawPatience {
+				continue // A new chat may get its URL before it shows the prompt.
+			}
+			return rounds.Reply{}, x.wrongTab(v.URL)
+		}
+		wasHere = time.Now()
+		if err := x.follow(p, v); err != nil {
 			return rounds.Reply{}, err
 		}
 		if v.Answer != last.Answer || v.Finished != last.Finished || v.Layout != last.Layout || v.Busy {
@@ -108,10 +142,13 @@ func (x *exchange) capture(p page) (rounds.Reply, error) {
 
 func (x *exchange) copy(p page, v view) (rounds.Reply, error) {
 	raw, err := call[string](p, "copy", "")
+	text, marked := beforeMarker(raw, x.Sentinel)
+	if err == nil && !marked && !x.isStillHere(p) {
+		err = executor.Errorf(wrongURL, "the tab left the conversation as its answer was copied")
+	}
 	if err == nil {
 		err = x.turn.Keep("response.raw.md", []byte(raw))
 	}
-	text, marked := beforeMarker(raw, x.Sentinel)
 	switch {
 	case err != nil:
 		return rounds.Reply{}, err

@@ -141,11 +141,21 @@ func (e Executor) inTab(ctx context.Context, x *exchange, deadline time.Time) (r
 	}
 	// What a wrong tab shows is not the run's business.
 	if failure, _ := errors.AsType[*executor.Error](err); failure == nil || failure.Code != wrongURL {
-		if picture := whole.screenshot(time.Now().Add(spare * 3 / 4)); picture != nil {
-			_ = x.turn.Keep("screenshot.png", picture)
-		}
+		x.keepScreenshot(whole, spare)
 	}
 	return reply, x.failure(err)
+}
+
+// keepScreenshot looks before and after, as the person may move on at any moment.
+func (x *exchange) keepScreenshot(whole page, spare time.Duration) {
+	p, stop := whole.until(time.Now().Add(spare * 7 / 8))
+	defer stop()
+	if !x.isStillHere(p) {
+		return
+	}
+	if picture := p.screenshot(time.Now().Add(spare * 3 / 4)); picture != nil && x.isStillHere(p) {
+		_ = x.turn.Keep("screenshot.png", picture)
+	}
 }
 
 // reserve keeps every other attempt, of any run, out of the tab.

@@ -28,8 +28,9 @@ type Chunk struct {
 // Logs reads what a run's nodes, set-up and checks have printed, each byte once.
 type Logs struct {
 	Dir string
-	// Node and Attempt, if set, choose among the logs.
+	// Node, Item and Attempt, if set, choose among the logs.
 	Node    string
+	Item    *int
 	Attempt int
 	// All adds the checks on the base, with the old tests, on mutants and run again.
 	All bool
@@ -98,6 +99,9 @@ func (l *Logs) list(run *engine.Run) (all []Chunk) {
 		if l.Attempt != 0 && l.Attempt != a.Number {
 			continue
 		}
+		if l.Item != nil && (a.Task.Item == nil || *a.Task.Item != *l.Item) {
+			continue
+		}
 		for _, name := range attempt.LogNames {
 			log := path.Join(a.Dir(), name)
 			if l.Raw && name == attempt.StdoutName {
@@ -113,6 +117,9 @@ func (l *Logs) list(run *engine.Run) (all []Chunk) {
 		if l.All || len(a.Result.Checks) == 0 {
 			addChecks(a.Result.Supporting)
 		}
+	}
+	if l.Item != nil {
+		return all
 	}
 	addChecks(run.FinalChecks)
 	if l.All {

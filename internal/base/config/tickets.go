@@ -40,9 +40,12 @@ func (s *Settings) checkTickets(d *document.Document) {
 		}
 		seen[strings.ToLower(t.Repo)] = true
 		t.Contract = s.resolve(t.Contract)
-		t.Label = cmp.Or(t.Label, "agent-work")
+		t.Label = cmp.Or(t.Label, DefaultTicketLabel)
 		t.Lease = cmp.Or(t.Lease, day)
 		t.Cooldown = cmp.Or(t.Cooldown, day/48)
 		t.SilenceAfter = cmp.Or(t.SilenceAfter, day)
 	}
 }
+
+// DefaultTicketLabel marks the issues that are meant for agents.
+const DefaultTicketLabel = "agent-work"

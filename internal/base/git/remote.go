@@ -35,11 +35,8 @@ func (r *Repo) Remotes(ctx context.Context) (remotes []Remote, err error) {
 	return remotes, err
 }
 
-// SharedBranch is the user's branch if a remote has one of that name, or else "".
-func (r *Repo) SharedBranch(ctx context.Context, remote string) string {
-	branch, _ := r.user().run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
-	if _, err := r.Resolve(ctx, "refs/remotes/"+remote+"/"+branch); err != nil {
-		return ""
-	}
-	return branch
+// IsShared reports whether a remote is known to have a branch.
+func (r *Repo) IsShared(ctx context.Context, remote, branch string) bool {
+	_, err := r.Resolve(ctx, "refs/remotes/"+remote+"/"+branch)
+	return err == nil
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,6 +58,16 @@ func (r *Refusal) Unwrap() error { return r.error }
 func IsMissing(err error) bool {
 	refusal, refused := errors.AsType[*Refusal](err)
 	return refused && refusal.Status == http.StatusNotFound
+}
+
+// IsGone reports that what was asked for is not there, has been deleted or has moved.
+func IsGone(err error) bool {
+	refusal, refused := errors.AsType[*Refusal](err)
+	return refused && isGone(refusal.Status)
+}
+
+func isGone(status int) bool {
+	return status == http.StatusNotFound || status == http.StatusGone || status/100 == 3
 }
 
 func (c *Client) base() string {
@@ -146,11 +157,13 @@ func refusal(response *http.Response, text []byte) error {
 		return &Refusal{status, &executor.RateLimit{Wait: time.Duration(after) * time.Second}}
 	case limited && header.Get("X-RateLimit-Remaining") == "0":
 		return &Refusal{status, &executor.RateLimit{Wait: max(time.Until(time.Unix(reset, 0)), time.Second)}}
-	case status == http.StatusTooManyRequests || limited && strings.Contains(said, "secondary rate limit"):
+	case status == http.StatusTooManyRequests,
+		limited && strings.Contains(said, "secondary rate limit"),
+		status == http.StatusUnprocessableEntity && isThrottling(text):
 		return &Refusal{status, &executor.RateLimit{Wait: time.Minute}}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return &Refusal{status, executor.Errorf("github_auth_failed", "%s: check the token and its permissions", said)}
-	case status == http.StatusNotFound || status == http.StatusGone || status/100 == 3:
+	case isGone(status):
 		return &Refusal{status, executor.Errorf("github_target_missing", "%s: it has moved, is not there, or is hidden from the token", said)}
 	case status/100 == 4:
 		return &Refusal{status, executor.Errorf("github_refused", "%s", said)}
@@ -158,35 +171,12 @@ func refusal(response *http.Response, text []byte) error {
 	return executor.Errorf("github_failed", "%s", said)
 }
 
-// Named is a user or a label.
-type Named struct {
-	Login string `json:"login,omitempty"`
-	Name  string `json:"name,omitempty"`
-}
-
-// Item is an issue, a pull request or a comment.
-type Item struct {
-	ID          int64     `json:"id"`
-	Number      int       `json:"number,omitempty"`
-	URL         string    `json:"html_url"`
-	Title       string    `json:"title,omitempty"`
-	Body        string    `json:"body"`
-	State       string    `json:"state,omitempty"`
-	User        Named     `json:"user"`
-	Labels      []Named   `json:"labels,omitempty"`
-	UpdatedAt   time.Time `json:"updated_at,omitzero"`
-	PullRequest any       `json:"pull_request,omitempty"`
-	Base        struct {
-		Ref string `json:"ref"`
-	} `json:"base,omitzero"`
-}
-
-// Has reports whether it has a label. GitHub ignores their case.
-func (i Item) Has(label string) bool {
-	for _, each := range i.Labels {
-		if strings.EqualFold(each.Name, label) {
-			return true
-		}
-	}
-	return false
+// isThrottling tells the limit on how fast things are posted from a request that is invalid. Both are a 422.
+func isThrottling(answer []byte) bool {
+	type detail struct{ Code, Message string }
+	var said struct{ Errors []detail }
+	_ = json.Unmarshal(answer, &said) // In any other form it is an ordinary refusal.
+	return slices.ContainsFunc(said.Errors, func(d detail) bool {
+		return d.Code == "abuse" || d.Message == "was submitted too quickly"
+	})
 }

@@ -17,7 +17,11 @@ const (
 
 const pathRest = "[^\\s\"'`<>()\\[\\],;]*"
 
+// method is what stands before the path of a web request.
+const method = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +[`\"']?"
+
 var (
+	request   = regexp.MustCompile("^" + method + "/")
 	secretKey = regexp.MustCompile(`(?i)^(api_?key|authorization|credentials?|password|secret|(\w+_)?token)$`)
 	tokens    = regexp.MustCompile(`(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z))|` +
 		`\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|sk-[\w-]{16,}|(AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|xox[abeprs]-[\w-]{10,}|hf_\w{20,}|` +
@@ -26,11 +30,11 @@ var (
 		`((?:api_?key|password|passwd|secret|token)(?:=|["']\s*[:=]\s*["']|\s*[:=]\s*["']))[^\s"'&]{6,}|(://[^/\s:@]*:)[^/\s@]+(@)`)
 	// A path starts a word, or a URL's path would count.
 	localPath = regexp.MustCompile(
-		`(^|[^\w./-]|file://|\B-[A-Za-z])(?:(?:/(?:home|Users|root|tmp|private|var|mnt|media|srv|opt|Volumes)|~)/|[A-Za-z]:\\Users\\)` + pathRest,
+		`(\b` + method + `|^|[^\w./-]|file://|\B-[A-Za-z])(?:(?:/(?:home|Users|root|tmp|private|var|mnt|media|srv|opt|Volumes)|~)/|[A-Za-z]:\\Users\\)` + pathRest,
 	)
 )
 
-// Text removes well-known tokens, and paths under home, temporary and data folders and the given ones.
+// Text removes well-known tokens, and paths under home, temporary and data folders and the given ones. A request's path, as in "GET /media/list", stays.
 func Text(text string, folders ...string) string {
 	text = labelled.ReplaceAllString(tokens.ReplaceAllString(text, Token), "${1}${2}${3}"+Token+"${4}")
 	home, _ := os.UserHomeDir()
@@ -39,7 +43,12 @@ func Text(text string, folders ...string) string {
 			text = regexp.MustCompile(regexp.QuoteMeta(folder)+pathRest).ReplaceAllString(text, LocalPath)
 		}
 	}
-	return localPath.ReplaceAllString(text, "${1}"+LocalPath)
+	return localPath.ReplaceAllStringFunc(text, func(found string) string {
+		if request.MatchString(found) {
+			return found
+		}
+		return localPath.ReplaceAllString(found, "${1}"+LocalPath)
+	})
 }
 
 // Value redacts decoded JSON, in place.

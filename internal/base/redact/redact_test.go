@@ -18,6 +18,7 @@ func TestQueryKeepsOnlyPlainWords(t *testing.T) {
 func TestTextRemovesTokensAndLocalPaths(t *testing.T) {
 	for text, want := range map[string]string{
 		"see (/home/me/a.go:3) and /srv/run/x, not https://example.com/home/x or src/tmp/y":    "see (" + LocalPath + ") and " + LocalPath + ", not https://example.com/home/x or src/tmp/y",
+		"GET /media/list, DELETE `/home/feed` and GET /srv/run/x, from /media/me/disk":         "GET /media/list, DELETE `/home/feed` and GET " + LocalPath + ", from " + LocalPath,
 		"ghp_000000000000000000000007 Bearer abcdefghijklmnop https://u:p4ss@h/?token=abcdef1": Token + " Bearer " + Token + " https://u:" + Token + "@h/?token=" + Token,
 	} {
 		if got := Text(text, "/srv/run"); got != want {

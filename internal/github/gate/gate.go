@@ -13,9 +13,12 @@ import (
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 	"github.com/tau-run/tau-run/plugins/github"
 )
+
+const howToGiveAToken = `export GH_TOKEN=$(gh auth token), or for cron set token_file in executor "github"`
 
 // Step is the config of one github node.
 type Step map[string]any
@@ -46,7 +49,7 @@ func Allowed(r *runner.Runner, repo string, actions ...string) error {
 		}
 	}
 	if err == nil && account.Token == "" {
-		err = problem.New(problem.NotReady, "github_not_configured", "export GH_TOKEN=$(gh auth token)", "there is no GitHub token")
+		err = problem.New(problem.NotReady, "github_not_configured", howToGiveAToken, "there is no GitHub token")
 	}
 	return err
 }
@@ -57,6 +60,7 @@ func Compile(r *runner.Runner, id, goal, repo string, steps []Step) (*contract.C
 	before := []string{}
 	for _, step := range steps {
 		name := fmt.Sprint(step["action"])
+		step["quoted"] = true // Goals, issues and agents have a part in all that is posted from here.
 		nodes = append(nodes, map[string]any{
 			"id":              name,
 			"executor":        "github",
@@ -88,8 +92,9 @@ func Compile(r *runner.Runner, id, goal, repo string, steps []Step) (*contract.C
 // Destination is where a branch goes.
 type Destination struct{ Repo, Base string }
 
-// Fill takes what is not given from the checkout: the repository of origin, and the user's own branch.
-func (d *Destination) Fill(ctx context.Context, path string) error {
+// Fill takes what is not given from the checkout: the repository of origin, and the branch that the work started from.
+// If origin has no such branch, the pull request goes into its default one.
+func (d *Destination) Fill(ctx context.Context, path, startedFrom string) error {
 	repo, err := git.Open(ctx, path)
 	if err != nil {
 		return err
@@ -98,7 +103,10 @@ func (d *Destination) Fill(ctx context.Context, path string) error {
 	if err != nil || len(remotes) == 0 {
 		return cmp.Or(err, error(problem.New(problem.Invalid, "no_remote", "add a remote named origin", "there is no remote to push to")))
 	}
-	d.Repo, d.Base = cmp.Or(d.Repo, remotes[0].Repo()), cmp.Or(d.Base, repo.SharedBranch(ctx, remotes[0].Name))
+	d.Repo = cmp.Or(d.Repo, remotes[0].Repo())
+	if d.Base == "" && startedFrom != "" && repo.IsShared(ctx, remotes[0].Name, startedFrom) {
+		d.Base = startedFrom
+	}
 	return nil
 }
 
@@ -106,7 +114,7 @@ func (d *Destination) Fill(ctx context.Context, path string) error {
 func (d Destination) Publication(r *receipt.Receipt) []Step {
 	title, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(r.Goal, r.DagID)), "\n")
 	return []Step{
-		{"action": github.Push, "path": r.Target.Path, "branch": r.Branch, "commit": r.Target.Tip},
+		{"action": github.Push, "path": r.Target.Path, "branch": r.Branch, "commit": r.Target.Tip, "for_pull_request": true},
 		{
 			"action": github.PullRequest,
 			"branch": r.Branch,
@@ -198,13 +206,22 @@ func Publish(ctx context.Context, r *runner.Runner, dir string, to Destination, 
 			"only a run that has passed with a commit becomes a pull request",
 		)
 	}
-	if err = to.Fill(ctx, passed.Target.Path); err == nil && apply {
+	var ticket *engine.Ticket
+	if passed.Row != nil && passed.Row.Ticket != nil {
+		ticket = passed.Row.Ticket
+		to.Repo = cmp.Or(to.Repo, ticket.Repo)
+	}
+	if err = to.Fill(ctx, passed.Target.Path, passed.Target.Onto); err == nil && apply {
 		err = Allowed(r, to.Repo, github.Push, github.PullRequest)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c, err := Compile(r, "pr", goal+passed.RunID, to.Repo, to.Publication(passed))
+	steps := to.Publication(passed)
+	if ticket != nil && strings.EqualFold(ticket.Repo, to.Repo) {
+		steps = For(*ticket, steps...)
+	}
+	c, err := Compile(r, "pr", goal+passed.RunID, to.Repo, steps)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func (b *binder) bind(backlog []rows.Row) ([]Row, error) {
 }
 
 func (b *binder) bindRow(row rows.Row) (named, error) {
-	bound := named{Row: Row{Vars: map[string]any{}, where: row.Where}, isDone: row.Done}
+	bound := named{Row: Row{Vars: map[string]any{}, Ticket: row.Ticket, where: row.Where}, isDone: row.Done}
 	taken := map[string]string{}
 	for _, column := range slices.Sorted(maps.Keys(row.Cells)) {
 		value := row.Cells[column]

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/queue/backlog/rows"
@@ -58,6 +60,8 @@ type Row struct {
 	ID     string         `json:"id,omitempty"`
 	After  []int          `json:"after,omitempty"`
 	Vars   map[string]any `json:"vars,omitempty"`
+	// Ticket is the issue that the row was made of, if any.
+	Ticket *engine.Ticket `json:"ticket,omitempty"`
 
 	where string
 }

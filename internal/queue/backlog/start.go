@@ -30,7 +30,7 @@ func (b *Batch) Start(
 	start runner.Start,
 	save func(queue.Job) error,
 ) (*receipt.Receipt, error) {
-	start.Row = &engine.Row{Batch: b.ID, Number: row.Number, ID: row.ID}
+	start.Row = &engine.Row{Batch: b.ID, Number: row.Number, ID: row.ID, Ticket: row.Ticket}
 	start.Submitted = b.Submitted
 	start.Until = b.Deadline()
 	start.Branch = b.Branches[c.Target.Path]

@@ -64,7 +64,7 @@ func submissionOfRow(b *backlog.Batch, p *backlog.Plan, row backlog.Row) submiss
 		Vars:   p.VarsOf(row),
 		At:     b.Submitted,
 		Batch:  b.ID,
-		Row:    backlog.Row{Number: row.Number, ID: row.ID, After: row.After},
+		Row:    backlog.Row{Number: row.Number, ID: row.ID, After: row.After, Ticket: row.Ticket},
 	}
 }
 

@@ -3,7 +3,6 @@ package tickets
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/tau-run/tau-run/internal/github/gate"
 	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
-	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 	"github.com/tau-run/tau-run/pkg/runner/store"
@@ -28,72 +26,75 @@ type lease struct {
 	Runs  map[string]string `json:"runs"`
 	// Failure is set once the lease is to be released.
 	Failure string `json:"failure,omitempty"`
+	// Withdrawn is set if that is no fault of the repair, and Blocked if another repair would end the same way.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	Blocked   bool `json:"blocked,omitempty"`
+	// Refusals counts the sweeps in which GitHub was reached, and did not take a change.
+	Refusals int `json:"refusals,omitempty"`
 }
 
-// stage runs one of the lease's contracts, or goes on with the run that it has.
-func (d *Desk) stage(name string, compile func() (*contract.Contract, error)) (*receipt.Receipt, error) {
-	l := d.state.Lease
-	dispatcher := queue.Dispatcher{Runner: d.Runner}
-	if job := (queue.Job{Dir: l.Runs[name]}); job.HasStarted() {
-		r, _, err := store.Read(job.Dir)
-		// A change on GitHub that has failed is tried again.
-		if err == nil && r.Status == engine.Blocked && name != repairStage {
-			_, err = d.Runner.Steer(d.ctx, job.Dir, store.Request{
-				Action: store.Repair,
-				Node:   r.Alerts[0].Node,
-				By:     "the watchdog",
-			})
-		}
-		if err != nil {
-			return nil, err
-		}
-		return dispatcher.Continue(d.ctx, job.Dir, queue.Insist, runner.Resume{})
-	}
-	c, err := compile()
-	if err != nil {
-		return nil, errors.Join(err, d.save())
-	}
-	return dispatcher.Start(d.ctx, c, runner.Start{Apply: name != repairStage}, func(job queue.Job) error {
-		l.Runs[name] = job.Dir
-		return d.save()
-	})
-}
-
-// change goes through the GitHub gate. One that fails is tried again at the next tick.
-func (d *Desk) change(stage string, steps ...gate.Step) (*receipt.Receipt, error) {
-	number := d.state.Lease.Issue.Number
-	r, err := d.stage(stage, func() (*contract.Contract, error) {
-		return gate.Compile(d.Runner, fmt.Sprintf("ticket-%d-%s", number, stage), fmt.Sprintf("%s#%d: %s", d.Repo, number, stage), d.Repo, steps)
-	})
-	if err == nil && !r.OK {
-		err = fmt.Errorf("#%d: %s: %s", number, r.RunID, r.Alerts[0].Message)
-	}
-	return r, err
-}
-
-func (d *Desk) step(action string, config gate.Step) gate.Step {
-	config["action"] = action
-	config["issue"] = d.state.Lease.Issue.Number
-	return config
-}
-
+// carryOn takes the lease as far as it can go, and gives it up if it can go no further.
 func (d *Desk) carryOn() error {
 	l := d.state.Lease
 	// A repair that has passed is closed however late that is.
 	if l.Failure == "" && time.Since(l.Since) > time.Duration(d.Lease) && !d.hasPassed() {
 		l.Failure = "the lease has expired"
 	}
-	if l.Failure != "" {
-		return d.release()
+	if l.Failure == "" {
+		if err := d.weigh(d.advance()); err != nil || l.Failure == "" {
+			return err
+		}
 	}
-	if _, err := d.change(
-		"lease",
-		d.step(github.Label, gate.Step{"add_labels": []string{activeLabel}}),
-		d.step(
-			github.Comment,
-			gate.Step{"body": "tau-run has leased this issue until " + l.Since.Add(time.Duration(d.Lease)).Format(time.RFC3339) + "."},
-		),
-	); err != nil {
+	return d.release()
+}
+
+// weigh ends the lease if a refusal will not pass. Otherwise it returns the error, and the next sweep tries again.
+func (d *Desk) weigh(err error) error {
+	l := d.state.Lease
+	refusal, isRefused := errors.AsType[refused](err)
+	if !isRefused {
+		return err
+	}
+	if refusal.run.Has(github.IssueChanged) || refusal.run.Has("github_target_missing") {
+		if unread := d.lookAgain(); unread != nil || l.Failure != "" {
+			return unread
+		}
+	}
+	l.Refusals++
+	if !refusal.isForGood() && l.Refusals < mostFailures {
+		return err
+	}
+	l.Failure = "GitHub did not take the change: " + refusal.run.Reason()
+	if repair, _, err := store.Read(l.Runs[repairStage]); err == nil && repair.OK {
+		l.Blocked = true
+		l.Failure = fmt.Sprintf("the run %s has passed, but %s", repair.RunID, l.Failure)
+	}
+	return nil
+}
+
+// lookAgain ends the lease if its issue is no longer the one that was leased.
+func (d *Desk) lookAgain() (err error) {
+	l := d.state.Lease
+	l.Failure, err = gate.PremiseOf(d.ticketOf(l.Issue)).Change(d.ctx, d.api)
+	l.Withdrawn = l.Failure != ""
+	return err
+}
+
+// advance goes through the stages. It sets the lease's Failure if the issue is to be released.
+func (d *Desk) advance() error {
+	l := d.state.Lease
+	// Once its own closing has begun, the lease may be what has changed the issue.
+	if l.Runs["close"] == "" {
+		if err := d.lookAgain(); err != nil || l.Failure != "" {
+			return err
+		}
+	}
+	until := l.Since.Add(time.Duration(d.Lease)).Format(time.RFC3339)
+	if _, err := d.change("lease", gate.For(
+		d.ticketOf(l.Issue),
+		d.step(github.Label, gate.Step{"add_labels": []string{gate.ActiveLabel}}),
+		d.step(github.Comment, gate.Step{"body": "tau-run has leased this issue until " + until + "."}),
+	)...); err != nil {
 		return err
 	}
 	r, err := d.stage(repairStage, func() (*contract.Contract, error) { return d.load(l.Issue) })
@@ -104,18 +105,11 @@ func (d *Desk) carryOn() error {
 		return err
 	case !r.OK:
 		l.Failure = fmt.Sprintf("the run %s ended with %s", r.RunID, r.Verdict)
-		return d.release()
+		return nil
 	}
 	if r, _, err = d.Runner.Store.Verify(r.RunDir); err != nil || !d.proves(r) {
 		l.Failure = "the run passed, but with no proof that verifies"
-		return d.release()
-	}
-	var now githubapi.Item
-	if err := d.api.Do(d.ctx, http.MethodGet, fmt.Sprint("/issues/", l.Issue.Number), nil, &now); err != nil {
-		return err
-	} else if l.Runs["close"] == "" && (!now.Has(d.Label) || slices.ContainsFunc(holdLabels, now.Has)) {
-		l.Failure = "a maintainer has taken it back"
-		return d.release()
+		return nil //nolint:nilerr // The release says so.
 	}
 	return d.close(r)
 }
@@ -149,25 +143,28 @@ func (d *Desk) proves(r *receipt.Receipt) bool {
 }
 
 func (d *Desk) close(r *receipt.Receipt) error {
+	ticket := d.ticketOf(d.state.Lease.Issue)
 	where := ""
 	if r.Branch != "" {
 		where = " The change is on a local branch."
 	}
 	if to := (gate.Destination{Repo: d.Repo}); r.Branch != "" && gate.Allowed(d.Runner, d.Repo, github.Push, github.PullRequest) == nil {
-		if err := to.Fill(d.ctx, r.Target.Path); err != nil {
+		if err := to.Fill(d.ctx, r.Target.Path, r.Target.Onto); err != nil {
 			return err
 		}
-		published, err := d.change("publish", to.Publication(r)...)
+		published, err := d.change("publish", gate.For(ticket, to.Publication(r)...)...)
 		if err != nil {
 			return err
 		}
 		where = " The change is in " + gate.URL(published, github.PullRequest) + " ."
 	}
-	_, err := d.change("close", d.step(github.Comment, gate.Step{"body": "tau-run has verified a repair." + where + "\n\n" + gate.Proof(r)}),
-		d.step(github.CloseIssue, gate.Step{}), d.step(github.Label, gate.Step{
-			"add_labels":    []string{doneLabel},
-			"remove_labels": []string{activeLabel},
-		}))
+	steps := gate.For(
+		ticket,
+		d.step(github.Comment, gate.Step{"body": "tau-run has verified a repair." + where + "\n\n" + gate.Proof(r)}),
+		d.step(github.CloseIssue, gate.Step{}),
+	)
+	labels := gate.Step{"add_labels": []string{gate.DoneLabel}, "remove_labels": []string{gate.ActiveLabel}}
+	_, err := d.change("close", append(steps, d.step(github.Label, labels))...)
 	if err == nil {
 		d.tell("closed #%d with the proof of %s", d.state.Lease.Issue.Number, r.RunID)
 		delete(d.state.Issues, d.state.Lease.Issue.Number)
@@ -193,22 +190,28 @@ func (d *Desk) release() error {
 		}
 	}
 	past := d.state.issue(l.Issue.Number)
-	labels := gate.Step{"remove_labels": []string{activeLabel}}
-	if past.Failures+1 >= mostFailures {
-		labels["add_labels"] = []string{blockedLabel}
+	labels := gate.Step{"remove_labels": []string{gate.ActiveLabel}}
+	if l.Blocked || !l.Withdrawn && past.Failures+1 >= mostFailures {
+		labels["add_labels"] = []string{gate.BlockedLabel}
 	}
-	r, err := d.change(
+	_, err := d.change(
 		"release",
 		d.step(github.Label, labels),
 		d.step(github.Comment, gate.Step{"body": "tau-run has released this issue: " + l.Failure + "."}),
 	)
-	// An issue that has been deleted or moved holds no lease.
-	if err != nil && (r == nil || !r.Has("github_target_missing")) {
+	// An issue that is gone, or that takes no more changes, must not keep the others waiting.
+	refusal, isRefused := errors.AsType[refused](err)
+	if err != nil && !isRefused {
 		return err
 	}
 	d.tell("released #%d: %s", l.Issue.Number, l.Failure)
-	past.Failures = (past.Failures + 1) % mostFailures
+	if !l.Withdrawn {
+		past.Failures = (past.Failures + 1) % mostFailures
+	}
 	past.FailedAt = time.Now().UTC()
 	d.state.Lease = nil
-	return nil
+	if isRefused && refusal.run.Has("github_target_missing") {
+		return nil
+	}
+	return err
 }

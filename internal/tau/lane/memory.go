@@ -45,12 +45,14 @@ type Route struct {
 // basis says what, beyond its own word, stands behind a node's PASS.
 func (s source) basis(n *engine.Node) string {
 	switch {
-	case n.Result == nil || n.Result.Status != engine.Pass || !n.Works() || len(n.Tasks()) == 0 || len(n.FailedItems()) > 0:
+	case n.Result == nil || n.Result.Status != engine.Pass:
+		return ""
+	case n.IsGate() && n.Decision != nil && n.Decision.Approved:
+		return "approval"
+	case !n.Works() || len(n.Tasks()) == 0 || len(n.FailedItems()) > 0:
 		return ""
 	case len(n.Checks) > 0:
 		return "check"
-	case !n.IsAgent() && n.Generic == nil && (n.Run != "" || n.Command != nil):
-		return "exit_code"
 	case slices.ContainsFunc(s.Nodes, func(judge *engine.Node) bool {
 		return judge != n && judge.Reviewer != nil && judge.Reviewer.ReviewsNode == n.ID && judge.Result != nil && judge.Result.Status == engine.Pass
 	}):
@@ -82,7 +84,7 @@ func (r *Receipt) candidates(run *runner.Runner, dir string) ([]Route, error) {
 	}
 	routes := s.routes()
 	r.refuse(len(s.negativeSignals()) > 0, "the run has negative signals: %v", s.negativeSignals())
-	r.refuse(r.OK && len(routes) == 0, "no move rests on a check, an exit code or a reviewer's receipt")
+	r.refuse(r.OK && len(routes) == 0, "no move rests on a check, an approval or a reviewer's receipt")
 	r.Details["candidates"] = routes
 	return routes, nil
 }

@@ -65,6 +65,9 @@ func (a *adapter) runWork(ctx context.Context, w *work, d *document.Document, op
 	if w.jobs < 1 {
 		return problem.New(problem.Invalid, "usage", "tau-run run --help", "--jobs must be at least 1")
 	}
+	if err := a.readBacklog(ctx, &w.variables); err != nil {
+		return err
+	}
 	l, err := w.load(d, options)
 	if err != nil {
 		return err
@@ -92,6 +95,9 @@ func (a *adapter) runWork(ctx context.Context, w *work, d *document.Document, op
 // submitWork puts a contract, or its batch, in an inbox.
 func (a *adapter) submitWork(ctx context.Context, service *app.Service, w *work, d *document.Document, options contract.Options) error {
 	options.LateEnv = true
+	if err := a.readBacklog(ctx, &w.variables); err != nil {
+		return err
+	}
 	l, err := w.load(d, options)
 	if err != nil {
 		return err

@@ -109,7 +109,7 @@ func (a *adapter) prepareToAsk(ctx context.Context, q *asking, repo *git.Repo) e
 	}
 	if !q.pr {
 		return nil
-	} else if err := q.to.Fill(ctx, repo.Top); err != nil {
+	} else if err := q.to.Fill(ctx, repo.Top, ""); err != nil {
 		return err
 	}
 	return gate.Allowed(a.runner, q.to.Repo, github.Push, github.PullRequest)

@@ -33,7 +33,10 @@ func (a *adapter) validateCommand() *cobra.Command {
 		Example:           "  tau-run validate contracts/*.hcl\n  tau-run validate --no-files from-another-machine.yaml",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeContract,
-		RunE: a.action(func(_ context.Context, paths []string) error {
+		RunE: a.action(func(ctx context.Context, paths []string) error {
+			if err := a.readBacklog(ctx, &vars); err != nil {
+				return err
+			}
 			options := a.runner.ContractOptions()
 			all := contract.Diagnostics{}
 			options.Preview = true

@@ -15,6 +15,7 @@ import (
 func (a *adapter) logsCommand() *cobra.Command {
 	var reader view.Logs
 	var follow bool
+	var item int
 	command := &cobra.Command{
 		Use:               "logs RUN [NODE]",
 		Short:             "Print what a run's nodes, set-up and checks printed",
@@ -24,6 +25,9 @@ func (a *adapter) logsCommand() *cobra.Command {
 		RunE: a.onRun(func(ctx context.Context, dir string, rest []string) error {
 			reader.Dir = dir
 			reader.Node = append(rest, "")[0]
+			if item >= 0 {
+				reader.Item = &item
+			}
 			if a.json {
 				return printLogsAsJSON(ctx, &reader, follow)
 			}
@@ -34,6 +38,7 @@ func (a *adapter) logsCommand() *cobra.Command {
 	command.Flags().BoolVar(&reader.All, "all", false, "also the checks on the base, with the old tests, on mutants and run again")
 	command.Flags().BoolVar(&reader.Raw, "raw", false, "an agent's own events instead of its transcript, for attempts that have ended")
 	command.Flags().IntVar(&reader.Attempt, "attempt", 0, "only the attempts with this number")
+	command.Flags().IntVar(&item, "item", -1, "only the item of a for_each with this `INDEX`, from 0")
 	return command
 }
 

@@ -31,7 +31,7 @@ func (a *adapter) planCommand() *cobra.Command {
 		Short:   "Show the chart, and the most attempts, time and money that runs can take",
 		Long:    "Show the chart, and the most attempts, time and money that runs can take. With no argument, plan the whole inbox.",
 		Example: "  tau-run plan fix.hcl --each issues.jsonl\n  tau-run plan",
-		RunE: a.action(func(_ context.Context, paths []string) error {
+		RunE: a.action(func(ctx context.Context, paths []string) error {
 			if len(paths) == 0 {
 				dir, err := a.runner.Home.Make("inbox")
 				paths = []string{dir}
@@ -40,6 +40,9 @@ func (a *adapter) planCommand() *cobra.Command {
 				}
 			}
 			if err := terms.Check(); err != nil {
+				return err
+			}
+			if err := a.readBacklog(ctx, &vars); err != nil {
 				return err
 			}
 			plans, found, err := a.plans(paths, vars)

@@ -25,7 +25,7 @@ func (a *adapter) prCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&to.Repo, "repo", "", "`OWNER/NAME` (default that of origin)")
-	command.Flags().StringVar(&to.Base, "base", "", "the `BRANCH` to go into (default yours if origin has it, or else the default one)")
+	command.Flags().StringVar(&to.Base, "base", "", "the `BRANCH` to go into (default the one that the run started from, if origin has it)")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only show the requests")
 	return command
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"strings"
 
@@ -17,11 +18,11 @@ import (
 type variables struct {
 	pairs []string
 	each  string
-	// backlog is what each names, once it has been read. Stdin can be read only once.
+	// backlog is what each names, once readBacklog has read it.
 	backlog []rows.Row
 }
 
-const eachHelp = "one run for each row of `BACKLOG`: Markdown, CSV, TSV, JSON, a folder, or - for JSON on stdin"
+const eachHelp = "one run for each row of `BACKLOG`: Markdown, CSV, TSV, JSON, a folder, github:OWNER/NAME for labelled issues, or - for JSON on stdin"
 
 func (v *variables) register(command *cobra.Command) {
 	command.Flags().StringArrayVar(&v.pairs, "var", nil, "set a variable, as `NAME=VALUE`")
@@ -38,6 +39,13 @@ func (v *variables) common() (map[string]any, error) {
 		common[name] = contract.Typed(value)
 	}
 	return common, nil
+}
+
+func (a *adapter) readBacklog(ctx context.Context, v *variables) (err error) {
+	if v.each != "" {
+		v.backlog, err = a.service.ReadBacklog(ctx, v.each, os.Stdin, a.display.Println)
+	}
+	return err
 }
 
 // loaded is a contract or, with --each, a plan. It has neither if the diagnostics have an error.
@@ -58,11 +66,6 @@ func (v *variables) load(d *document.Document, options contract.Options, visit f
 			visit(l.contract)
 		}
 		return l, nil
-	}
-	if v.backlog == nil {
-		if v.backlog, err = rows.Read(v.each, os.Stdin); err != nil {
-			return l, err
-		}
 	}
 	l.plan, l.found, err = backlog.Check(d, options, v.backlog, visit)
 	return l, err

@@ -8,6 +8,17 @@ type Row struct {
 	ID     string `json:"id,omitempty"`
 	// After has the runs whose work the run started from.
 	After []string `json:"after,omitempty"`
+	// Ticket is set if the row came from an issue.
+	Ticket *Ticket `json:"ticket,omitempty"`
+}
+
+// Ticket is an issue as it was when work on it was decided.
+type Ticket struct {
+	Repo   string `json:"repo"`
+	Number int    `json:"number"`
+	Label  string `json:"label"`
+	// Text is the digest of its title and body.
+	Text string `json:"text_sha256"`
 }
 
 // Revision says which work a run goes on from.

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
@@ -46,7 +48,22 @@ func (s *Session) pose(r *round, questions []string) {
 	r.QuestionsSHA256 = digest.Of(encoded)
 	if there, _, err := ReadText(s.policy.AnswerPath); err == nil {
 		r.Stale = essenceDigest(there)
+		r.StaleAt = s.answerWritten()
 	}
+}
+
+func (s *Session) answerWritten() time.Time {
+	info, err := os.Stat(s.policy.AnswerPath)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// isStale reports whether the answer file is as it was before the questions. The same words, written again, are an answer.
+func (s *Session) isStale(r *round, text string) bool {
+	isRewritten := !r.StaleAt.IsZero() && !s.answerWritten().Equal(r.StaleAt)
+	return essenceDigest(text) == r.Stale && !isRewritten
 }
 
 func (s *Session) keepQuestions(status string) error {
@@ -85,14 +102,12 @@ func (s *Session) takeAnswer() (*executor.Result, error) {
 			return new(s.awaitAnswer()), s.keepQuestions("BLOCKED")
 		case err != nil:
 			return nil, executor.Errorf("clarification_answer_unreadable", "cannot read %s: %v", s.policy.AnswerPath, err)
-		case essenceDigest(text) == r.Stale || slices.ContainsFunc(s.state.Rounds, func(earlier round) bool {
-			return earlier.Given != nil && essence(earlier.Given.Text) == essence(text)
-		}):
+		case s.isStale(r, text):
 			return new(
 				s.stop(
 					executor.Blocked,
 					"clarification_answer_stale",
-					"%s holds an answer from before these questions: answer them in new words. It asks: %s",
+					"%s holds an answer from before these questions: write your answer to them there. It asks: %s",
 					s.policy.AnswerPath,
 					strings.Join(r.Questions, " "),
 				),

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -34,8 +35,10 @@ type round struct {
 	// AnswerSHA256 is that of the answer which this round was given.
 	AnswerSHA256 string `json:"clarification_answer_sha256,omitempty"`
 	// Stale is the text's digest in the answer file as these questions were asked.
-	Stale string  `json:"stale_answer_sha256,omitempty"`
-	Given *answer `json:"answer,omitempty"`
+	Stale string `json:"stale_answer_sha256,omitempty"`
+	// StaleAt is when that file had last been written.
+	StaleAt time.Time `json:"stale_answer_written,omitzero"`
+	Given   *answer   `json:"answer,omitempty"`
 }
 
 type response struct {

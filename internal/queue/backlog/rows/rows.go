@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/pkg/runner/engine"
+
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
 )
@@ -32,6 +34,8 @@ type Row struct {
 	Cells map[string]any
 	// Done is set for an item that has been ticked off.
 	Done bool
+	// Ticket is set for a row that is made of an issue.
+	Ticket *engine.Ticket
 }
 
 func refuse(next, format string, args ...any) error {
