@@ -89,7 +89,9 @@ func (h *hub) routes() map[string]func(hubRequest) any {
 	list := func(r hubRequest) any {
 		return slices.DeleteFunc(slices.Clone(h.Issues), func(i *hubIssue) bool {
 			label, head := r.FormValue("labels"), r.FormValue("head")
-			return i.Deleted || label != "" && !i.Has(label) || head != "" && head != "acme:"+i.Head || r.FormValue("state") == "open" && i.State != "open"
+			lacksLabel := label != "" && !i.Has(label)
+			hasOtherHead := head != "" && head != "acme:"+i.Head
+			return i.Deleted || lacksLabel || hasOtherHead || r.FormValue("state") == "open" && i.State != "open"
 		})
 	}
 	issue := func(r hubRequest) any { return r.issue }

@@ -104,7 +104,7 @@ func relay(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("RELAY", listener.Addr().String())
 	down := ts.MkAbs("down")
 	carry := func(to, from net.Conn) {
-		defer to.Close()
+		defer func() { _ = to.Close() }()
 		_, _ = io.Copy(heldBack{to, down}, from)
 	}
 	go func() {

@@ -63,7 +63,8 @@ func (c *change) push(repo repository) error {
 		return err
 	}
 	var said, refs logs.Tail
-	cmd := executor.Command(c.order, c.reporter, "git", "push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--", remote.Name, c.refspec())
+	argv := []string{"git", "push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--", remote.Name, c.refspec()}
+	cmd := executor.Command(c.order, c.reporter, argv...)
 	tag := slices.DeleteFunc(cmd.Env, func(pair string) bool { return !strings.HasPrefix(pair, process.TagVar+"=") })
 	cmd.Dir = c.Path
 	cmd.Env = slices.Concat(c.order.HostEnv, tag, []string{"GIT_TERMINAL_PROMPT=0"})
