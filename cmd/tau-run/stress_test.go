@@ -108,9 +108,7 @@ func TestAWatcherLeaksNothing(t *testing.T) {
 		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", watcher.Process.Pid))
 		return len(open) <= slack+5 && len(w.glob("state/tmp/*")) == 0
 	})
-	for _, dir := range w.glob("state/runs/*") {
-		w.checkNothingRuns(dir)
-	}
+	w.checkRunsLeftNothing()
 	_, _ = watcher.Process.Signal(syscall.SIGQUIT), watcher.Wait()
 	own := slices.DeleteFunc(strings.Split(printed.String(), "\n\ngoroutine ")[1:], func(stack string) bool {
 		return !strings.Contains(stack, "github.com/") && !strings.Contains(stack, "grpc")
@@ -128,4 +126,20 @@ func (w workspace) git(dir string, commands ...string) {
 			w.Fatalf("git %s: %v\n%s", args, err, out)
 		}
 	}
+}
+
+// killAfter reports whether the command was still running when it was killed.
+func (w workspace) killAfter(delay time.Duration, args ...string) bool {
+	cmd := w.command(args...)
+	if err := cmd.Start(); err != nil {
+		w.Fatal(err)
+	}
+	var killing sync.WaitGroup
+	killing.Go(func() {
+		time.Sleep(delay)
+		_ = cmd.Process.Kill()
+	})
+	_ = cmd.Wait()
+	killing.Wait()
+	return !cmd.ProcessState.Exited()
 }

@@ -90,8 +90,16 @@ func OpenObserved(observe func(runner.Update)) (*runner.Runner, error) {
 	}
 	builtIn := host.Registry{}
 	sha256 := sync.OnceValue(func() string { return ownDigest(self, dir) })
-	for name := range BuiltIn(dir) {
-		builtIn[name] = host.Entry{Argv: []string{self, servePlugin, name, string(dir)}, BuiltIn: true, SHA256: sha256}
+	spares := &host.Spares{}
+	for name, plugin := range BuiltIn(dir) {
+		_, runsOnlyCommands := plugin.(local.Executor)
+		builtIn[name] = host.Entry{
+			Argv:      []string{self, servePlugin, name, string(dir)},
+			BuiltIn:   true,
+			SHA256:    sha256,
+			Spares:    spares,
+			Stateless: runsOnlyCommands,
+		}
 	}
 	settings, err := config.Load()
 	return runner.New(runner.Options{
@@ -100,6 +108,7 @@ func OpenObserved(observe func(runner.Update)) (*runner.Runner, error) {
 		Environ:     os.Environ(),
 		Outputs:     outputs(),
 		Plugins:     func() host.Registry { return host.Discover(builtIn, dir.Path("plugins")) },
+		Spares:      spares,
 		Carrier:     executor.Carrier,
 		Searcher:    searcher,
 		ClosedPorts: Browser(dir).Ports,

@@ -30,6 +30,8 @@ type Options struct {
 	Outputs []fs.FileInfo
 	// Plugins is asked afresh each time, so that a watcher finds what has been installed since it started.
 	Plugins func() host.Registry
+	// Spares, if set, is where those plugins wait between runs.
+	Spares *host.Spares
 	// Carrier names the executor that takes attempts to workers.
 	Carrier string
 	// Searcher, if set, returns the executor that looks up what blocks a stuck agent, or "" if the settings have none.
@@ -66,6 +68,9 @@ func New(o Options) *Runner {
 		},
 	}
 }
+
+// Close ends the plugins that wait for another run. Without it they end after a few seconds, or with the program.
+func (r *Runner) Close() { r.Spares.Close() }
 
 // Update is a step in a run: its start if Task is empty, or else the start, progress or end of an attempt.
 type Update struct {

@@ -79,7 +79,11 @@ func (r *Runner) Run(ctx context.Context, c *contract.Contract, start Start) (*r
 	}
 	s := r.newSession(f, c)
 	s.beforeGrading = start.BeforeGrading
+	defer s.site.Plugins.Close()
 	if f.Run == nil {
+		if first := c.Nodes[0]; first.Queue == "" {
+			s.site.Plugins.Prepare(first.Executor)
+		}
 		err = s.begin(ctx, start)
 	} else {
 		err = s.again(ctx, start.Apply)

@@ -19,12 +19,19 @@ var (
 	mention = regexp.MustCompile(`(?i)((?:^|[^a-z0-9])@|&(?:commat|#0*64|#x0*40);)([a-z0-9&])`)
 	// closing is a keyword before a reference. The reference stays a link.
 	closing = regexp.MustCompile(`(?i)(clo|fi|resol)((?:se[sd]?|x(?:e[sd])?|ve[sd]?)[\W_]+(?:[\w.-]+/[\w.-]+)?(?:#\d|gh-\d|https?://))`)
+	// closingInCommit is the same in a commit message, which has no markup.
+	closingInCommit = regexp.MustCompile(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:]+)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/issues/\d)`)
 )
 
 // InertLine keeps plain text, such as a title, from mentioning people and from closing issues.
 func InertLine(line string) string {
 	line = mention.ReplaceAllString(line, "${1}"+gap+"${2}")
 	return closing.ReplaceAllString(line, "${1}"+gap+"${2}")
+}
+
+// InertCommitMessage keeps a commit from closing an issue when it is merged. It adds a plain word, as a hidden one would trouble git's readers.
+func InertCommitMessage(message string) string {
+	return closingInCommit.ReplaceAllString(message, "${1}issue ${2}")
 }
 
 // Inert is InertLine for Markdown. GitHub acts on nothing in code, so that stays fit to be copied.

@@ -29,3 +29,31 @@ func TestACutExposesNoMention(t *testing.T) {
 		t.Errorf("got %q", fitted)
 	}
 }
+
+func TestACommitMessageClosesNothing(t *testing.T) {
+	for message, want := range map[string]string{
+		"Fixes #12, closes: acme/app#3":               "Fixes issue #12, closes: issue acme/app#3",
+		"resolved https://github.com/a/b/issues/4":    "resolved issue https://github.com/a/b/issues/4",
+		"Fix https://example.com links in prefix #12": "Fix https://example.com links in prefix #12",
+	} {
+		if got := InertCommitMessage(message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func FuzzInert(f *testing.F) {
+	f.Add("@a fixes #1 `@b`\n\n```\n@c\n```\n| a |\n|---|\n| `x\\|@d` |\n", 20)
+	f.Fuzz(func(t *testing.T, text string, most int) {
+		inert := Inert(text)
+		if strings.ReplaceAll(inert, gap, "") != strings.ReplaceAll(text, gap, "") {
+			t.Fatalf("it reads otherwise now: %q", inert)
+		}
+		if line := InertLine(text); mention.MatchString(line) || closing.MatchString(line) {
+			t.Fatalf("this still acts: %q", line)
+		}
+		if fitted, _ := Fit(text, max(most, 0), Inert); utf8.RuneCountInString(fitted) > max(most, 0) {
+			t.Fatalf("this is too long: %q", fitted)
+		}
+	})
+}

@@ -4,6 +4,7 @@ package process
 import (
 	"bytes"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,9 +20,14 @@ type entry struct{ pid, parent int }
 
 // Sweep kills every other process whose tag starts with tag or whose session
 // is session, with its descendants, and returns once they are gone.
-func Sweep(tag string, session int) {
+func Sweep(tag string, session int) { sweep(tag, session, 0) }
+
+// SweepAround is Sweep, but it spares the session's leader.
+func SweepAround(tag string, session int) { sweep(tag, session, session) }
+
+func sweep(tag string, session, spared int) {
 	for range maxRounds {
-		found := Find(tag, session)
+		found := slices.DeleteFunc(Find(tag, session), func(pid int) bool { return pid == spared })
 		if len(found) == 0 {
 			return
 		}

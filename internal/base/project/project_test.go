@@ -1,8 +1,11 @@
 package project
 
 import (
+	"errors"
 	"strings"
 	"testing"
+
+	"github.com/tau-run/tau-run/internal/base/shelltext"
 )
 
 func TestDetect(t *testing.T) {
@@ -37,4 +40,22 @@ func TestDetect(t *testing.T) {
 			t.Errorf("%v: got %q and %q", c.files, got.Setup, got.Test)
 		}
 	}
+}
+
+func FuzzDetect(f *testing.F) {
+	names := []string{"package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "Makefile"}
+	f.Add(`{"packageManager": "pnpm@9", "scripts": {"test": "jest"}}`, uint8(0))
+	f.Add("[project.optional-dependencies]\ntest = ['pytest']\n[dependency-groups]\ndev = ['pytest']\n", uint8(1))
+	f.Add("test: all\n\ttrue\n", uint8(5))
+	f.Fuzz(func(t *testing.T, text string, which uint8) {
+		found := Detect(func(name string) (string, bool) {
+			if name != names[int(which)%len(names)] {
+				return "", false
+			}
+			return text, true
+		})
+		if err := errors.Join(shelltext.Check(found.Setup), shelltext.Check(found.Test)); err != nil {
+			t.Fatalf("%+v is not shell: %v", found, err)
+		}
+	})
 }

@@ -1,6 +1,9 @@
 package redact
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestQueryKeepsOnlyPlainWords(t *testing.T) {
 	for text, want := range map[string]string{
@@ -25,4 +28,14 @@ func TestTextRemovesTokensAndLocalPaths(t *testing.T) {
 			t.Errorf("%q gives %q, want %q", text, got, want)
 		}
 	}
+}
+
+func FuzzText(f *testing.F) {
+	f.Add("GET /media/list in /home/me/x with", "password=hunter22")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const token = "ghp_0123456789abcdefghijABCDEFGHIJ"
+		if got := Text(before + " " + token + " " + after); strings.Contains(got, token) && !strings.Contains(before+" "+after, token) {
+			t.Fatalf("the token is left in %q", got)
+		}
+	})
 }

@@ -42,3 +42,15 @@ func TestSlots(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add("*/5 2 1,29 2-3 mon")
+	f.Add("@every 90m")
+	f.Fuzz(func(t *testing.T, expression string) {
+		s, err := Parse(expression, "Europe/Berlin")
+		now := time.Date(2027, 3, 28, 0, 30, 0, 0, time.UTC)
+		if err == nil && !s.Next(now).IsZero() && !s.Next(now).After(now) {
+			t.Fatalf("the next slot is %s", s.Next(now))
+		}
+	})
+}

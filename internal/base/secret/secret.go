@@ -19,10 +19,11 @@ const Mask = "(masked)"
 const minDeclared, minGuessed = 4, 8
 
 var (
-	secretName = regexp.MustCompile(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
-	harmless   = regexp.MustCompile(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
-	urlSecret  = regexp.MustCompile(`://[^/\s:@]*:([^/\s@]+)@`)
-	urlToken   = regexp.MustCompile(`https?://([^/\s:@]{12,}):?@`)
+	secretName   = regexp.MustCompile(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
+	passwordName = regexp.MustCompile(`(?i)(^|_)(PASSWORD|PASSWD|PASSPHRASE)$`)
+	harmless     = regexp.MustCompile(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
+	urlSecret    = regexp.MustCompile(`://[^/\s:@]*:([^/\s@]+)@`)
+	urlToken     = regexp.MustCompile(`https?://([^/\s:@]{12,}):?@`)
 )
 
 // Masker replaces a fixed set of values. The zero value masks nothing.
@@ -44,6 +45,18 @@ func FromEnvironment(environ, declared, read []string) Masker {
 			m = m.With(value)
 		}
 		m = m.WithPasswordOf(value)
+	}
+	return m
+}
+
+// WithPlainPasswords returns a masker that also masks the passwords that are plain words, unless the variable's name gives them away.
+// Honest code may have such a word too, so it is no reason to refuse a change.
+func (m Masker) WithPlainPasswords(environ []string) Masker {
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		if passwordName.MatchString(name) && len(value) >= minGuessed && !strings.Contains(strings.ToLower(name), value) {
+			m = m.With(value)
+		}
 	}
 	return m
 }

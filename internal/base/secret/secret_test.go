@@ -32,10 +32,34 @@ func TestWhatCountsAsASecret(t *testing.T) {
 	}
 }
 
+func TestAPasswordIsMaskedThoughItIsAPlainWord(t *testing.T) {
+	m := Masker{}.WithPlainPasswords([]string{"DB_PASSWORD=swordfish", "POSTGRES_PASSWORD=postgres", "PASSWORD_MODE=required"})
+	if got := m.String("swordfish postgres required"); got != "(masked) postgres required" {
+		t.Error(got)
+	}
+}
+
 func TestJSONIsMaskedThroughItsEscapes(t *testing.T) {
 	if got := string(
 		Masker{}.With("pässword").JSON([]byte(`{"p\u00e4ssword": ["a p\u00e4ssword", 1.10]}`)),
 	); got != `{"(masked)":["a (masked)",1.10]}` {
 		t.Error(got)
 	}
+}
+
+func FuzzMask(f *testing.F) {
+	f.Add("say ", " again", uint8(7))
+	f.Fuzz(func(t *testing.T, before, after string, cut uint8) {
+		const value = "hunter2-hunter2-é"
+		text := []byte(before + value + after)
+		at := min(int(cut), len(text))
+		var masked strings.Builder
+		w := Masker{}.With(value).Writer(&masked)
+		_, _ = w.Write(text[:at])
+		_, _ = w.Write(text[at:])
+		if err := w.Close(); err != nil || strings.Contains(masked.String(), value) {
+			t.Fatalf("%q, %v", &masked, err)
+		}
+		Settings(before + after)
+	})
 }

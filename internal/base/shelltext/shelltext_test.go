@@ -100,3 +100,18 @@ func TestExtendVariable(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func FuzzGuard(f *testing.F) {
+	f.Add("a | head -1 && eval \"$b | c\"; sh -c 'd | e' <<EOF\n$(f | g)\nEOF\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		guarded, err := Guard(text, "/bin/tau-run")
+		if err != nil {
+			return
+		}
+		if err := Check(guarded); err != nil {
+			t.Fatalf("%q is no longer shell: %v", guarded, err)
+		}
+		Commands(text, func(string) string { return "" })
+		HidesCommands(text)
+	})
+}

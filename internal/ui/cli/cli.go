@@ -119,6 +119,7 @@ func (a *adapter) action(do func(ctx context.Context, args []string) error) func
 		if err != nil && (service == nil || command.Annotations[reportsBadSettings] == "") {
 			return err
 		}
+		defer service.Runner.Close()
 		a.service = service
 		a.runner = service.Runner
 		return do(command.Context(), args)

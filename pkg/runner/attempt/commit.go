@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/githubapi"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -64,7 +65,7 @@ func (c *change) writeCommit(ctx context.Context, tree string) (commit, unsigned
 func commitMessage(own []string, c *contract.Contract) string {
 	const subjectRunes, mostBytes = 72, 32 << 10
 	for i, message := range own {
-		own[i] = strings.TrimSpace(message)
+		own[i] = githubapi.InertCommitMessage(strings.TrimSpace(message))
 	}
 	if said := strings.TrimSpace(strings.Join(own, "\n\n")); said != "" {
 		return logs.Clip(strings.ToValidUTF8(said, "\uFFFD"), mostBytes)

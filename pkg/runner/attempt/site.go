@@ -85,6 +85,7 @@ func (s *Site) setMasks(more []string) {
 		}
 	}
 	s.Mask = secret.FromEnvironment(pairs, c.Secrets, slices.Concat(c.Bound.EnvNames, s.Machine.Settings.EnvNames))
+	s.Mask = s.Mask.WithPlainPasswords(pairs)
 	s.certain = secret.FromEnvironment(pairs, c.Secrets, nil)
 }
 

@@ -4,7 +4,7 @@ package host
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -22,6 +22,8 @@ type Host struct {
 	mu       sync.Mutex
 	slots    map[string]*slot
 	launches int
+	// early waits for the plugins that Prepare is starting.
+	early sync.WaitGroup
 }
 
 type slot struct {
@@ -42,7 +44,7 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 	}
 	h.launches++
 	s := h.slots[name]
-	tag := fmt.Sprintf("%s%d/", h.tag, h.launches)
+	number := strconv.Itoa(h.launches)
 	h.mu.Unlock()
 
 	s.Lock()
@@ -54,11 +56,18 @@ func (h *Host) running(name string) (*pluginProcess, error) {
 		return nil, executor.Errorf("plugin_failed", "there is no executor %q: add it with tau-run plugin install", name)
 	}
 	if s.plugin != nil {
-		s.plugin.stop()
+		s.plugin.release()
 	}
 	var err error
-	s.plugin, err = launch(name, h.registry[name], h.environ, tag, h.mask)
+	s.plugin, err = h.acquire(name, number)
 	return s.plugin, err
+}
+
+// Prepare starts a built-in plugin while the caller does other things. The plugin's first use tries again if that fails.
+func (h *Host) Prepare(name string) {
+	if h.registry[name].BuiltIn {
+		h.early.Go(func() { _, _ = h.running(name) })
+	}
 }
 
 // Describe asks an executor about itself.
@@ -109,13 +118,15 @@ func (h *Host) Execute(ctx context.Context, name string, call Call) (executor.Re
 	return p.execute(ctx, call)
 }
 
-// Close ends every plugin and whatever they started.
+// Close ends whatever the plugins have started, and lets go of them.
 func (h *Host) Close() {
+	h.early.Wait()
 	var stopping sync.WaitGroup
 	for _, s := range h.slots {
 		if s.plugin != nil {
-			stopping.Go(s.plugin.stop)
+			stopping.Go(s.plugin.release)
 		}
 	}
 	stopping.Wait()
+	clear(h.slots)
 }

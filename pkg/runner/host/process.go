@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -43,11 +42,18 @@ const (
 var pluginVariable = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|SSL_CERT_(FILE|DIR)|(?i:(HTTPS?|NO|ALL)_PROXY))=`)
 
 type pluginProcess struct {
-	name, tag, token string
-	description      executor.Description
-	mask             func(string) string
-	sha256           func() string
-	builtIn          bool
+	name, token string
+	entry       Entry
+	// inherited has the variables that it got from its host, and ownTag is the tag that it carries itself.
+	inherited   []string
+	ownTag      string
+	description executor.Description
+	sha256      func() string
+
+	// tag and mask are those of the latest lease. lease is nil while the plugin is spare.
+	tag   string
+	mask  func(string) string
+	lease atomic.Pointer[lease]
 
 	cmd            *exec.Cmd
 	client         *plugin.Client
@@ -81,49 +87,38 @@ func Sweep(env []string, tag string) {
 	}
 }
 
-func launch(name string, entry Entry, env []string, tag string, mask func(string) string) (*pluginProcess, error) {
-	sha256, err := entry.check(name)
-	if err != nil {
-		return nil, err
+// launch starts the plugin for its first lease.
+func (p *pluginProcess) launch(first *lease) (err error) {
+	if p.sha256, err = p.entry.check(p.name); err != nil {
+		return err
 	}
-	sockets, err := os.MkdirTemp(socketPlace(env, tag))
+	sockets, err := os.MkdirTemp(socketPlace(p.inherited, first.tag))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Once the host is connected, nobody else needs to find the socket.
 	defer os.RemoveAll(sockets)
 	theirEnd, lifeline, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer theirEnd.Close()
 
-	p := &pluginProcess{
-		name:     name,
-		tag:      tag,
-		token:    rand.Text(),
-		mask:     mask,
-		builtIn:  entry.BuiltIn,
-		sha256:   sha256,
-		lifeline: lifeline,
-	}
-	p.cmd = exec.Command(entry.Argv[0], entry.Argv[1:]...)
+	p.mask = first.mask
+	p.lifeline = lifeline
+	p.cmd = exec.Command(p.entry.Argv[0], p.entry.Argv[1:]...)
 	p.alive, p.lose = context.WithCancelCause(context.Background())
 	p.cmd.Dir = "/"
 	p.cmd.ExtraFiles = []*os.File{theirEnd}
 	p.cmd.SysProcAttr = attributes()
-	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + tag}
-	for _, pair := range env {
-		if pluginVariable.MatchString(pair) {
-			p.cmd.Env = append(p.cmd.Env, pair)
-		}
-	}
+	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + p.ownTag}
+	p.cmd.Env = append(p.cmd.Env, p.inherited...)
 	if err := p.connect(); err != nil {
 		p.stop()
-		return nil, p.failure("plugin_failed", "did not start: "+strings.Join(strings.Fields(startProblem(err)), " "))
+		return p.failure("plugin_failed", "did not start: "+strings.Join(strings.Fields(startProblem(err)), " "))
 	}
 	go p.watch()
-	return p, nil
+	return nil
 }
 
 // startProblem drops go-plugin's guesses about a first line that is not the handshake.
@@ -211,7 +206,7 @@ func (p *pluginProcess) isLost() bool { return p.alive.Err() != nil }
 func (p *pluginProcess) stop() {
 	p.stopOnce.Do(func() {
 		p.lose(executor.Errorf(string(engine.PluginCrashed), "crashed"))
-		if p.builtIn && p.cmd.Process != nil && p.running.Load() == 0 {
+		if p.entry.BuiltIn && p.cmd.Process != nil && p.running.Load() == 0 {
 			_ = p.cmd.Process.Kill() // It has nothing to tidy, and the sweep below would only repeat its own.
 		}
 		_ = p.lifeline.Close()
@@ -228,7 +223,8 @@ func (p *pluginProcess) stop() {
 			case <-time.After(exitGrace):
 			}
 		}
-		process.Sweep(p.tag, p.cmd.Process.Pid)
+		process.Sweep(p.ownTag, p.cmd.Process.Pid)
+		p.endLease(p.sweepLease)
 		// Kill only tidies up by now, but it waits for ever on a pipe that a stranger holds.
 		tidied := make(chan struct{})
 		go func() {
@@ -240,6 +236,12 @@ func (p *pluginProcess) stop() {
 		case <-time.After(exitGrace):
 		}
 	})
+}
+
+func (p *pluginProcess) sweepLease(tag string) {
+	if tag != p.ownTag {
+		process.Sweep(tag, 0)
+	}
 }
 
 func (p *pluginProcess) failure(code, what string) error {

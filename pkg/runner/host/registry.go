@@ -28,6 +28,10 @@ type Entry struct {
 	SHA256 func() string
 	// Pin is the digest that it was installed with, or "" for one that was put there by hand.
 	Pin string
+	// Spares, if set, keeps the plugin for another run if it has taken no order, or if it is Stateless.
+	Spares *Spares
+	// Stateless is set if the plugin keeps nothing of an order that has ended.
+	Stateless bool
 }
 
 // Registry maps each executor to its plugin.

@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tau-run/tau-run/internal/base/problem"
 )
 
 // cellsOf saves a backlog and reads it.
@@ -123,4 +124,23 @@ func TestWhatIsAmbiguousNamesItsCause(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func FuzzRows(f *testing.F) {
+	forms := []string{".md", ".csv", ".tsv", ".jsonl"}
+	f.Add("- [ ] One\n  id: a\n  more\n- [x] Two\n  after: a\n", uint8(0))
+	f.Add("id;Task\r\na;\"One\r\nline\"\r\n\r\n", uint8(1))
+	f.Add("id\ttask\na\tOne\n", uint8(2))
+	f.Add("{\"task\": \"One\"}\n[{\"id\": 1}]", uint8(3))
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, text string, form uint8) {
+		path := filepath.Join(dir, "backlog"+forms[int(form)%len(forms)])
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		all, err := Read(path, nil)
+		if err == nil && len(all) == 0 || err != nil && problem.Of(err).Exit != problem.Invalid {
+			t.Fatalf("there are %d rows, and the error %v", len(all), err)
+		}
+	})
 }
