@@ -20,7 +20,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, skills]
+    files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, examples/demo, skills]
 
 release:
   github: {owner: tau-run, name: tau-run}

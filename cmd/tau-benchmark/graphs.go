@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // graph lists, for each node, the nodes before it. The last one needs all the others.
@@ -59,14 +60,9 @@ func graphs() {
 		b := each.bench()
 		last := name(len(each.graph) - 1)
 		seconds := [3][]float64{}
-		peak := 0.0
 		for range *rounds {
 			for i, argv := range [][]string{{"make", "-r", "-j2", last}, {"task", "--concurrency", "2", last}, runContract} {
-				spent := b.run(argv...)
-				seconds[i] = append(seconds[i], spent.seconds)
-				if i == 2 {
-					peak = max(peak, spent.megabytes)
-				}
+				seconds[i] = append(seconds[i], b.run(argv...).seconds)
 			}
 		}
 		byMake := median(seconds[0])
@@ -80,7 +76,7 @@ func graphs() {
 			own,
 			own/byMake,
 			own/byTask,
-			peak,
+			b.memory(runContract...),
 			b.syncs(len(each.graph)),
 		)
 	}
@@ -92,4 +88,35 @@ func (b bench) syncs(nodes int) string {
 	}
 	b.run(append([]string{"strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "signal=none", "-e", "trace=fsync,fdatasync"}, runContract...)...)
 	return fmt.Sprintf("%.2f", float64(len(regexp.MustCompile(`sync\(`).FindAll(must(os.ReadFile(b.path("trace"))), -1)))/float64(nodes))
+}
+
+// inbox times one-node contracts that are waiting for a watcher, beside go-task started once for each.
+func inbox() {
+	const files = 200
+	b := chain(1).bench()
+	contract := string(must(os.ReadFile(b.path("c.hcl"))))
+	watch := []string{"tau-run", "watch", "--once", "--no-watchdog", "--jobs", "2"}
+	dropped := 0
+	fill := func() {
+		for range files {
+			dropped++
+			b.write(fmt.Sprintf("home/inbox/%d.hcl", dropped), contract)
+		}
+		time.Sleep(2 * time.Second) // A file must have settled before it is taken.
+	}
+	var byTask, own []float64
+	for range *rounds {
+		fill()
+		byTask = append(byTask, b.run("sh", "-c", fmt.Sprintf("yes n0 | head -n %d | xargs -P 2 -n 1 task", files)).seconds)
+		own = append(own, b.run(watch...).seconds)
+	}
+	fill()
+	fmt.Printf(
+		"%d inbox files: go-task %.2f s, tau-run %.2f s, %.2fx, %.0f MB\n",
+		files,
+		median(byTask),
+		median(own),
+		median(own)/median(byTask),
+		b.memory(watch...),
+	)
 }

@@ -25,6 +25,8 @@ func main() {
 		"workspaces": workspaces,
 		"landing":    landing,
 		"graphs":     graphs,
+		"inbox":      inbox,
+		"breadth":    breadth,
 		"growth":     growth,
 		"watching":   watching,
 		"printing":   printing,
@@ -32,7 +34,7 @@ func main() {
 	flag.Parse()
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"workspaces", "landing", "graphs", "growth", "watching", "printing"}
+		names = []string{"workspaces", "landing", "graphs", "inbox", "breadth", "growth", "watching", "printing"}
 	}
 	root = must(os.MkdirTemp("", "tau-benchmark"))
 	if *keep {
@@ -42,7 +44,7 @@ func main() {
 	}
 	for _, name := range names {
 		if parts[name] == nil {
-			log.Panicf("there is no part %q: name workspaces, landing, graphs, growth, watching or printing", name)
+			log.Panicf("there is no part %q: name workspaces, landing, graphs, inbox, breadth, growth, watching or printing", name)
 		}
 		parts[name]()
 		fmt.Println()

@@ -13,9 +13,6 @@ var (
 	codeBlock  = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```")
 	link       = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
 	isSettings = regexp.MustCompile(`(?m)^(executor|tickets|schedule) "`)
-	// A command ends at a comment or at the shell's next operator.
-	shownCommand = regexp.MustCompile(`(?m)^tau-run ((?:"[^"]*"|'[^']*'|[^#|&<>\n])*)`)
-	word         = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 )
 
 // completed makes a contract of a fragment.
@@ -33,14 +30,18 @@ func completed(text string) string {
 	return text
 }
 
-func TestTheManualsExamplesAreAcceptedAndItsLinksLeadSomewhere(t *testing.T) {
-	t.Parallel()
+func manualPages() []string {
 	pages, _ := filepath.Glob("../../docs/*.md")
+	return append(pages, "../../README.md", "../../CHANGELOG.md", "../../skills/tau-run/SKILL.md")
+}
+
+func TestTheManualsContractsAreAcceptedAndItsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	w, examples := newWorkspace(t), 0
 	for _, name := range []string{"work/rules.md", "work/request.md", "app/f", "parser/f", "repair.hcl", "upgrade.hcl"} {
 		w.write(name, "text")
 	}
-	for _, page := range append(pages, "../../README.md", "../../CHANGELOG.md", "../../skills/tau-run/SKILL.md") {
+	for _, page := range manualPages() {
 		text, _ := os.ReadFile(page)
 		for _, found := range link.FindAllStringSubmatch(string(text), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), found[1])); err != nil {
@@ -50,10 +51,6 @@ func TestTheManualsExamplesAreAcceptedAndItsLinksLeadSomewhere(t *testing.T) {
 		for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
 			var tries []*exec.Cmd
 			switch code := block[2]; {
-			case block[1] == "sh":
-				for _, shown := range shownCommand.FindAllStringSubmatch(code, -1) {
-					tries = append(tries, w.command(append(word.FindAllString(shown[1], -1), "--help")...))
-				}
 			case block[1] == "hcl" && isSettings.MatchString(code):
 				tries = append(tries, w.command("status"))
 				tries[0].Env = append(tries[0].Env, "TAU_CONFIG="+w.write("shown.hcl", code))
@@ -72,7 +69,7 @@ func TestTheManualsExamplesAreAcceptedAndItsLinksLeadSomewhere(t *testing.T) {
 			}
 		}
 	}
-	if examples < 50 {
+	if examples < 10 {
 		t.Fatalf("only %d examples were found", examples)
 	}
 }

@@ -19,10 +19,11 @@ func (r *Repo) ResolveOrEmpty(ctx context.Context, ref string) (string, error) {
 	if commit, err := r.Resolve(ctx, ref); !Refused(err) {
 		return commit, err
 	}
-	return r.emptyTree(ctx)
+	return r.EmptyTree(ctx)
 }
 
-func (r *Repo) emptyTree(ctx context.Context) (string, error) {
+// EmptyTree is what a first commit is compared with.
+func (r *Repo) EmptyTree(ctx context.Context) (string, error) {
 	return r.store().run(ctx, "hash-object", "-w", "-t", "tree", "--stdin")
 }
 
@@ -73,7 +74,7 @@ func (r *Repo) Unpushed(ctx context.Context, head, known, remote string) (string
 		}
 	}
 	if len(boundary) == 0 {
-		return r.emptyTree(ctx)
+		return r.EmptyTree(ctx)
 	}
 	// After a merge from the main branch, the later boundary leaves that branch's own commits out.
 	latest, err := r.store().run(ctx, append([]string{"merge-base", "--independent"}, boundary...)...)

@@ -154,17 +154,29 @@ func (q Request) Contract(r *runner.Runner, repo *git.Repo) (*contract.Contract,
 	return c, nil
 }
 
+// resolveBase returns the id of a commit or, for a first commit's review, that of the empty tree.
+func resolveBase(ctx context.Context, repo *git.Repo, name string) (string, error) {
+	commit, err := repo.Resolve(ctx, name)
+	if git.Refused(err) {
+		commit, err = repo.Resolve(ctx, "origin/"+name)
+	}
+	if err == nil {
+		return commit, nil
+	}
+	if empty, _ := repo.EmptyTree(ctx); name == empty {
+		return empty, nil
+	}
+	return "", problem.New(problem.Invalid, "base_not_found", "git branch --all", "there is no commit %q to compare with", name)
+}
+
 // Ask runs the request like any other contract.
 func (q Request) Ask(ctx context.Context, r *runner.Runner, repo *git.Repo) (*Answer, error) {
 	if q.Base != "" {
-		commit, err := repo.Resolve(ctx, q.Base)
-		if git.Refused(err) {
-			commit, err = repo.Resolve(ctx, "origin/"+q.Base)
-		}
+		base, err := resolveBase(ctx, repo, q.Base)
 		if err != nil {
-			return nil, problem.New(problem.Invalid, "base_not_found", "git branch --all", "there is no commit %q to compare with", q.Base)
+			return nil, err
 		}
-		q.Base = commit
+		q.Base = base
 	}
 	c, err := q.Contract(r, repo)
 	if err != nil {

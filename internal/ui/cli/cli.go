@@ -56,13 +56,16 @@ func Main(args []string) int {
 	return exitAfterPrinting(a.exit)
 }
 
+const setUpGroup = "Set up this machine:"
+
 func (a *adapter) root() *cobra.Command {
+	cobra.EnableCommandSorting = false // Each group lists its commands in the order of their use.
 	root := &cobra.Command{
 		Use:   "tau-run",
 		Short: "Run agent work from contract files, and check what the agents claim",
-		Long: `tau-run runs the nodes of a contract, checks what they claim, and leaves a signed receipt.
+		Long: `tau-run has coding agents work through a backlog, proves each change by its tests, and lands what passes together.
 
-RUN is a run's id, a unique start of one, "last", or a run's folder.
+RUN is a run's id, a unique start or last part of one, "last", or a run's folder.
 
 Exit codes:
     0  passed
@@ -84,15 +87,26 @@ Exit codes:
 		title    string
 		commands []*cobra.Command
 	}{
-		{"From a backlog to main:", []*cobra.Command{a.doCommand(), a.reviseCommand(), a.dropCommand(), a.landCommand()}},
-		{"Write contracts:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.planCommand(), a.schemaCommand()}},
-		{"Run them:", []*cobra.Command{a.runCommand(), a.proveCommand(), a.watchCommand(), a.submitCommand(), a.workflowCommand()}},
-		{"Look at runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.diffCommand(), a.viewCommand(), a.uiCommand(), a.chatCommand()}},
-		{"Check proof:", []*cobra.Command{a.verifyCommand(), a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand()}},
-		{"Steer a run:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand(), a.prCommand(), a.laneCommand())},
-		{"Get a second opinion:", []*cobra.Command{a.colleagueCommand(), a.hookCommand()}},
-		{"Ask agents:", []*cobra.Command{a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(), a.webGPTCommand(), a.researchCommand()}},
-		{"Operate:", []*cobra.Command{a.mcpCommand(), a.pluginCommand(), a.watchdogCommand(), a.pruneCommand(), a.doctorCommand(), a.sanityCommand(), a.versionCommand()}},
+		{"Have agents do tasks:", []*cobra.Command{a.initCommand(), a.doCommand()}},
+		{"Review the results:", []*cobra.Command{
+			a.statusCommand(), a.diffCommand(), a.logsCommand(), a.viewCommand(), a.uiCommand(), a.chatCommand(),
+		}},
+		{"Land them, or send them back:", []*cobra.Command{a.landCommand(), a.prCommand(), a.reviseCommand(), a.dropCommand()}},
+		{"Prove commits, and check proof:", []*cobra.Command{a.proveCommand(), a.verifyCommand()}},
+		{"Write and run your own contracts:", []*cobra.Command{
+			a.validateCommand(), a.planCommand(), a.schemaCommand(), a.runCommand(), a.workflowCommand(),
+		}},
+		{"Steer a run that waits or has failed:", append(a.decisionCommands(), a.resumeCommand(), a.goalCommand())},
+		{"Run unattended:", []*cobra.Command{a.submitCommand(), a.watchCommand(), a.watchdogCommand(), a.pruneCommand()}},
+		{"Get a second opinion:", []*cobra.Command{
+			a.colleagueCommand(), a.hookCommand(), a.askCommand(), a.oneShotCommand(), a.roundtableCommand(), a.competeCommand(),
+		}},
+		{setUpGroup, []*cobra.Command{
+			a.doctorCommand(), a.sanityCommand(), a.pluginCommand(), a.mcpCommand(), a.webGPTCommand(), a.versionCommand(),
+		}},
+		{"Use Tau's proof records and lanes:", []*cobra.Command{
+			a.latestProofsCommand(), a.proofStatusCommand(), a.proofIndexCommand(), a.researchCommand(), a.laneCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -104,6 +118,8 @@ Exit codes:
 			}
 		}
 	}
+	root.SetHelpCommandGroupID(setUpGroup)
+	root.SetCompletionCommandGroupID(setUpGroup)
 	root.AddCommand(a.chairCommand(), a.turnCommand())
 	return root
 }
