@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/landing/stack"
@@ -103,7 +103,7 @@ func trailersOf(c *change) string {
 }
 
 // ownTrailer also matches one that an agent has written, which could pass another run off as landed.
-var ownTrailer = regexp.MustCompile(`(?m)^\s*Tau-(Run|Node|Attempt|Proved): .*$`)
+var ownTrailer = lazy.Regexp(`(?m)^\s*Tau-(Run|Node|Attempt|Proved): .*$`)
 
 // messageOf is that of the change's first commit, which says what it is for. Later ones only mend it.
 func (t *train) messageOf(c *change) (string, error) {

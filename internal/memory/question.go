@@ -2,11 +2,12 @@ package memory
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // topic is what a question wants to know of the runs.
@@ -65,8 +66,8 @@ type question struct {
 }
 
 var (
-	word   = regexp.MustCompile(`[\pL\pN](?:[\pL\pN_./-]*[\pL\pN])?`)
-	period = regexp.MustCompile(
+	word   = lazy.Regexp(`[\pL\pN](?:[\pL\pN_./-]*[\pL\pN])?`)
+	period = lazy.Regexp(
 		`last night|tonight|overnight|yesterday|today|this morning|(?:this|last|past) (week|month)|(?:last|past) (\d{1,4}) (hour|day|week)s?`,
 	)
 )

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/tau-run/tau-run/internal/ask/panel"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/said"
 	"github.com/tau-run/tau-run/internal/base/shellword"
@@ -18,7 +18,7 @@ import (
 )
 
 // citation matches a word in brackets, or anything that looks like the id of a run.
-var citation = regexp.MustCompile(`\[([^\]\s,;]+)\]|([\w.-]+-\d{8}T\d{6}Z[\w-]*)`)
+var citation = lazy.Regexp(`\[([^\]\s,;]+)\]|([\w.-]+-\d{8}T\d{6}Z[\w-]*)`)
 
 // word has a seat put what was recalled into prose.
 func (c Chat) word(ctx context.Context, t *Turn) error {

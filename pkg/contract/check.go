@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/shelltext"
 )
 
@@ -105,7 +105,7 @@ func (l *loader) checkHeldOut(c *Check) {
 	}
 }
 
-var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+var commitID = lazy.Regexp(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 // checkCommit holds a node that brings a ready-made commit to what can be graded.
 func (l *loader) checkCommit(n *Node) {

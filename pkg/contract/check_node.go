@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	validID        = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
-	validGenericID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+	validID        = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	validGenericID = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 	commandKeys    = []string{"run", "command", "command_spec", "commit"}
 	workKeys       = append([]string{
 		"seat", "fallback", "queue", "config", "env", "inputs", "for_each", "mutates", "checks", "required_evidence", "reviewer", "provider",

@@ -3,11 +3,11 @@ package contract
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Tau's limits on one typed condition.
@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	conditionField = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
+	conditionField = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 	proseFields    = []string{"summary", "evidence", "artifacts", "errors", "commands_run", "policy_exceptions", "proof_scope"}
 	operands       = map[string][]string{
 		"eq":     {"field", "value"},

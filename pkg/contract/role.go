@@ -2,9 +2,10 @@ package contract
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Role is what a node is there for. It is decided once, when the contract is read, and is stored with the run.
@@ -33,7 +34,7 @@ var roleWords = []struct {
 }
 
 // nameWord matches each word of a name such as code-review, review2 or codeReviewer.
-var nameWord = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
+var nameWord = lazy.Regexp(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
 
 // decideRole gives a node that declares no role the one that a whole word of its agent, or else of its id, names.
 func (n *Node) decideRole() {

@@ -2,17 +2,17 @@ package contract
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 const leastConfidence = 0.5
 
-var sha256Text = regexp.MustCompile(`^(sha256:)?[0-9a-fA-F]{64}$`)
+var sha256Text = lazy.Regexp(`^(sha256:)?[0-9a-fA-F]{64}$`)
 
 // memoryGate is one of the two inputs that Tau checks before any dispatch. Passing shows that it is well formed, not that memory is right.
 type memoryGate struct {

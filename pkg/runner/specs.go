@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -20,7 +21,7 @@ import (
 )
 
 // maskedValue is a one-word JSON string with a mask in it: data that has been spoilt, not prose about it.
-var maskedValue = regexp.MustCompile(`[:,\[]"[^"\s]*` + regexp.QuoteMeta(secret.Mask) + `[^"\s]*"`)
+var maskedValue = lazy.Regexp(`[:,\[]"[^"\s]*` + regexp.QuoteMeta(secret.Mask) + `[^"\s]*"`)
 
 // specs reads from the engine all that an attempt will need, so that the attempt never has to.
 type specs struct {

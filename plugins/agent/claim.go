@@ -3,10 +3,10 @@ package agent
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -15,12 +15,12 @@ const overloadWait = 2 * time.Minute
 
 // The CLIs give these only in the words of an error.
 var (
-	limitWords = regexp.MustCompile(
+	limitWords = lazy.Regexp(
 		`(?i)\b429\b|usage limit|rate.?limit|too many requests|hit your .{0,20}limit|exhausted your .{0,30}(quota|capacity)|RESOURCE_EXHAUSTED`,
 	)
-	overloadWords = regexp.MustCompile(`(?i)\b(503|529)\b|overloaded|high demand|at capacity`)
+	overloadWords = lazy.Regexp(`(?i)\b(503|529)\b|overloaded|high demand|at capacity`)
 	// Codex names a local time, with the date unless that is today.
-	tryAgainAt = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
+	tryAgainAt = lazy.Regexp(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
 )
 
 // terms is what a node adds to the reading of a CLI's events.

@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
@@ -110,7 +110,7 @@ func (c *conversation) takeUp() bool {
 	return true
 }
 
-var plainID = regexp.MustCompile(`^\w[\w-]*$`)
+var plainID = lazy.Regexp(`^\w[\w-]*$`)
 
 // newestLog goes by size, as copies have lost their dates, and a file that resumes another holds all of it.
 func newestLog(files fs.FS) (newest string) {

@@ -6,11 +6,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
@@ -28,7 +28,7 @@ var steering = []string{
 }
 
 // imported matches Claude Code's way of including one file in another.
-var imported = regexp.MustCompile(`(?:^|\s)@([\w./-]*\w)`)
+var imported = lazy.Regexp(`(?:^|\s)@([\w./-]*\w)`)
 
 // Skills is how a CLI is given the repository's skills. $SKILLS stands for a folder that has them, under skills.
 type Skills struct {

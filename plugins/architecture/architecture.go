@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 	"github.com/tau-run/tau-run/plugins/internal/rounds"
@@ -120,7 +120,7 @@ func (Executor) Probe(context.Context, executor.Config) (executor.Health, error)
 	return executor.Health{Ready: true}, nil
 }
 
-var fencedYAML = regexp.MustCompile("(?ms)^```ya?ml[ \t]*\n(.*?)^```")
+var fencedYAML = lazy.Regexp("(?ms)^```ya?ml[ \t]*\n(.*?)^```")
 
 func (c Config) input(order executor.Order) (text, sha256 string, err error) {
 	if c.InputPath != "" {

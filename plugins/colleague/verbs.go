@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
@@ -23,7 +23,7 @@ const (
 )
 
 // headline matches a summary that only announces an answer.
-var headline = regexp.MustCompile(
+var headline = lazy.Regexp(
 	`(?i)^(#+ [^\n]*|[^\n]*:|(see|here is|here are|i have (written|prepared|provided)) [^\n:]{0,40}(above|below|report|findings|summary|answer|review)\.?)$`,
 )
 

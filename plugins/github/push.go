@@ -3,22 +3,22 @@ package github
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/githubapi"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 var (
-	ownBranch = regexp.MustCompile(`^(tau|colleague)/[\w.-]+$`)
-	commitID  = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+	ownBranch = lazy.Regexp(`^(tau|colleague)/[\w.-]+$`)
+	commitID  = lazy.Regexp(`^[0-9a-f]{40,64}$`)
 	// refusedRef is how "git push --porcelain" reports that a rule, a hook or other commits stand in the way.
-	refusedRef = regexp.MustCompile(`(?m)^!\t\S+\t(\[(?:remote )?rejected\].*)`)
+	refusedRef = lazy.Regexp(`(?m)^!\t\S+\t(\[(?:remote )?rejected\].*)`)
 )
 
 // refspec has no "+", so a push never replaces anyone's commits.

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/executor/command"
 )
@@ -21,7 +21,7 @@ const (
 // Linux takes 128 KiB in one variable; macOS takes 1 MiB in all.
 const maxInputBytes, maxInputsBytes = 120 << 10, 512 << 10
 
-var notInName = regexp.MustCompile(`[^A-Z0-9_]`)
+var notInName = lazy.Regexp(`[^A-Z0-9_]`)
 
 func environment(order executor.Order) ([]string, error) {
 	env := []string{

@@ -6,14 +6,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
-var statusWord = regexp.MustCompile(`^[A-Z][A-Z0-9_]{0,63}$`)
+var statusWord = lazy.Regexp(`^[A-Z][A-Z0-9_]{0,63}$`)
 
 // readReply turns a tau.agent_handoff.v1 into a claim.
 func readReply(stdout []byte, order executor.Order, given []any) (executor.Result, error) {

@@ -1,15 +1,15 @@
 package pool
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 )
 
 var (
-	debris = regexp.MustCompile(`^(` + strings.Join([]string{
+	debris = lazy.Regexp(`^(` + strings.Join([]string{
 		`[⎿\x{2800}-\x{28FF}].*`, // tool output and spinners
 		`[✻✶✳✢✽∴] .*`,            // thinking
 		`● \w+\(.*\)`,
@@ -17,11 +17,11 @@ var (
 		`(- )?(/?prp-[\w-]+[, ]*)+`,
 		`⚠\x{FE0F}? +MCP.*`,
 	}, "|") + `)$`)
-	frame = regexp.MustCompile(`^([❯›].*|[─━]{4,}|(⏵+ *)?bypass permissions( on\b.*)?)$`)
+	frame = lazy.Regexp(`^([❯›].*|[─━]{4,}|(⏵+ *)?bypass permissions( on\b.*)?)$`)
 	// A count, or a model and its folder, could be an answer anywhere but under the frame that follows one.
-	statusBar = regexp.MustCompile(`^([\d.,]+[kM]? tokens( *[·|].*)?|[\w.-]+( \w+)? · [~/]\S*)$`)
-	fenceLine = regexp.MustCompile("^(?:● )?(`{3,}|~{3,})([^`]*)$")
-	echoStart = regexp.MustCompile(`^[\s❯›]*(\[Asked by [^\]]*\])?`)
+	statusBar = lazy.Regexp(`^([\d.,]+[kM]? tokens( *[·|].*)?|[\w.-]+( \w+)? · [~/]\S*)$`)
+	fenceLine = lazy.Regexp("^(?:● )?(`{3,}|~{3,})([^`]*)$")
+	echoStart = lazy.Regexp(`^[\s❯›]*(\[Asked by [^\]]*\])?`)
 )
 
 // cutEcho removes the instruction from the start of text, however the terminal has wrapped it.

@@ -6,11 +6,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/project"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -18,12 +18,12 @@ import (
 )
 
 var (
-	testFile = regexp.MustCompile(`(?i)(^|/)(tests?|__tests__|specs?|t)/|(^|/)(test_[^/]*|tests?)\.\w+$|[_.-](test|spec)s?\.\w+$`)
+	testFile = lazy.Regexp(`(?i)(^|/)(tests?|__tests__|specs?|t)/|(^|/)(test_[^/]*|tests?)\.\w+$|[_.-](test|spec)s?\.\w+$`)
 	// Runners exit 0 when they find no test, or skip them all, so only their output tells.
-	onePassed = regexp.MustCompile(`(?m)^--- PASS: |\b[1-9]\d* (passed|passing)|^\W+pass +[1-9]`)
-	ranNone   = regexp.MustCompile(`\[no test files\]|\[no tests to run\]|\b0 (passed|passing)|Ran 0 tests|(?m)^\W+tests 0$|No tests? (files )?found`)
-	link      = regexp.MustCompile(`\]\(([^)\s]+)[^)]*\)|(?m)^\[[^^\]][^\]]*\]: +(\S+)|<(?:img|a) [^>]*(?:src|href)="([^"]+)"`)
-	code      = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+	onePassed = lazy.Regexp(`(?m)^--- PASS: |\b[1-9]\d* (passed|passing)|^\W+pass +[1-9]`)
+	ranNone   = lazy.Regexp(`\[no test files\]|\[no tests to run\]|\b0 (passed|passing)|Ran 0 tests|(?m)^\W+tests 0$|No tests? (files )?found`)
+	link      = lazy.Regexp(`\]\(([^)\s]+)[^)]*\)|(?m)^\[[^^\]][^\]]*\]: +(\S+)|<(?:img|a) [^>]*(?:src|href)="([^"]+)"`)
+	code      = lazy.Regexp("(?s)```.*?```|`[^`\n]*`")
 )
 
 func (s *step) capture() (executor.Result, error) {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/project"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/rounds"
@@ -16,7 +16,7 @@ import (
 const mostListed = 100
 
 // runnersOwn is what a run whose folder is in the checkout has put there.
-var runnersOwn = regexp.MustCompile(
+var runnersOwn = lazy.Regexp(
 	`^(lock$|unsealed$|events\.jsonl$|dag-(chart\.|receipt\.json$)|contract\.admitted\.|nodes/[a-z]+-(repository|readiness)/|previous/\d{8}T|results/repository-)`,
 )
 

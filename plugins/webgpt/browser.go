@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,15 +18,16 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/remote"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 const launchPatience = 30 * time.Second
 
 var (
-	devToolsID     = regexp.MustCompile(`^[0-9A-Fa-f]{32}$`)
-	extensionID    = regexp.MustCompile(`^\d{1,18}$`)
-	conversationID = regexp.MustCompile(`^(?:/g/[^/]+)?(/c/[^/]+)$`)
+	devToolsID     = lazy.Regexp(`^[0-9A-Fa-f]{32}$`)
+	extensionID    = lazy.Regexp(`^\d{1,18}$`)
+	conversationID = lazy.Regexp(`^(?:/g/[^/]+)?(/c/[^/]+)$`)
 	chromeNames    = []string{
 		"google-chrome",
 		"google-chrome-stable",

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
@@ -21,8 +22,8 @@ const (
 )
 
 var (
-	realSite     = regexp.MustCompile(`^https://(chatgpt\.com|chat\.openai\.com)(/|$)`)
-	closingFence = regexp.MustCompile("\\n *(```+)")
+	realSite     = lazy.Regexp(`^https://(chatgpt\.com|chat\.openai\.com)(/|$)`)
+	closingFence = lazy.Regexp("\\n *(```+)")
 )
 
 // letters is what rendering leaves of a text.

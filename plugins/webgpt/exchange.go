@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/rounds"
 )
@@ -27,7 +27,7 @@ const (
 	accepted = "submitted_no_response_proof"
 )
 
-var sentinelForm = regexp.MustCompile(`^<<<WEBGPT_DONE:[\w:-]+>>>$`)
+var sentinelForm = lazy.Regexp(`^<<<WEBGPT_DONE:[\w:-]+>>>$`)
 
 // memo is the checkpoint's part that is about the tab.
 type memo struct {

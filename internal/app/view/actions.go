@@ -1,8 +1,7 @@
 package view
 
 import (
-	"regexp"
-
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/prove"
@@ -23,7 +22,7 @@ type Actions struct {
 	Drop   string `json:"drop,omitempty"`
 }
 
-var onlyLooks = regexp.MustCompile(`^tau-run (logs|diff) `)
+var onlyLooks = lazy.Regexp(`^tau-run (logs|diff) `)
 
 // ActionsOf says what comes next for a run. standing may be nil.
 func ActionsOf(r *receipt.Receipt, standing *review.Standing) (a Actions) {

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/said"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -55,7 +55,7 @@ type Choice struct {
 }
 
 // place matches a file and a line as people and models write them.
-var place = regexp.MustCompile(`([^\s:()\[\]"'*` + "`" + `]+):(\d+)`)
+var place = lazy.Regexp(`([^\s:()\[\]"'*` + "`" + `]+):(\d+)`)
 
 // Choices lists the run's whole change, if it has one, and then that of each attempt, the latest first.
 func (r *Run) Choices() []Choice {

@@ -5,17 +5,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/said"
 )
 
 const scorecardName = "compete-scorecard.json"
 
-var winnerLine = regexp.MustCompile("(?im)^[*_#` ]*WINNER[*_` ]*:[*_` ]*(.*?)[*_`.\\r ]*$")
+var winnerLine = lazy.Regexp("(?im)^[*_#` ]*WINNER[*_` ]*:[*_` ]*(.*?)[*_`.\\r ]*$")
 
 // Compete has seats work apart, and a judge pick one of them or none.
 type Compete struct {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
@@ -63,7 +63,7 @@ func NewHandler(r *runner.Runner, name, executorName, which string) Handler {
 	return h
 }
 
-var notPlain = regexp.MustCompile(`[^a-z0-9]+`)
+var notPlain = lazy.Regexp(`[^a-z0-9]+`)
 
 func (h Handler) slug() string {
 	return fmt.Sprintf("%.40s", strings.Trim(notPlain.ReplaceAllString(strings.ToLower(h.Name), "-"), "-"))

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
 // packetEnd matches the end of a seat's prompt, and the nonce in it.
-var packetEnd = regexp.MustCompile(`\n\n` + fmt.Sprintf(regexp.QuoteMeta(contract.AnswerRequest), `([A-Z]+-[0-9A-F]{8})`) + `$`)
+var packetEnd = lazy.Regexp(`\n\n` + fmt.Sprintf(regexp.QuoteMeta(contract.AnswerRequest), `([A-Z]+-[0-9A-F]{8})`) + `$`)
 
 // handlerKey is the extension that holds the name of a seat's handler.
 const handlerKey = "handler"

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/said"
 )
@@ -19,7 +19,7 @@ const roundtableName, roundtableSummary = "roundtable-verdict.json", "roundtable
 
 const needsAttention = "NEEDS_ATTENTION"
 
-var positionLine = regexp.MustCompile(`(?im)^\W*POSITION[*_ ]*[:\n][*_\s]*(.+)$`)
+var positionLine = lazy.Regexp(`(?im)^\W*POSITION[*_ ]*[:\n][*_\s]*(.+)$`)
 
 // Roundtable has seats deliberate, and one of them write up where they stand.
 type Roundtable struct {

@@ -3,9 +3,10 @@ package panel
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 const shortestQuote = 10
@@ -36,7 +37,7 @@ type synthesis struct {
 }
 
 // sentenceBreak matches the end of a sentence or paragraph, and what starts a list item, a heading or a labelled line.
-var sentenceBreak = regexp.MustCompile(`[.!?]["')*_]*(\s+|$)|\n\s*\n|(?m:^[ \t]*([-*+#]+ |\d+[.)] |[*_]*[A-Z_]{4,}[*_]*:[*_]*))`)
+var sentenceBreak = lazy.Regexp(`[.!?]["')*_]*(\s+|$)|\n\s*\n|(?m:^[ \t]*([-*+#]+ |\d+[.)] |[*_]*[A-Z_]{4,}[*_]*:[*_]*))`)
 
 // isWholeSentences reports whether a quote starts and ends where a sentence of the answer does. "Must not ship" must not be quoted as "ship".
 func isWholeSentences(quote, answer string) bool {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -16,9 +15,10 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+var validName = lazy.Regexp(`^[A-Za-z0-9][\w.-]{0,63}$`)
 
 // Settings is the whole file. Nothing needs it to exist.
 type Settings struct {

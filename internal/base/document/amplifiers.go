@@ -2,7 +2,6 @@ package document
 
 import (
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -12,6 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // amplifiers has the functions whose result can be far larger than their arguments. Each pays for it before it is made.
@@ -80,7 +81,7 @@ func textAt(args []cty.Value, i int) string {
 }
 
 // formatVerb matches the width, the precision, the argument's number and the letter of a verb.
-var formatVerb = regexp.MustCompile(`%[-+# 0]*(\d*)(?:\.(\d*))?(?:\[(\d+)\])?(.)`)
+var formatVerb = lazy.Regexp(`%[-+# 0]*(\d*)(?:\.(\d*))?(?:\[(\d+)\])?(.)`)
 
 func spendOnFormat(b *Budget, args []cty.Value) {
 	next := 1

@@ -3,7 +3,6 @@ package document
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,9 +10,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
-var envReference = regexp.MustCompile("\x00env:([^\x00]*)\x00")
+var envReference = lazy.Regexp("\x00env:([^\x00]*)\x00")
 
 // EnvReference stands in for an environment variable's value, which is never stored.
 func EnvReference(name string) string { return "\x00env:" + name + "\x00" }

@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 const (
@@ -67,7 +68,7 @@ func parseHCL(d *Document) *Value {
 }
 
 // paddedHeredoc is a mistake that cannot be seen, and that HCL does not name.
-var paddedHeredoc = regexp.MustCompile(`(?m)= *<<-?\w+[ \t]+\r?$`)
+var paddedHeredoc = lazy.Regexp(`(?m)= *<<-?\w+[ \t]+\r?$`)
 
 func hclPos(r hcl.Range) Pos { return Pos{r.Start.Line, r.Start.Column} }
 

@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 )
 
 var (
-	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	leadingBang   = regexp.MustCompile(`^(&\S+\s+)?!`)
+	yamlErrorLine = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
+	leadingBang   = lazy.Regexp(`^(&\S+\s+)?!`)
 )
 
 // yamlWalker repeats the checks that decoding to a yaml.Node skips.

@@ -5,11 +5,11 @@ import (
 	"context"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/patchtext"
 )
 
@@ -155,4 +155,4 @@ func (r *Repo) LFSAttributes(ctx context.Context, commit string) (string, error)
 	return "", err
 }
 
-var lfsFilter = regexp.MustCompile(`(?m)^[^#\n]*\sfilter=lfs(\s|$)`)
+var lfsFilter = lazy.Regexp(`(?m)^[^#\n]*\sfilter=lfs(\s|$)`)

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/secret"
 )
 
@@ -22,13 +22,13 @@ const settingsName = "tau-config"
 
 var (
 	// faithfulKey matches the settings of a repository that decide what its files are, and where its history comes from.
-	faithfulKey = regexp.MustCompile(`^(core\.(autocrlf|eol|safecrlf|ignorecase|precomposeunicode|whitespace|abbrev|attributesfile|excludesfile)|` +
+	faithfulKey = lazy.Regexp(`^(core\.(autocrlf|eol|safecrlf|ignorecase|precomposeunicode|whitespace|abbrev|attributesfile|excludesfile)|` +
 		`(filter|diff|merge|submodule|lfs|transcrypt|i18n)\..*|remote\..*\.(url|fetch|promisor|partialclonefilter)|branch\..*\.(remote|merge))$`)
 	// privateKey matches the global settings that hold a credential, or need one.
-	privateKey = regexp.MustCompile(`^(credential|include|includeif|gpg|sendemail|imap|maintenance)\.|` +
+	privateKey = lazy.Regexp(`^(credential|include|includeif|gpg|sendemail|imap|maintenance)\.|` +
 		`\.(extraheader|cookiefile|sslkey|sslcert|signingkey|gpgsign|sshcommand|askpass|hookspath|fsmonitor|templatedir|template)$|token|password|secret`)
-	checkoutKey = regexp.MustCompile(`^(core\.(autocrlf|eol|attributesfile)$|filter\.|submodule\.)`)
-	userInURL   = regexp.MustCompile(`(?i)^(https?://)[^/@]*@`)
+	checkoutKey = lazy.Regexp(`^(core\.(autocrlf|eol|attributesfile)$|filter\.|submodule\.)`)
+	userInURL   = lazy.Regexp(`(?i)^(https?://)[^/@]*@`)
 )
 
 // Settings is the user's git settings, as a worktree gets them.
@@ -208,7 +208,7 @@ func (w *Worktree) FillSubmodule(ctx context.Context, path, commit string) error
 
 func quotedPath(path string) string { return `"` + configEscapes.Replace(path) + `"` }
 
-var objectID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+var objectID = lazy.Regexp(`^[0-9a-f]{40,64}$`)
 
 // OwnMessages returns the messages of the commits that were made in the worktree's own repository, the oldest first.
 func (w *Worktree) OwnMessages(ctx context.Context, read func(name string) string) []string {

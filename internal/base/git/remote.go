@@ -2,12 +2,13 @@ package git
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
-var ownerAndName = regexp.MustCompile(`([^/:]+/[^/]+?)(\.git)?/?$`)
+var ownerAndName = lazy.Regexp(`([^/:]+/[^/]+?)(\.git)?/?$`)
 
 // Remote is where the user pushes.
 type Remote struct{ Name, URL string }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 )
 
@@ -19,8 +19,8 @@ import (
 const signingPatience = 15 * time.Second
 
 var (
-	identityLine = regexp.MustCompile(`^(.*) <(.*)> \d+`)
-	runBranch    = regexp.MustCompile(`^refs/(heads|remotes/[^/]+)/(tau|colleague)/`)
+	identityLine = lazy.Regexp(`^(.*) <(.*)> \d+`)
+	runBranch    = lazy.Regexp(`^refs/(heads|remotes/[^/]+)/(tau|colleague)/`)
 )
 
 // Repo is a user's repository. tau-run adds objects and its own branches to it, and nothing else.

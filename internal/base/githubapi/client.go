@@ -10,21 +10,21 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 const maxPages = 100
 
 // ValidRepo matches owner/name.
-var ValidRepo = regexp.MustCompile(`^[\w-][\w.-]*/\.?[\w-][\w.-]*$`)
+var ValidRepo = lazy.Regexp(`^[\w-][\w.-]*/\.?[\w-][\w.-]*$`)
 
-var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="next"`)
+var nextPage = lazy.Regexp(`<([^>]+)>;\s*rel="next"`)
 
 // A repository that has moved is not the one that a policy names.
 var client = http.Client{

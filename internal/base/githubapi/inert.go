@@ -1,7 +1,6 @@
 package githubapi
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -9,6 +8,8 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // gap has no width, so a word with it inside reads the same to people and no longer to GitHub.
@@ -16,11 +17,11 @@ const gap = "\u200b"
 
 var (
 	// mention is an at sign that starts a word, in any form that Markdown turns into one.
-	mention = regexp.MustCompile(`(?i)((?:^|[^a-z0-9])@|&(?:commat|#0*64|#x0*40);)([a-z0-9&])`)
+	mention = lazy.Regexp(`(?i)((?:^|[^a-z0-9])@|&(?:commat|#0*64|#x0*40);)([a-z0-9&])`)
 	// closing is a keyword before a reference. The reference stays a link.
-	closing = regexp.MustCompile(`(?i)(clo|fi|resol)((?:se[sd]?|x(?:e[sd])?|ve[sd]?)[\W_]+(?:[\w.-]+/[\w.-]+)?(?:#\d|gh-\d|https?://))`)
+	closing = lazy.Regexp(`(?i)(clo|fi|resol)((?:se[sd]?|x(?:e[sd])?|ve[sd]?)[\W_]+(?:[\w.-]+/[\w.-]+)?(?:#\d|gh-\d|https?://))`)
 	// closingInCommit is the same in a commit message, which has no markup.
-	closingInCommit = regexp.MustCompile(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:]+)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/issues/\d)`)
+	closingInCommit = lazy.Regexp(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:]+)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/issues/\d)`)
 )
 
 // InertLine keeps plain text, such as a title, from mentioning people and from closing issues.

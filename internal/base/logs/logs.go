@@ -4,10 +4,11 @@ package logs
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // A log keeps this much of its start and of its end.
@@ -91,7 +92,7 @@ func (f *File) Close() (err error) {
 	return err
 }
 
-var colourOrReturn = regexp.MustCompile("\x1b\\[[0-9;]*[mK]|\r")
+var colourOrReturn = lazy.Regexp("\x1b\\[[0-9;]*[mK]|\r")
 
 // WithoutColours drops the harmless control codes that tools print, which Printable would make noise of.
 func WithoutColours(text string) string { return colourOrReturn.ReplaceAllString(text, "") }

@@ -1,12 +1,13 @@
 package logs
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // escape matches a colour, in its first group, or any other control sequence or title.
-var escape = regexp.MustCompile("(\x1b\\[[0-9;]*m)|\x1b\\[[0-9;?]*[ -/]*[@-~]|\x1b\\][^\a\x1b\n]*(?:\a|\x1b\\\\)")
+var escape = lazy.Regexp("(\x1b\\[[0-9;]*m)|\x1b\\[[0-9;?]*[ -/]*[@-~]|\x1b\\][^\a\x1b\n]*(?:\a|\x1b\\\\)")
 
 // OnScreen leaves of a progress line only its last state, and of escape codes only the colours.
 func OnScreen(text string) string {

@@ -3,16 +3,16 @@ package pane
 import (
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 )
 
 type tmux struct{ terminal }
 
-var noServer = regexp.MustCompile(`no server running|server exited unexpectedly|error connecting to .*\(No such file`)
+var noServer = lazy.Regexp(`no server running|server exited unexpectedly|error connecting to .*\(No such file`)
 
 func (t tmux) argv(args ...string) []string {
 	if t.Socket != "" {

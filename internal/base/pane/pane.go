@@ -10,12 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // The modes of a cleanup.
@@ -69,7 +69,7 @@ func (t terminal) run(argv ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lazy.Regexp(`[^a-z0-9]+`)
 
 // Name joins the parts of a node's address, leaving out one that repeats the part before it.
 func Name(attempt int, parts ...string) string {

@@ -7,11 +7,12 @@ import (
 	"io"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Why a file is not shown.
@@ -26,7 +27,7 @@ var lockFiles = strings.Fields(`go.sum go.work.sum package-lock.json npm-shrinkw
 
 var assetTypes = strings.Fields(".png .jpg .jpeg .gif .webp .ico .bmp .avif .pdf .woff .woff2 .ttf .otf .eot .mp3 .mp4 .ogg .wav .webm .mov")
 
-var urlHost = regexp.MustCompile(`[a-z]://(?:[^/@\s]*@)?([\w.-]+)`)
+var urlHost = lazy.Regexp(`[a-z]://(?:[^/@\s]*@)?([\w.-]+)`)
 
 // Omitted says why a reviewer need not read a file's lines, or returns "".
 func Omitted(f *gitdiff.File) string {

@@ -8,24 +8,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// kernelThread is the flag PF_KTHREAD.
-const kernelThread = 0x200000
-
 func list() (live []entry) {
 	dirs, _ := os.ReadDir("/proc")
+	// The kernel's threads are most of a server's processes. They are in session 0, which no child of a process in another can join.
+	ownSession, _ := unix.Getsid(0)
+	isKernels := func(pid int) bool {
+		session, _ := unix.Getsid(pid)
+		return session == 0 && ownSession != 0
+	}
 	buffer := make([]byte, 512)
 	for _, dir := range dirs {
 		pid, err := strconv.Atoi(dir.Name())
-		if err != nil {
+		if err != nil || isKernels(pid) {
 			continue
 		}
-		// The state, the parent and the flags follow the name, which may hold anything.
+		// The state and the parent follow the name, which may hold anything.
 		stat := readStart("/proc/"+dir.Name()+"/stat", buffer)
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 6 && fields[0][0] != 'Z' {
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && fields[0][0] != 'Z' {
 			parent, _ := strconv.Atoi(string(fields[1]))
-			if flags, _ := strconv.Atoi(string(fields[6])); flags&kernelThread == 0 {
-				live = append(live, entry{pid, parent})
-			}
+			live = append(live, entry{pid, parent})
 		}
 	}
 	return live

@@ -4,8 +4,9 @@ package project
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Commands is shell text. Setup is what a clean checkout needs first.
@@ -91,7 +92,7 @@ func gradle(files Files) (Commands, bool) {
 }
 
 // makeTarget is one with a recipe, or with a prerequisite that sounds like a test.
-var makeTarget = regexp.MustCompile(`(?m)^(test|check)[ \t]*:(.*(;|test|check|unit|spec)|.*\r?\n\t)`)
+var makeTarget = lazy.Regexp(`(?m)^(test|check)[ \t]*:(.*(;|test|check|unit|spec)|.*\r?\n\t)`)
 
 func makefile(files Files) (Commands, bool) {
 	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {

@@ -3,12 +3,12 @@ package quantity
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Age is a duration that may be written in days. It is a flag's value and a setting's.
@@ -37,7 +37,7 @@ func (Age) Type() string { return "duration" }
 // Size is a number of bytes.
 type Size int64
 
-var sizeText = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([KMGT]?)(I?)B?$`)
+var sizeText = lazy.Regexp(`^(\d+(?:\.\d+)?) ?([KMGT]?)(I?)B?$`)
 
 // Set reads 500MB or 2GiB. A bare number is refused, as its unit would be a guess.
 func (s *Size) Set(text string) error {

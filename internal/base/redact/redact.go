@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/secret"
 )
 
@@ -21,15 +22,15 @@ const pathRest = "[^\\s\"'`<>()\\[\\],;]*"
 const method = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +[`\"']?"
 
 var (
-	request   = regexp.MustCompile("^" + method + "/")
-	secretKey = regexp.MustCompile(`(?i)^(api_?key|authorization|credentials?|password|secret|(\w+_)?token)$`)
-	tokens    = regexp.MustCompile(`(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z))|` +
+	request   = lazy.Regexp("^" + method + "/")
+	secretKey = lazy.Regexp(`(?i)^(api_?key|authorization|credentials?|password|secret|(\w+_)?token)$`)
+	tokens    = lazy.Regexp(`(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z))|` +
 		`\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|sk-[\w-]{16,}|(AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|xox[abeprs]-[\w-]{10,}|hf_\w{20,}|` +
 		`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`)
-	labelled = regexp.MustCompile(`(?i)(\bBearer\s+|\bAuthorization:\s*(?:Basic|token)\s+)[\w.~+/=-]{12,}|` +
+	labelled = lazy.Regexp(`(?i)(\bBearer\s+|\bAuthorization:\s*(?:Basic|token)\s+)[\w.~+/=-]{12,}|` +
 		`((?:api_?key|password|passwd|secret|token)(?:=|["']\s*[:=]\s*["']|\s*[:=]\s*["']))[^\s"'&]{6,}|(://[^/\s:@]*:)[^/\s@]+(@)`)
 	// A path starts a word, or a URL's path would count.
-	localPath = regexp.MustCompile(
+	localPath = lazy.Regexp(
 		`(\b` + method + `|^|[^\w./-]|file://|\B-[A-Za-z])(?:(?:/(?:home|Users|root|tmp|private|var|mnt|media|srv|opt|Volumes)|~)/|[A-Za-z]:\\Users\\)` + pathRest,
 	)
 )
@@ -73,14 +74,14 @@ func Value(v any) any {
 
 var (
 	// notPlain is a path, an address, a dotted name, an assignment, an id, or what has been removed already.
-	notPlain = regexp.MustCompile(
+	notPlain = lazy.Regexp(
 		`[/\\@=]|<redacted|` + regexp.QuoteMeta(secret.Mask) + `|\w[.:]+\w|\w{32}|\pL.*\d.*\pL|\d.*\pL.*\d|\pL{3}.*\d{3}|\d{6}|(?i:[a-f]{12})`,
 	)
 	// precedesSecret is a word after which anything may be one.
-	precedesSecret = regexp.MustCompile(
+	precedesSecret = lazy.Regexp(
 		`(?i)^\W*([\w-]*(pass(word|wd|phrase)?|pwd|secret|token|key|credentials?|bearer|basic|user(name)?)|-[pu])\W*$`,
 	)
-	notInWord = regexp.MustCompile(`[^\pL\pN_]+`)
+	notInWord = lazy.Regexp(`[^\pL\pN_]+`)
 )
 
 // Query makes a web search of an error's text, from its plain words alone.

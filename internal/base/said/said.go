@@ -2,8 +2,9 @@
 package said
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u2028", "\n", "\u2029", "\n", "\u0085", "\n")
@@ -17,8 +18,8 @@ func Quote(text string) string {
 }
 
 var (
-	fence      = regexp.MustCompile("^\\s*(`{3,}|~{3,})[^`]*$")
-	blockQuote = regexp.MustCompile(`^\s*>`)
+	fence      = lazy.Regexp("^\\s*(`{3,}|~{3,})[^`]*$")
+	blockQuote = lazy.Regexp(`^\s*>`)
 )
 
 // OwnLines returns the lines of an answer, with those in a quote or a code block blank.

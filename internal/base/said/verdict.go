@@ -1,9 +1,10 @@
 package said
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Verdict is what an answer says of the work that it is about.
@@ -27,14 +28,14 @@ const (
 )
 
 var (
-	objection = regexp.MustCompile(`(?im)` + sentenceStart + label + objectionWord + `|` + label + objectionWord + `[*_. ]*$`)
-	onlyWord  = regexp.MustCompile(`(?im)^` + objectionWord)
+	objection = lazy.Regexp(`(?im)` + sentenceStart + label + objectionWord + `|` + label + objectionWord + `[*_. ]*$`)
+	onlyWord  = lazy.Regexp(`(?im)^` + objectionWord)
 	// A PASS is a whole line that is not listed, indented or in a code span.
-	plainPass = regexp.MustCompile("(?i)^(#+ )?[*_]*(final )?verdict[ *_]*:[ *_`]*PASS[ *_`.]*$")
+	plainPass = lazy.Regexp("(?i)^(#+ )?[*_]*(final )?verdict[ *_]*:[ *_`]*PASS[ *_`.]*$")
 	// mention is a verdict in a code span or in quotation marks, or the request for one.
-	mention = regexp.MustCompile("(?i)`verdict[^`\n]*`|[\"“]verdict[^\"”\n]*[\"”]|verdict: pass or (verdict: )?revise")
+	mention = lazy.Regexp("(?i)`verdict[^`\n]*`|[\"“]verdict[^\"”\n]*[\"”]|verdict: pass or (verdict: )?revise")
 	// lastWords matches an objection that ends an answer, however it is marked up.
-	lastWords = regexp.MustCompile(`(?i)(?:^|\n)[^\pL\n>]*` + label + objectionWord + `\PL*\z`)
+	lastWords = lazy.Regexp(`(?i)(?:^|\n)[^\pL\n>]*` + label + objectionWord + `\PL*\z`)
 )
 
 // Read finds an answer's own verdict. An objection counts wherever it stands, and a PASS only as the last line.

@@ -5,11 +5,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Mask replaces a secret. It is no glob, in case it reaches a shell.
@@ -19,11 +19,11 @@ const Mask = "(masked)"
 const minDeclared, minGuessed = 4, 8
 
 var (
-	secretName   = regexp.MustCompile(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
-	passwordName = regexp.MustCompile(`(?i)(^|_)(PASSWORD|PASSWD|PASSPHRASE)$`)
-	harmless     = regexp.MustCompile(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
-	urlSecret    = regexp.MustCompile(`://[^/\s:@]*:([^/\s@]+)@`)
-	urlToken     = regexp.MustCompile(`https?://([^/\s:@]{12,}):?@`)
+	secretName   = lazy.Regexp(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
+	passwordName = lazy.Regexp(`(?i)(^|_)(PASSWORD|PASSWD|PASSPHRASE)$`)
+	harmless     = lazy.Regexp(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
+	urlSecret    = lazy.Regexp(`://[^/\s:@]*:([^/\s@]+)@`)
+	urlToken     = lazy.Regexp(`https?://([^/\s:@]{12,}):?@`)
 )
 
 // Masker replaces a fixed set of values. The zero value masks nothing.
@@ -228,10 +228,10 @@ func (w *writer) Close() error {
 }
 
 // setting matches a line of a .env, .npmrc, YAML or properties file.
-var setting = regexp.MustCompile(`(?m)^\s*(?:export\s+)?(?:\S*/:)?"?([\w.-]+)"?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))`)
+var setting = lazy.Regexp(`(?m)^\s*(?:export\s+)?(?:\S*/:)?"?([\w.-]+)"?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))`)
 
 // camelCase finds where a word starts in a name such as authToken.
-var camelCase = regexp.MustCompile(`([a-z])([A-Z])`)
+var camelCase = lazy.Regexp(`([a-z])([A-Z])`)
 
 // Settings returns the NAME=value pairs of a settings file, with names in the form that LooksSecret knows.
 func Settings(text string) (pairs []string) {

@@ -2,11 +2,12 @@
 package shellword
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
-var plain = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var plain = lazy.Regexp(`^[\w@%+=:,./-]+$`)
 
 // Join quotes each word that a shell would otherwise read as more than text.
 func Join(words ...string) string {

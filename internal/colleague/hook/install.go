@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 )
@@ -135,9 +135,9 @@ func Install(ctx context.Context, repo *git.Repo, name, program string, flags []
 }
 
 var (
-	shellLine = regexp.MustCompile(`^#! *(\S*/(env +)?(ba|da)?sh( +-\w+)?) *\n`)
-	usesName  = regexp.MustCompile(`\$\{?0`)
-	usesFile  = regexp.MustCompile(`BASH_SOURCE|argv\[[01]\]|PROGRAM_NAME|__file(name)?__|\x00`)
+	shellLine = lazy.Regexp(`^#! *(\S*/(env +)?(ba|da)?sh( +-\w+)?) *\n`)
+	usesName  = lazy.Regexp(`\$\{?0`)
+	usesFile  = lazy.Regexp(`BASH_SOURCE|argv\[[01]\]|PROGRAM_NAME|__file(name)?__|\x00`)
 )
 
 // callOf is how to run the hook that was there, or "" if its new name would change what it does.

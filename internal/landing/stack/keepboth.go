@@ -3,15 +3,15 @@ package stack
 import (
 	"bytes"
 	"context"
-	"regexp"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
 )
 
 // prose matches changelogs and docs. A plain .txt is left out, as it may be a list of requirements or a build file.
-var prose = regexp.MustCompile(`(?i)\.(md|mdx|markdown|rst|adoc)$|(^|/)(changelog|changes|news|history|release[-_]?notes|authors|readme)(\.txt)?$`)
+var prose = lazy.Regexp(`(?i)\.(md|mdx|markdown|rst|adoc)$|(^|/)(changelog|changes|news|history|release[-_]?notes|authors|readme)(\.txt)?$`)
 
 // keepBoth stores a file with the lines of both sides, and returns its id. It returns "" unless both only added lines
 // at one place, in a file where the order of such additions means nothing.

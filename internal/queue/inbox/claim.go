@@ -39,6 +39,10 @@ type claim struct {
 	in   Inbox
 	id   string
 	lock *flock.Flock
+	// isNew is set if it has just been taken, and Reads has the coming read already.
+	isNew bool
+	// freeJob lets the next run start while this one is being filed.
+	freeJob func()
 }
 
 func (c *claim) dir() string  { return c.in.state("claims", c.id) }
@@ -63,7 +67,7 @@ func (c *claim) release() { _ = c.lock.Close() }
 
 // take claims an entry, unless it has gone or changed since it was seen.
 func (in Inbox) take(name, seenAs string) (c *claim, err error) {
-	err = in.locked(func() error {
+	err = in.locked(entriesLock, func() error {
 		info, err := os.Lstat(in.path(name))
 		if err != nil || signature(in.path(name)) != seenAs {
 			return nil //nolint:nilerr // Another watcher has it, or the next scan will.
@@ -73,6 +77,8 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 			Inode:     inode(info),
 			Submitted: in.submission(name),
 			Arrived:   arrival(in.path(name)),
+			Reads:     1,
+			isNew:     true,
 			in:        in,
 			id:        strings.ToLower(rand.Text()[:10]),
 		}
@@ -177,7 +183,7 @@ func (c *claim) fileWithReceipt(tray string, r *receipt.Receipt) (string, error)
 
 // file moves the entry to a tray, with a report beside it, and returns its path from the inbox.
 func (c *claim) file(tray, suffix string, report []byte) (string, error) {
-	err := c.in.locked(func() error {
+	err := c.in.locked(traysLock, func() error {
 		if err := os.MkdirAll(c.in.path(tray), 0o700); err != nil {
 			return err
 		}
@@ -214,9 +220,12 @@ func (c *claim) file(tray, suffix string, report []byte) (string, error) {
 				_ = os.Remove(c.in.path(name) + receiptSuffix)
 			}
 		}
-		c.Filed = c.Filing
-		c.Filing = ""
-		return c.save()
+		return nil
 	})
-	return c.Filed, err
+	if err != nil {
+		return c.Filed, err
+	}
+	c.Filed = c.Filing
+	c.Filing = ""
+	return c.Filed, c.save()
 }

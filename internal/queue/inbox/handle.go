@@ -57,18 +57,15 @@ func (w *Watcher) handle(ctx context.Context, c *claim) (*Outcome, error) {
 
 // begin reads an entry that has no run yet, and does what it asks for.
 func (w *Watcher) begin(ctx context.Context, c *claim) (*Outcome, error) {
-	c.Reads++
-	if c.Reads > maxReads {
-		return w.reject(
-			c,
-			refusal(
-				c,
-				problem.New(problem.Invalid, "entry_unreadable", "make it smaller or simpler", "the watcher stopped each time it read this entry"),
-			),
-		)
-	}
-	if err := c.save(); err != nil {
-		return nil, err
+	if !c.isNew {
+		if c.Reads >= maxReads {
+			why := "the watcher stopped each time it read this entry"
+			return w.reject(c, refusal(c, problem.New(problem.Invalid, "entry_unreadable", "make it smaller or simpler", "%s", why)))
+		}
+		c.Reads++
+		if err := c.save(); err != nil {
+			return nil, err
+		}
 	}
 	d, options := w.Inbox.parse(c.Name, c.entry(), c.Submitted, w.Runner.ContractOptions())
 	if isDecision(d) {
@@ -152,6 +149,7 @@ func (w *Watcher) conclude(ctx context.Context, c *claim, r *receipt.Receipt, er
 	if tray == "" {
 		return nil, queue.ErrLater
 	}
+	c.freeJob()
 	outcome := &Outcome{Entry: c.Name, Tray: tray, RunID: r.RunID, Receipt: r}
 	if outcome.Path, err = c.fileWithReceipt(tray, r); err != nil {
 		return nil, err

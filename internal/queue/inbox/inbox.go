@@ -74,9 +74,12 @@ func (in Inbox) checkPrivate() error {
 	return nil
 }
 
-// locked calls do while no other process claims, files or submits.
-func (in Inbox) locked(do func() error) error {
-	lock := flock.New(in.state("lock"))
+// The inbox's locks: one for putting entries in and taking them, and one for choosing names in the trays.
+const entriesLock, traysLock = "lock", "trays-lock"
+
+// locked calls do while nobody else holds the lock.
+func (in Inbox) locked(name string, do func() error) error {
+	lock := flock.New(in.state(name))
 	if err := lock.Lock(); err != nil {
 		return err
 	}

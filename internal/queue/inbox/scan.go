@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,12 +15,13 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // graceFactor is how many times longer an empty or unparsable file gets to settle: it may be half written.
 const graceFactor = 5
 
-var temporaryName = regexp.MustCompile(`(?i)^[.#~]|~$|\.(tmp|temp|part|partial|filepart|crdownload|download|swp)(\.|$)`)
+var temporaryName = lazy.Regexp(`(?i)^[.#~]|~$|\.(tmp|temp|part|partial|filepart|crdownload|download|swp)(\.|$)`)
 
 // sighting is an entry in the inbox, and how long it has looked as it does.
 type sighting struct {

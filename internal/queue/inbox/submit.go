@@ -83,7 +83,7 @@ func (in Inbox) Release(key, name string) (path string, err error) {
 	if temporaryName.MatchString(name) {
 		name = "contract" + filepath.Ext(name)
 	}
-	err = in.locked(func() error {
+	err = in.locked(entriesLock, func() error {
 		path = freePath(string(in), name, strings.ToLower(rand.Text()[:6]))
 		about, err := os.ReadFile(staged + ".about")
 		if err == nil {

@@ -196,6 +196,7 @@ func (w *Watcher) start(ctx context.Context, key string, c *claim, err error, ta
 	if takesJob {
 		w.jobs++
 	}
+	c.freeJob = func() { w.finished <- func() { w.freeJob(c) } }
 	go func() {
 		var outcome *Outcome
 		var err error
@@ -210,10 +211,15 @@ func (w *Watcher) start(ctx context.Context, key string, c *claim, err error, ta
 	}()
 }
 
-func (w *Watcher) finish(c *claim, outcome *Outcome, err error) {
+func (w *Watcher) freeJob(c *claim) {
 	if w.busy[c.id] {
 		w.jobs--
 	}
+	w.busy[c.id] = false
+}
+
+func (w *Watcher) finish(c *claim, outcome *Outcome, err error) {
+	w.freeJob(c)
 	delete(w.busy, c.id)
 	if outcome != nil {
 		w.Filed(c.id, *outcome)

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/home"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -25,7 +25,7 @@ import (
 
 const candidatesSchema = "tau.dag_route_memory_candidate_receipt.v1"
 
-var validCollection = regexp.MustCompile(`^[A-Za-z][\w-]{0,63}$`)
+var validCollection = lazy.Regexp(`^[A-Za-z][\w-]{0,63}$`)
 
 // Route is a move that held in one run, and how the runner knows.
 type Route struct {

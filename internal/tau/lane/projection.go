@@ -3,12 +3,12 @@ package lane
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/redact"
 	"github.com/tau-run/tau-run/internal/github/gate"
 	"github.com/tau-run/tau-run/pkg/runner"
@@ -34,7 +34,7 @@ type Projection struct {
 	Ignored map[string]any `json:"ignored" is:"rest"`
 }
 
-var issueTarget = regexp.MustCompile(`^(?:(?:issue|pr)?#)?([1-9]\d{0,8})$`)
+var issueTarget = lazy.Regexp(`^(?:(?:issue|pr)?#)?([1-9]\d{0,8})$`)
 
 // ReadProjection gives the gate's steps for a projection.
 func ReadProjection(path string) (repo string, steps []gate.Step, err error) {

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/tau/lane"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -22,7 +22,7 @@ import (
 
 const entrySchema = "tau.proof_index_entry.v1"
 
-var receiptSchema = regexp.MustCompile(`^tau\.\w*receipt\.v\d+$`)
+var receiptSchema = lazy.Regexp(`^tau\.\w*receipt\.v\d+$`)
 
 // Entry is a tau.proof_index_entry.v1. Unless it is Verified, all but its path and digest is only what the file says.
 type Entry struct {

@@ -2,16 +2,16 @@ package cli
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/app/view"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/ui/cli/progress"
 )
 
 // markdownSpecial matches the punctuation that could make text into markup, a link, a mention or another cell.
-var markdownSpecial = regexp.MustCompile("[\\\\`*_\\[\\]<>|#&~!@:$]")
+var markdownSpecial = lazy.Regexp("[\\\\`*_\\[\\]<>|#&~!@:$]")
 
 // markdownText makes text from a person or an agent one harmless line.
 func markdownText(text string) string {

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
@@ -26,7 +26,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
-var pluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`)
+var pluginName = lazy.Regexp(`^[a-z][a-z0-9_-]{0,39}$`)
 
 func checkPluginName(name string) error {
 	if !pluginName.MatchString(name) || machine.BuiltIn("")[name] != nil || name == "human" || name == "scheduler" || name == "provider" {

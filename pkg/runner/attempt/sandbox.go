@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
@@ -38,7 +38,7 @@ type launch struct {
 	request confine.Request
 }
 
-var notInProjectName = regexp.MustCompile(`[^a-z0-9_-]+`)
+var notInProjectName = lazy.Regexp(`[^a-z0-9_-]+`)
 
 func (s sandbox) isolation(purpose workspace.Purpose) confine.Isolation {
 	confined := s.Confined || purpose == workspace.HeldOutCheck && !s.site.Machine.SandboxIsOff()

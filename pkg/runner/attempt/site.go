@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -37,7 +37,7 @@ const (
 )
 
 // outerRunVariable would mislead a node of a run that another run's node has started.
-var outerRunVariable = regexp.MustCompile(`^TAU_(IN|HANDOFF|GENERIC_DAG)_`)
+var outerRunVariable = lazy.Regexp(`^TAU_(IN|HANDOFF|GENERIC_DAG)_`)
 
 // Site is what the attempts of one run share in one process. Nothing in it changes once it has been prepared.
 type Site struct {

@@ -3,19 +3,19 @@ package confine
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 var (
-	refusedLine = regexp.MustCompile(`(?im)^.*(permission denied|read-only file system|operation not permitted|no such file|cannot open|` +
+	refusedLine = lazy.Regexp(`(?im)^.*(permission denied|read-only file system|operation not permitted|no such file|cannot open|` +
 		`not found|cannot find|EACCES|EROFS|ENOENT|out of pty).*$`)
-	writeRefused   = regexp.MustCompile(`(?i)read-only file system|EROFS`)
-	networkRefused = regexp.MustCompile(`(?i)network is unreachable|could not resolve|name resolution|(dial|connect|listen|bind).*permission denied`)
-	absolutePath   = regexp.MustCompile(`(?:^|[\s'"(‘=])(/[^\s'"():’,]+)`)
+	writeRefused   = lazy.Regexp(`(?i)read-only file system|EROFS`)
+	networkRefused = lazy.Regexp(`(?i)network is unreachable|could not resolve|name resolution|(dial|connect|listen|bind).*permission denied`)
+	absolutePath   = lazy.Regexp(`(?:^|[\s'"(‘=])(/[^\s'"():’,]+)`)
 )
 
 // Hint says how the sandbox may have caused a failure, and which key would allow it, or returns "".

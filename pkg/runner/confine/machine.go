@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/secret"
 )
 
@@ -56,7 +56,7 @@ var registrySettings = strings.Fields(`.npmrc .yarnrc .yarnrc.yml .config/pnpm/r
 // buildSettings are those of tools that download as they build. Every command gets one that holds no secret.
 var buildSettings = strings.Fields(`.cargo/config.toml .m2/settings.xml .gradle/gradle.properties .gradle/init.gradle .config/go/env`)
 
-var holdsSecret = regexp.MustCompile(`(?i)password|passphrase|token|secret|credential|privatekey|authorization|api.?key`)
+var holdsSecret = lazy.Regexp(`(?i)password|passphrase|token|secret|credential|privatekey|authorization|api.?key`)
 
 // credentials stay hidden even inside a folder that is shown.
 var credentials = strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .yarnrc.yml .pypirc .pgpass

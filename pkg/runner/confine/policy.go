@@ -3,11 +3,11 @@ package confine
 import (
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
@@ -30,8 +30,8 @@ const fileVariables = `SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAI
 	`JAVA_HOME|MAVEN_HOME|RUSTUP_HOME|(ASDF|MISE)_DATA_DIR`
 
 var (
-	namesFiles = regexp.MustCompile(`^(` + fileVariables + `)$`)
-	inherited  = regexp.MustCompile(`^(` + fileVariables + `|PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|` +
+	namesFiles = lazy.Regexp(`^(` + fileVariables + `)$`)
+	inherited  = lazy.Regexp(`^(` + fileVariables + `|PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|` +
 		`(?i:(HTTPS?|NO|ALL)_PROXY|NPM_CONFIG_REGISTRY)|GIT_CONFIG_NOSYSTEM|GO(FLAGS|PRIVATE|NOPROXY|SUMDB|NOSUMDB|INSECURE|TOOLCHAIN|OS|ARCH|EXPERIMENT)|` +
 		`CGO_\w+|(C|CXX|CPP|LD|RUST)FLAGS|NODE_(ENV|OPTIONS)|COREPACK_(NPM_REGISTRY|ENABLE_\w+)|PYENV_VERSION|PIP_(INDEX_URL|EXTRA_INDEX_URL|TRUSTED_HOST)|` +
 		`UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)|RUSTUP_TOOLCHAIN)=`)

@@ -2,11 +2,11 @@ package grade
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
@@ -52,7 +52,7 @@ type file struct {
 	functions map[string]bool
 }
 
-var goFunction = regexp.MustCompile(`(?m)^func (\w+)\(`)
+var goFunction = lazy.Regexp(`(?m)^func (\w+)\(`)
 
 func newFile(name, content string) *file {
 	f := &file{path: name, content: content}
@@ -87,7 +87,7 @@ func (f *file) owns(t *results.Test) bool {
 }
 
 // A JVM runner always names a test's class, and so its file.
-var jvmFile = regexp.MustCompile(`\.(java|groovy)$`)
+var jvmFile = lazy.Regexp(`\.(java|groovy)$`)
 
 func endsWith(name, end string) bool { return strings.HasSuffix("/"+name, "/"+end) }
 

@@ -2,11 +2,11 @@ package guard
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
@@ -48,7 +48,7 @@ func Entry(e git.Entry, link string) *Refusal {
 	return nil
 }
 
-var leadingDots = regexp.MustCompile(`^(\.\.?(/+|$))*`)
+var leadingDots = lazy.Regexp(`^(\.\.?(/+|$))*`)
 
 // Pins reports whether a change to path must be undone. isNew is set if the file was not there at the node's first visit.
 func Pins(checks []*contract.Check, path string, isNew bool) bool {

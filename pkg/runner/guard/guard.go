@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -142,7 +142,7 @@ func onPass(guard func(*Claim) error) func(*Claim) error {
 	}
 }
 
-var validCode = regexp.MustCompile(`^[a-z][a-z0-9_]{0,79}$`)
+var validCode = lazy.Regexp(`^[a-z][a-z0-9_]{0,79}$`)
 
 func knownStatus(c *Claim) error {
 	if !slices.Contains([]string{executor.Pass, executor.Revise, executor.Fail, executor.Blocked, executor.Waiting}, c.Said.Status) {

@@ -3,16 +3,16 @@ package guard
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 // fileName matches every entry that could name a file. No key of the output meets one of those.
-var fileName = regexp.MustCompile(`/|\.[A-Za-z0-9]+$`)
+var fileName = lazy.Regexp(`/|\.[A-Za-z0-9]+$`)
 
 // anyValue, after a key and a colon, asks only that the output has the key.
 const anyValue = "*"

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -39,7 +39,7 @@ const (
 )
 
 // pluginVariable is what a plugin's own process inherits. Commands get their environment from the order.
-var pluginVariable = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|SSL_CERT_(FILE|DIR)|(?i:(HTTPS?|NO|ALL)_PROXY))=`)
+var pluginVariable = lazy.Regexp(`^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|SSL_CERT_(FILE|DIR)|(?i:(HTTPS?|NO|ALL)_PROXY))=`)
 
 type pluginProcess struct {
 	name, token string

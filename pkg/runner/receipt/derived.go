@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/redact"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -22,7 +22,7 @@ const NodeReceiptName = "node-receipt.json"
 // BlockedReportFields is what a report on test churn must state.
 var BlockedReportFields = []string{"blocker_summary", "attempted_fix", "why_test_churn_is_not_progress", "next_non_test_action"}
 
-var exitStatus = regexp.MustCompile(`^exit status \d+:?`)
+var exitStatus = lazy.Regexp(`^exit status \d+:?`)
 
 // SearchQuery is what may be asked of a search engine about a task's last failure.
 func SearchQuery(run *engine.Run, t *engine.Task) string {

@@ -7,18 +7,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 const stampFormat = "20060102T150405Z"
 
-var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notInID = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 func idPrefix(c *contract.Contract) string { return cmp.Or(Slug(c.ID), "run") + "-" }
 

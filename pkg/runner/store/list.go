@@ -5,12 +5,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
@@ -26,8 +26,8 @@ type Entry struct {
 }
 
 var (
-	firstRunID  = regexp.MustCompile(`"run_id":"([^"]+)"`)
-	finalStatus = regexp.MustCompile(`\n  "status": "(PASS|BLOCKED|CANCELLED)"`)
+	firstRunID  = lazy.Regexp(`"run_id":"([^"]+)"`)
+	finalStatus = lazy.Regexp(`\n  "status": "(PASS|BLOCKED|CANCELLED)"`)
 )
 
 func startOf(path string) []byte {

@@ -8,19 +8,19 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
 
 // This file deals with what leads from a project to the files around it, and from those back into the user's checkout.
 
-var climbingPath = regexp.MustCompile(`(?:\.\./)+[\w@][\w@./-]*`)
+var climbingPath = lazy.Regexp(`(?:\.\./)+[\w@][\w@./-]*`)
 
 // findPathDependencies returns what the manifests name outside the checkout, as a go.mod's replace or a Cargo path does.
 func (s *Source) findPathDependencies(tree string, manifests []string) (found []string) {

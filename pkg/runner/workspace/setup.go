@@ -5,11 +5,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/shelltext"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
@@ -29,7 +29,7 @@ const (
 	unknownInstall
 )
 
-var manifestFile = regexp.MustCompile(`(^|/)(` + strings.Join([]string{
+var manifestFile = lazy.Regexp(`(^|/)(` + strings.Join([]string{
 	`go\.(mod|sum|work)`, `Cargo\.(toml|lock)`, `rust-toolchain(\.toml)?`, `pom\.xml`, `(build|settings)\.gradle(\.kts)?`, `Gemfile(\.lock)?`,
 	`package(-lock)?\.json`, `npm-shrinkwrap\.json`, `pnpm-(lock|workspace)\.yaml`, `\.pnpmfile\.cjs`, `yarn\.lock`, `\.(npmrc|yarnrc|yarnrc\.yml)`,
 	`(patches|\.yarn)/.*`, `pyproject\.toml`, `setup\.(py|cfg)`, `(uv|poetry)\.(lock|toml)`, `[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)`,
@@ -40,14 +40,14 @@ func isManifest(name string) bool { return manifestFile.MatchString(name) }
 
 var (
 	onlyFlags    = `( -\S+)*$`
-	nodeInstall  = regexp.MustCompile(`^(npm (ci|install|i)|pnpm (install|i)|yarn( install)?)` + onlyFlags)
-	otherInstall = regexp.MustCompile(
+	nodeInstall  = lazy.Regexp(`^(npm (ci|install|i)|pnpm (install|i)|yarn( install)?)` + onlyFlags)
+	otherInstall = lazy.Regexp(
 		`^(go mod download|cargo fetch|bundle install|git submodule update|uv venv( \S+)?|python[\d.]* -m venv( -\S+)* \S+)` + onlyFlags,
 	)
-	projectInstall  = regexp.MustCompile(`^(uv sync|poetry install)( |$)`)
-	pipInstall      = regexp.MustCompile(`^(pip3?|python[\d.]* -m pip|uv pip) install( |$)`)
-	ownNodeBuild    = regexp.MustCompile(`"((pre|post)?(install|prepare)|prepublish)"\s*:|"file:`)
-	pathRequirement = regexp.MustCompile(`(?m)^\s*(-e\s+|--editable\s+)?(\.|file:)`)
+	projectInstall  = lazy.Regexp(`^(uv sync|poetry install)( |$)`)
+	pipInstall      = lazy.Regexp(`^(pip3?|python[\d.]* -m pip|uv pip) install( |$)`)
+	ownNodeBuild    = lazy.Regexp(`"((pre|post)?(install|prepare)|prepublish)"\s*:|"file:`)
+	pathRequirement = lazy.Regexp(`(?m)^\s*(-e\s+|--editable\s+)?(\.|file:)`)
 )
 
 // kindOfInstall looks at each command of a set-up, and at the manifests that it would follow.
@@ -56,7 +56,7 @@ func kindOfInstall(reach Reach, tree string, manifests []string) (kind install) 
 		return unknownInstall
 	}
 	// inManifests returns what a pattern matches in the manifests whose names end alike.
-	inManifests := func(ending string, pattern *regexp.Regexp) (matches [][]string) {
+	inManifests := func(ending string, pattern *lazy.Pattern) (matches [][]string) {
 		for _, name := range manifests {
 			if strings.HasSuffix(name, ending) && !source.IsTestSide(name) {
 				text, _ := os.ReadFile(filepath.Join(tree, name))
@@ -113,7 +113,7 @@ func (s *Source) knowsSetupInputs(snap *snapshot) bool {
 }
 
 // harmlessToEditable matches what an editable install takes from the tree as it is.
-var harmlessToEditable = regexp.MustCompile(`\.(py|pyi|md|rst)$`)
+var harmlessToEditable = lazy.Regexp(`\.(py|pyi|md|rst)$`)
 
 func (s *Source) isSetupInput(snap *snapshot, e git.Entry) bool {
 	switch {

@@ -10,12 +10,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
@@ -35,11 +35,11 @@ const (
 )
 
 var (
-	overflowWords = regexp.MustCompile(
+	overflowWords = lazy.Regexp(
 		`(?i)maximum context length|exceeds the available context|context_length_exceeded|exceed_context_size|prompt is too long|context window`,
 	)
-	windowSize   = regexp.MustCompile(`"n_ctx":\s*(\d+)|maximum context length is (\d+)`)
-	noToolsWords = regexp.MustCompile(`(?i)does not support tools|enable-auto-tool-choice|--jinja`)
+	windowSize   = lazy.Regexp(`"n_ctx":\s*(\d+)|maximum context length is (\d+)`)
+	noToolsWords = lazy.Regexp(`(?i)does not support tools|enable-auto-tool-choice|--jinja`)
 	errSilent    = errors.New("silent")
 )
 

@@ -3,23 +3,23 @@ package chat
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 var (
 	// The markers must start a line, so that an answer can talk about them.
-	functionTag  = regexp.MustCompile(`(?ms)^\s*(?:<?tool_call>\s*)?<?function=([\w.-]+)>(.*?)(?:<?/function>|\z)`)
-	parameterTag = regexp.MustCompile(`<?parameter=([\w.-]+)>\n?`)
-	parameterEnd = regexp.MustCompile(`\n?<?/parameter>\s*$`)
-	endsInCall   = regexp.MustCompile(`(/function>|/tool_call>|/parameter>|\})$`)
-	jsonCallTag  = regexp.MustCompile(`(?ms)^\s*<?tool_call>\s*(\{.*?\})\s*(?:</tool_call>|\z)`)
-	listCallTag  = regexp.MustCompile(`(?ms)^\s*<tool_call>\s*(\[.*\])\s*</tool_call>`)
-	fence        = regexp.MustCompile("(?s)^```\\w*\n(.*)\n```$")
-	thinkEnd     = regexp.MustCompile(`(?m)^</think>|</think>$`)
+	functionTag  = lazy.Regexp(`(?ms)^\s*(?:<?tool_call>\s*)?<?function=([\w.-]+)>(.*?)(?:<?/function>|\z)`)
+	parameterTag = lazy.Regexp(`<?parameter=([\w.-]+)>\n?`)
+	parameterEnd = lazy.Regexp(`\n?<?/parameter>\s*$`)
+	endsInCall   = lazy.Regexp(`(/function>|/tool_call>|/parameter>|\})$`)
+	jsonCallTag  = lazy.Regexp(`(?ms)^\s*<?tool_call>\s*(\{.*?\})\s*(?:</tool_call>|\z)`)
+	listCallTag  = lazy.Regexp(`(?ms)^\s*<tool_call>\s*(\[.*\])\s*</tool_call>`)
+	fence        = lazy.Regexp("(?s)^```\\w*\n(.*)\n```$")
+	thinkEnd     = lazy.Regexp(`(?m)^</think>|</think>$`)
 )
 
 // splitThinking takes out reasoning that the server left in the content, with or without its opening tag.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
@@ -48,9 +49,9 @@ type response struct {
 }
 
 // objectStart keeps a long answer full of code from being decoded at every brace.
-var objectStart = regexp.MustCompile(`\{\s*"`)
+var objectStart = lazy.Regexp(`\{\s*"`)
 
-var schemaMember = regexp.MustCompile(`schema\W+` + regexp.QuoteMeta(responseSchema) + `["'”]`)
+var schemaMember = lazy.Regexp(`schema\W+` + regexp.QuoteMeta(responseSchema) + `["'”]`)
 
 // readResponse finds the round's JSON, fenced or bare. An answer with two that disagree, or one that is broken, has none.
 func readResponse(text string) (found response, err error) {

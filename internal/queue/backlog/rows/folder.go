@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,11 +12,12 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
 // notATask matches what editors and file managers leave in a folder.
-var notATask = regexp.MustCompile(`(?i)^[.#~]|~$|\.(swp|tmp|bak)$|^(thumbs\.db|desktop\.ini)$`)
+var notATask = lazy.Regexp(`(?i)^[.#~]|~$|\.(swp|tmp|bak)$|^(thumbs\.db|desktop\.ini)$`)
 
 // fromFolder takes each file for a task, in the order in which a file manager lists them: 2 comes before 10.
 func fromFolder(dir string) (all []Row, err error) {

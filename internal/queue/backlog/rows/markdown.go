@@ -3,21 +3,21 @@ package rows
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/text"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
 var (
-	frontMatter = regexp.MustCompile(`\A---\n\w[\w-]*:(?s:.*?)\n---\n`)
+	frontMatter = lazy.Regexp(`\A---\n\w[\w-]*:(?s:.*?)\n---\n`)
 	// itemStart is a list's marker, and perhaps a box to tick.
-	itemStart  = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)(?:\[([ xX]?)\](?:[ \t]+|$))?`)
-	columnLine = regexp.MustCompile(`(?i)^[ \t]{0,4}(?:[-*+][ \t]+)?(id|after):(.*)$`)
+	itemStart  = lazy.Regexp(`^\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)(?:\[([ xX]?)\](?:[ \t]+|$))?`)
+	columnLine = lazy.Regexp(`(?i)^[ \t]{0,4}(?:[-*+][ \t]+)?(id|after):(.*)$`)
 )
 
 // fromMarkdown takes each item of a top-level list for a task, as it was written.

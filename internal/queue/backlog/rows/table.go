@@ -5,14 +5,14 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
 // declaredSeparator is the first line by which a file tells Excel its separator.
-var declaredSeparator = regexp.MustCompile(`^"?sep=([,;\t|])"?\n`)
+var declaredSeparator = lazy.Regexp(`^"?sep=([,;\t|])"?\n`)
 
 // fromTable reads a header and the lines under it. The header decides among the separators.
 func fromTable(path string, text []byte, separators string) ([]Row, error) {

@@ -4,27 +4,27 @@ import (
 	"cmp"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 )
 
 // Stable Rust has no structured test output, so its lines are read, and held to the counts that end each suite.
 var (
-	cargoBinary  = regexp.MustCompile(`^\s+Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+(?:\.exe)?\)$`)
-	cargoDocs    = regexp.MustCompile(`^\s+Doc-tests (\S+)$`)
-	cargoOpening = regexp.MustCompile(`^running \d+ tests?$`)
-	cargoResult  = regexp.MustCompile(`test (.+?) \.\.\. (ok|FAILED|ignored)?`)
-	cargoSlow    = regexp.MustCompile(`^test (.+) has been running for over`)
-	cargoOutput  = regexp.MustCompile(`^---- (.+) stdout ----$`)
-	cargoCounts  = regexp.MustCompile(`^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored`)
-	cargoBroken  = regexp.MustCompile(`^error: (test|doctest) failed, to rerun`)
-	cargoMode    = regexp.MustCompile(` - (should panic|compile fail|compile)$`)
-	docTest      = regexp.MustCompile(`^(\S+) - (.*?) ?\(line (\d+)\)$`)
+	cargoBinary  = lazy.Regexp(`^\s+Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+(?:\.exe)?\)$`)
+	cargoDocs    = lazy.Regexp(`^\s+Doc-tests (\S+)$`)
+	cargoOpening = lazy.Regexp(`^running \d+ tests?$`)
+	cargoResult  = lazy.Regexp(`test (.+?) \.\.\. (ok|FAILED|ignored)?`)
+	cargoSlow    = lazy.Regexp(`^test (.+) has been running for over`)
+	cargoOutput  = lazy.Regexp(`^---- (.+) stdout ----$`)
+	cargoCounts  = lazy.Regexp(`^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored`)
+	cargoBroken  = lazy.Regexp(`^error: (test|doctest) failed, to rerun`)
+	cargoMode    = lazy.Regexp(` - (should panic|compile fail|compile)$`)
+	docTest      = lazy.Regexp(`^(\S+) - (.*?) ?\(line (\d+)\)$`)
 )
 
 // cargoSuite is one run of the test harness.

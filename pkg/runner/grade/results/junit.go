@@ -6,9 +6,10 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 type junitSuite struct {
@@ -38,7 +39,7 @@ type junitProblem struct {
 }
 
 // notInXML matches the control characters, such as a colour's escape, that runners write although XML forbids them.
-var notInXML = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f]|&#0*([0-8]|1[124-9]|2\d|3[01]);|&#[xX]0*([0-8bcefBCEF]|1[[:xdigit:]]);`)
+var notInXML = lazy.Regexp(`[\x00-\x08\x0b\x0c\x0e-\x1f]|&#0*([0-8]|1[124-9]|2\d|3[01]);|&#[xX]0*([0-8bcefBCEF]|1[[:xdigit:]]);`)
 
 // ReadJUnit adds a JUnit XML report, which has been made UTF-8.
 func (r *Report) ReadJUnit(text []byte) error {

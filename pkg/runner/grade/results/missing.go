@@ -1,12 +1,13 @@
 package results
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // missingName matches the errors with which each language says that a name, or a way to call it, is not there.
-var missingName = regexp.MustCompile(strings.Join([]string{
+var missingName = lazy.Regexp(strings.Join([]string{
 	// Python.
 	`\b(ImportError|ModuleNotFoundError|NameError|UnboundLocalError|AttributeError|NotImplementedError)\b`,
 	`TypeError: .*(unexpected keyword argument|positional argument|takes no arguments)`,
@@ -18,10 +19,10 @@ var missingName = regexp.MustCompile(strings.Join([]string{
 }, "|"))
 
 // nullValue is a real fault, although Python and Ruby report it as a missing name.
-var nullValue = regexp.MustCompile(`'NoneType' object has no attribute|for nil\b`)
+var nullValue = lazy.Regexp(`'NoneType' object has no attribute|for nil\b`)
 
 // failedAssertion may quote another error, as in "expected a ReferenceError".
-var failedAssertion = regexp.MustCompile(`^[\w.]*Assertion\w*`)
+var failedAssertion = lazy.Regexp(`^[\w.]*Assertion\w*`)
 
 // LacksName reports whether the test failed only because a name was not there, which says nothing about behaviour.
 func (t *Test) LacksName() bool {

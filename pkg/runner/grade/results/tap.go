@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 var (
-	tapPoint     = regexp.MustCompile(`^(not )?ok(?:\s+(\d+))?(?:\s+-)?(?:\s+(.*))?$`)
-	tapPlan      = regexp.MustCompile(`^1\.\.(\d+)`)
-	tapDirective = regexp.MustCompile(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
+	tapPoint     = lazy.Regexp(`^(not )?ok(?:\s+(\d+))?(?:\s+-)?(?:\s+(.*))?$`)
+	tapPlan      = lazy.Regexp(`^1\.\.(\d+)`)
+	tapDirective = lazy.Regexp(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
 	tapEscapes   = strings.NewReplacer(`\#`, "#", `\\`, `\`)
 )
 

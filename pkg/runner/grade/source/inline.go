@@ -2,9 +2,10 @@ package source
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // InlineKind says what a piece of test code in a code file is.
@@ -60,8 +61,8 @@ func EditedInline(name, oldContent, newContent string) (edited []Inline) {
 }
 
 var (
-	testAttribute = regexp.MustCompile(`# \[ (\w+ :: )*(test|rstest|test_case|quickcheck|proptest) `)
-	onlyInTests   = regexp.MustCompile(`# \[ cfg \( (all \( ([^()]* , )?)?test `)
+	testAttribute = lazy.Regexp(`# \[ (\w+ :: )*(test|rstest|test_case|quickcheck|proptest) `)
+	onlyInTests   = lazy.Regexp(`# \[ cfg \( (all \( ([^()]* , )?)?test `)
 )
 
 // rustItems goes through a list of items. inTests is set inside a module that only tests have.
@@ -126,10 +127,10 @@ func rustItemEnd(tokens []token, from int) (open, end int) {
 var withoutTrailingCommas = strings.NewReplacer(", ) ", ") ", ", ] ", "] ", ", } ", "} ").Replace
 
 var (
-	rustExample   = regexp.MustCompile("(?m)^[ \\t]*//[/!] *```.*\n(?:[ \\t]*//[/!].*\n)*?[ \\t]*//[/!] *```")
-	rustItemName  = regexp.MustCompile(`(?m)^[^/\n]*?\b(?:fn|struct|enum|trait|type|mod|static|macro_rules!) +(\w+)`)
-	pythonExample = regexp.MustCompile(`(?m)^[ \t]*>>> .*\n(?:[ \t]*(?:[^\s>"']|['"][^'"]).*\n)*`)
-	pythonName    = regexp.MustCompile(`(?m)^[ \t]*(?:async +)?(?:def|class) +(\w+)`)
+	rustExample   = lazy.Regexp("(?m)^[ \\t]*//[/!] *```.*\n(?:[ \\t]*//[/!].*\n)*?[ \\t]*//[/!] *```")
+	rustItemName  = lazy.Regexp(`(?m)^[^/\n]*?\b(?:fn|struct|enum|trait|type|mod|static|macro_rules!) +(\w+)`)
+	pythonExample = lazy.Regexp(`(?m)^[ \t]*>>> .*\n(?:[ \t]*(?:[^\s>"']|['"][^'"]).*\n)*`)
+	pythonName    = lazy.Regexp(`(?m)^[ \t]*(?:async +)?(?:def|class) +(\w+)`)
 )
 
 func example(content string, at []int) Inline {

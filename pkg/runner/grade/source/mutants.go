@@ -5,10 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // Hunk is a run of lines that a change added, with what stood in their place.
@@ -105,7 +106,7 @@ func Mutants(files []ChangedFile, tests string) []Mutant {
 	return inTurns(all)
 }
 
-var identifier = regexp.MustCompile(`[A-Za-z_]\w{2,}`)
+var identifier = lazy.Regexp(`[A-Za-z_]\w{2,}`)
 
 // inTurns puts one mutant of each kind and file before the second of any. Those far from the tests get every third turn.
 func inTurns(all []Mutant) []Mutant {

@@ -4,25 +4,26 @@ package source
 
 import (
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 var (
-	testFolder = regexp.MustCompile(`(^|/)(` + strings.Join([]string{
+	testFolder = lazy.Regexp(`(^|/)(` + strings.Join([]string{
 		`[Tt]ests?`, `__(tests?|snapshots|mocks|fixtures)__`, `e2e`, `fixtures`,
 		`test[-_]?(data|utils?|helpers?|support|resources|fixtures|cases|suite)`, `(unit|integration)[-_]?tests?`,
 		// Gradle's source sets.
 		`src/(\w+Test|testFixtures|it)`,
 	}, "|") + `)/`)
-	testFile = regexp.MustCompile(`^(` + strings.Join([]string{
+	testFile = lazy.Regexp(`^(` + strings.Join([]string{
 		`.+[._-](tests?|test-d)\.[^.]+`, `.+\.spec\.[cm]?[jt]sx?`, `.+_spec\.rb`, `test[-_].+\.[^.]+`, `tests?\.[^.]+`,
 		`conftest\.py`, `.+\.(snap|golden|ambr|bats)`, `(jest|vitest)\.setup\.[cm]?[jt]s`, `setupTests\.[jt]sx?`,
 	}, "|") + `)$`)
 	// Some folders hold tests in one language, and code in another.
-	languageFolder = regexp.MustCompile(`(^|/)specs?/.*\.(rb|[cm]?[jt]sx?)$|^testing/.*\.py$|^t/.*\.t$`)
+	languageFolder = lazy.Regexp(`(^|/)specs?/.*\.(rb|[cm]?[jt]sx?)$|^testing/.*\.py$|^t/.*\.t$`)
 	// Maven's layout says that this is code, whatever the package is called.
-	mainFolder = regexp.MustCompile(`(^|/)src/main/`)
+	mainFolder = lazy.Regexp(`(^|/)src/main/`)
 )
 
 // IsTestSide reports whether, by its language's conventions, a file is a test, or data or support code for tests.
@@ -44,4 +45,4 @@ func IsTestFile(name string) bool {
 	return IsCode(name) && IsTestSide(name) && !supportFile.MatchString(name)
 }
 
-var supportFile = regexp.MustCompile(`(^|/)(conftest\.py|__init__\.py)$|(^|/)(test[-_]?data|fixtures|__fixtures__|__mocks__|resources)/`)
+var supportFile = lazy.Regexp(`(^|/)(conftest\.py|__init__\.py)$|(^|/)(test[-_]?data|fixtures|__fixtures__|__mocks__|resources)/`)
