@@ -86,6 +86,9 @@ func breadth() {
 	for _, line := range reads {
 		row("`"+line+"`", *rounds, command(line))
 	}
+	row("git alone, for that diff", *rounds, func(b bench) float64 {
+		return b.run("sh", "-c", "cd diff && git diff main $(git for-each-ref --format='%(refname)' refs/heads/tau)").seconds
+	})
 	for _, call := range toolCalls {
 		row(fmt.Sprintf("MCP `%s %s`", call.tool, call.arguments), *rounds, call.measure)
 	}

@@ -86,7 +86,7 @@ type screen struct {
 // The list starts with the latest change, which is the long one.
 var screens = []screen{
 	{"start, and the list", nil, longRun + "-"},
-	{"a run", []string{"Enter"}, "branch"},
+	{"a run", []string{"Enter"}, "Steps"},
 	{"a long diff", []string{"Enter", "2"}, "len(os.Args)"},
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/internal/queue/inbox"
@@ -71,7 +72,7 @@ func (s *Service) Tick(ctx context.Context, report SweepReport) (*watchdog.Recei
 
 func (s *Service) mend(ctx context.Context, dirs []string) error {
 	errs := make([]error, len(dirs))
-	queue.Each(len(dirs), mostResumed, func(i int) {
+	parallel.Each(len(dirs), mostResumed, func(i int) {
 		_, err := queue.Dispatcher{Runner: s.Runner}.Continue(ctx, dirs[i], queue.Mend, runner.Resume{})
 		if !errors.Is(err, queue.ErrLater) && ctx.Err() == nil {
 			errs[i] = err
@@ -84,7 +85,7 @@ func (s *Service) workTickets(ctx context.Context, report SweepReport) error {
 	watched := s.Runner.Settings.Tickets
 	tell := func(event string) { report(&watchdog.Receipt{Events: []string{event}}, nil) }
 	errs := make([]error, len(watched))
-	queue.Each(len(watched), len(watched)+1, func(i int) {
+	parallel.Each(len(watched), len(watched)+1, func(i int) {
 		desk := tickets.Desk{Tickets: watched[i], Runner: s.Runner, Tell: tell}
 		errs[i] = desk.Work(ctx)
 	})

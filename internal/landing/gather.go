@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"runtime"
 
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/landing/grading"
 	"github.com/tau-run/tau-run/internal/landing/review"
-	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -61,7 +61,7 @@ func read(runs store.Store, dir string) (*change, error) {
 func gather(ctx context.Context, r *runner.Runner, standings *review.Reader, dirs []string, options Options) (all []*landing, err error) {
 	changes := make([]*change, len(dirs))
 	faults := make([]error, len(dirs))
-	queue.Each(len(dirs), runtime.NumCPU(), func(i int) { changes[i], faults[i] = read(r.Store, dirs[i]) })
+	parallel.Each(len(dirs), runtime.NumCPU(), func(i int) { changes[i], faults[i] = read(r.Store, dirs[i]) })
 
 	byBranch := map[[2]string]*landing{}
 	for i, c := range changes {

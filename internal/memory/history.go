@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
-	"github.com/tau-run/tau-run/internal/queue"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -58,7 +58,7 @@ func history(runs store.Store) ([]fact, error) {
 	entries, err := runs.List("")
 	facts := make([]fact, len(entries))
 	var hasNews atomic.Bool
-	queue.Each(len(entries), runtime.NumCPU(), func(i int) {
+	parallel.Each(len(entries), runtime.NumCPU(), func(i int) {
 		facts[i] = known.Facts[entries[i].Name]
 		if !facts[i].IsOver || !facts[i].Changed.Equal(entries[i].Changed) {
 			facts[i] = factOf(entries[i])

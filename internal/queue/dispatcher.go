@@ -8,8 +8,6 @@ import (
 	"errors"
 	"os"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner"
@@ -100,17 +98,4 @@ func laterIfActive(r *receipt.Receipt, err error) (*receipt.Receipt, error) {
 		return nil, ErrLater
 	}
 	return r, err
-}
-
-// Each calls do for each number below count, in order, with at most jobs at once.
-func Each(count, jobs int, do func(i int)) {
-	var running errgroup.Group
-	running.SetLimit(jobs)
-	for i := range count {
-		running.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	_ = running.Wait() // None of them fails.
 }

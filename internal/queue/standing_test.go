@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/budget"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -81,7 +82,7 @@ func fold(t *testing.T, node string, events []engine.Event) *engine.Run {
 
 func TestEachStartsInOrderAndKeepsToItsJobs(t *testing.T) {
 	var order []int
-	Each(5, 1, func(i int) { order = append(order, i) })
+	parallel.Each(5, 1, func(i int) { order = append(order, i) })
 	if !slices.Equal(order, []int{0, 1, 2, 3, 4}) {
 		t.Errorf("got %v", order)
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/landing/review"
-	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -51,28 +51,78 @@ type List struct {
 func Latest(ctx context.Context, runs store.Store, q Query) (List, error) {
 	entries, err := runs.List("")
 	list := List{Total: len(entries)}
-	var chosen []store.Entry
-	for i, entry := range entries {
-		if q == (Query{}) && i >= latestRuns && entry.SeemsOver() {
-			list.Older++
-		} else if q.Since == 0 || time.Since(entry.Changed) <= q.Since || store.Alive(entry.Dir) {
-			chosen = append(chosen, entry)
-		}
-	}
-	opened := make([]*Listed, len(chosen))
-	queue.Each(len(chosen), runtime.NumCPU(), func(i int) { opened[i] = listed(openListed(chosen[i])) })
 	var standings review.Reader
 	defer standings.Close()
+	var chosen []store.Entry
+	switch {
+	case q == Query{}:
+		chosen = latestAndUnfinished(entries)
+		list.Older = len(entries) - len(chosen)
+	case q.Since > 0:
+		chosen = slices.DeleteFunc(entries, func(entry store.Entry) bool {
+			return time.Since(entry.Changed) > q.Since && !store.Alive(entry.Dir)
+		})
+	default:
+		list.Runs = q.fromIndex(ctx, runs, entries, &standings)
+		return list, err
+	}
+	opened := make([]*Listed, len(chosen))
+	parallel.Each(len(chosen), runtime.NumCPU(), func(i int) { opened[i] = listed(openListed(chosen[i])) })
 	for _, run := range opened {
-		if run == nil || !q.chooses(ctx, &standings, run.Receipt) {
-			continue
-		}
-		run.Review = standings.Of(ctx, run.Receipt)
-		if !q.Todo || run.needsAPerson() {
+		if run != nil && q.admits(ctx, &standings, run) {
 			list.Runs = append(list.Runs, *run)
 		}
 	}
 	return list, err
+}
+
+func latestAndUnfinished(entries []store.Entry) (chosen []store.Entry) {
+	isOld := make([]bool, len(entries))
+	parallel.Each(len(entries), runtime.NumCPU(), func(i int) { isOld[i] = i >= latestRuns && entries[i].SeemsOver() })
+	for i, entry := range entries {
+		if !isOld[i] {
+			chosen = append(chosen, entry)
+		}
+	}
+	return chosen
+}
+
+// fromIndex chooses among all runs by their rows, and reads the receipts of the chosen only.
+func (q Query) fromIndex(ctx context.Context, runs store.Store, entries []store.Entry, standings *review.Reader) []Listed {
+	kept := openIndex(runs)
+	defer kept.save()
+	rows := make([]*Row, len(entries))
+	parallel.Each(len(entries), runtime.NumCPU(), func(i int) { rows[i] = kept.row(entries[i]) })
+	var chosen []Listed
+	var places []store.Entry
+	for i, row := range rows {
+		if row != nil && q.admits(ctx, standings, &row.listed) {
+			chosen = append(chosen, row.listed)
+			places = append(places, entries[i])
+		}
+	}
+	parallel.Each(len(chosen), runtime.NumCPU(), func(i int) { chosen[i].Receipt = wholeReceipt(places[i], chosen[i].Receipt) })
+	return chosen
+}
+
+// wholeReceipt returns the receipt of which a row has a part. The row has held the signed one against the journal already.
+func wholeReceipt(entry store.Entry, part *receipt.Receipt) *receipt.Receipt {
+	if whole, err := receipt.Read(entry.Dir); err == nil && part.Signature != "" && whole.Signature == part.Signature {
+		return whole
+	}
+	if run := openListed(entry); run != nil {
+		return run.Receipt
+	}
+	return part
+}
+
+// admits reports whether the query chooses a run. If so, the run has its Review.
+func (q Query) admits(ctx context.Context, standings *review.Reader, run *Listed) bool {
+	if !q.chooses(ctx, standings, run.Receipt) {
+		return false
+	}
+	run.Review = standings.Of(ctx, run.Receipt)
+	return !q.Todo || run.needsAPerson()
 }
 
 // listed returns nil for a run that another command made on its way, and has reported on, unless that is a landing's.

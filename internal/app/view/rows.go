@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tau-run/tau-run/internal/ask/panel"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/landing/review"
-	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 	"github.com/tau-run/tau-run/pkg/runner/store"
@@ -117,10 +117,16 @@ func (r *Rows) look() {
 		}
 	})
 	defer begin()
+	read := r.reread
+	kept := &index{}
+	if isFirst {
+		kept = openIndex(r.Store)
+		read = kept.row
+	}
 	for some := range slices.Chunk(entries, step) {
-		read := make([]*Row, len(some))
-		queue.Each(len(some), runtime.NumCPU(), func(i int) { read[i] = r.row(some[i]) })
-		for i, row := range read {
+		found := make([]*Row, len(some))
+		parallel.Each(len(some), runtime.NumCPU(), func(i int) { found[i] = read(some[i]) })
+		for i, row := range found {
 			if row != nil {
 				known[some[i].Dir] = row
 				rows = append(rows, row.standing(&standings))
@@ -135,6 +141,7 @@ func (r *Rows) look() {
 			begin()
 		}
 	}
+	kept.save()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.known = known
@@ -154,16 +161,21 @@ func (row Row) standing(standings *review.Reader) Row {
 	return row
 }
 
-// row returns nil for a run that is not listed.
-func (r *Rows) row(entry store.Entry) *Row {
+// reread is readRow for a run that the last look may have read.
+func (r *Rows) reread(entry store.Entry) *Row {
 	known := r.known[entry.Dir]
 	if known != nil && known.listed.Signature != "" && known.changed.Equal(entry.Changed) {
 		return known
 	}
-	version := store.Version(entry.Dir)
-	if known != nil && known.version == version {
+	if known != nil && known.version == store.Version(entry.Dir) {
 		return known
 	}
+	return readRow(entry)
+}
+
+// readRow returns nil for a run that is not listed.
+func readRow(entry store.Entry) *Row {
+	version := store.Version(entry.Dir)
 	run := openListed(entry)
 	l := listed(run)
 	if l == nil {

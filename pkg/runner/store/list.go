@@ -5,12 +5,16 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tau-run/tau-run/internal/base/lazy"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
@@ -23,6 +27,32 @@ type Entry struct {
 	Started   time.Time
 	// Changed is when its journal last grew.
 	Changed time.Time
+
+	journal FileStamp
+}
+
+// FileStamp changes with any write to a file, as no program can set a ctime.
+type FileStamp struct {
+	Inode         uint64
+	Size, Changed int64
+}
+
+func stampOf(stat *unix.Stat_t) FileStamp { return FileStamp{stat.Ino, stat.Size, stat.Ctim.Nano()} }
+
+// Stamp is that of a run's journal and receipt.
+type Stamp [2]FileStamp
+
+// Stamp returns the zero value if there is no receipt, or if a coarse clock might not tell the next write from the last.
+func (r Entry) Stamp() Stamp {
+	const coarsestTick = 2 * time.Second
+	var sealed unix.Stat_t
+	if unix.Stat(filepath.Join(r.Dir, receipt.Name), &sealed) != nil {
+		return Stamp{}
+	}
+	if time.Since(time.Unix(0, max(r.journal.Changed, sealed.Ctim.Nano()))) < coarsestTick {
+		return Stamp{}
+	}
+	return Stamp{r.journal, stampOf(&sealed)}
 }
 
 var (
@@ -64,24 +94,31 @@ func (s Store) listWhere(matches func(name string) bool) ([]Entry, error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	var runs []Entry
-	for _, entry := range entries {
-		if !matches(entry.Name()) {
-			continue
-		}
-		dir, current := s.Dir(entry.Name())
-		events, err := os.Stat(filepath.Join(dir, journal.Name))
-		if err != nil || !current {
-			continue
-		}
-		run := Entry{entry.Name(), dir, events.ModTime(), events.ModTime()}
-		if lock, err := os.Stat(filepath.Join(dir, lockName)); err == nil {
-			run.Started = lock.ModTime()
-		}
-		runs = append(runs, run)
-	}
+	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !matches(entry.Name()) })
+	runs := make([]Entry, len(entries))
+	parallel.Each(len(entries), runtime.NumCPU(), func(i int) { runs[i] = s.entryOf(entries[i]) })
+	runs = slices.DeleteFunc(runs, func(run Entry) bool { return run.Name == "" })
 	slices.SortFunc(runs, func(a, b Entry) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.Name, a.Name)) })
 	return runs, nil
+}
+
+// entryOf returns the zero value for what is no run.
+func (s Store) entryOf(listed os.DirEntry) Entry {
+	dir := s.Home.Path("runs", listed.Name())
+	current := true
+	if !listed.IsDir() {
+		dir, current = s.Dir(listed.Name())
+	}
+	var events, lock unix.Stat_t
+	if !current || unix.Stat(filepath.Join(dir, journal.Name), &events) != nil {
+		return Entry{}
+	}
+	run := Entry{Name: listed.Name(), Dir: dir, Changed: time.Unix(events.Mtim.Unix()), journal: stampOf(&events)}
+	run.Started = run.Changed
+	if unix.Stat(filepath.Join(dir, lockName), &lock) == nil {
+		run.Started = time.Unix(lock.Mtim.Unix())
+	}
+	return run
 }
 
 // Find returns the folder of a run id, a unique prefix or last part of one, "last" or a run's folder.
