@@ -119,7 +119,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 	if awaitsReceipt || standing != queue.Unsealed && standing.GoesOn(queue.Mend) {
 		s.receipt.Mendable = append(s.receipt.Mendable, dir)
 	}
-	if awaitsReceipt {
+	if awaitsReceipt || standing == queue.Abandoned {
 		s.unseen[name] = true
 		return v, false
 	}

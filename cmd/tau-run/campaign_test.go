@@ -45,6 +45,8 @@ func TestCampaign(t *testing.T) {
 			for round := 1; c.total()*len(scenarios) < *kills && !t.Failed(); round++ {
 				t.Run(strconv.Itoa(round), func(t *testing.T) {
 					c.workspace = newWorkspace(t)
+					c.story = nil
+					defer c.tellIfFailed()
 					play(c)
 					c.checkAllVerify()
 					c.checkNoAlertOpens()
@@ -70,9 +72,18 @@ type campaign struct {
 	workspace
 	random *rand.Rand
 	tally  map[victim]int
+	// story has each strike of the round, for the report of a failure.
+	story []string
 }
 
 func (c *campaign) total() int { return c.tally[theRunner] + c.tally[itsPlugins] + c.tally[both] }
+
+func (c *campaign) tellIfFailed() {
+	const mostStrikes = 12
+	if c.Failed() {
+		c.Logf("the last strikes:\n%s", strings.Join(c.story[max(len(c.story)-mostStrikes, 0):], ""))
+	}
+}
 
 // harry runs a command until isDone, with a kill each time. The kills come later and later, so that a machine of any speed gets through.
 func (c *campaign) harry(isDone func() bool, command func() []string) {
@@ -121,21 +132,11 @@ func (c *campaign) strike(delay time.Duration, args ...string) {
 	}
 	c.tally[chosen]++
 	delete(c.tally, "")
-	if c.Failed() || strings.Contains(said.String(), "\ngoroutine ") {
+	if strings.Contains(said.String(), "\ngoroutine ") {
 		c.Fatalf("%q panicked:\n%s", args, &said)
 	}
-	c.note(fmt.Sprintf("%q: %q killed after %s, %s\n%s", args, chosen, delay, cmd.ProcessState, &said))
+	c.story = append(c.story, fmt.Sprintf("%q: %s, with the %q killed after %s\n%s", args, cmd.ProcessState, chosen, delay, &said))
 	c.checkNothingRuns()
-}
-
-// note keeps a line for the report of a round that fails.
-func (c *campaign) note(line string) {
-	round := c.TB
-	round.Cleanup(func() {
-		if round.Failed() {
-			round.Log(line)
-		}
-	})
 }
 
 // kill returns the victim that it found. With no plugin there, that is the runner.
@@ -209,7 +210,7 @@ func (w workspace) checkRunsLeftNothing() {
 	}
 }
 
-// checkAllVerify lets a sweep seal what was killed just before its receipt.
+// checkAllVerify lets a sweep seal what was killed just before its receipt, and cancel the gradings of killed landings.
 func (w workspace) checkAllVerify() {
 	_ = w.command("watchdog", "sweep").Run()
 	for _, dir := range w.runs("*") {

@@ -15,6 +15,7 @@ import (
 // Each row adds a file of its own. Only three interruptions of a node are free, so it has attempts to spare.
 const killedBacklog = `dag_id: add
 goal: {summary: Add a file.}
+limits: {retry_backoff_seconds: 0.01}
 variables: [{name: name}]
 target: {path: app, setup: 'mkdir -p built && echo x >built/x'}
 nodes:
@@ -22,7 +23,6 @@ nodes:
     mutates: true
     idempotent: true
     max_attempts: 100
-    retry_backoff_seconds: 0
     inputs: {name: var.name}
     run: echo "$TAU_IN_NAME" >"file-$TAU_IN_NAME"
     checks: [{name: any, run: ls built/x file-*}]

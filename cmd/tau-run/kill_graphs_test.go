@@ -12,20 +12,21 @@ import (
 // Each start is logged outside the run, with a grandchild that would outlive it.
 const crashStep = `run: 'echo $TAU_RUN_ID $TAU_NODE_ID $TAU_IN_I $TAU_ATTEMPT >>$HOME/starts; (sleep 600 &); echo x >$TAU_ARTIFACT_DIR/f; sleep 0.0$(($$ % 4))`
 
+const crashHead = "goal: {summary: x}\nlimits: {max_concurrency: 3, retry_backoff_seconds: 0.01}\n"
+
 var crashShapes = map[string]string{
 	"chain": `nodes:
-  - {id: a, idempotent: true, max_attempts: 99, retry_backoff_seconds: 0, STEP'}
-  - {id: b, depends_on: [a], max_attempts: 99, retry_backoff_seconds: 0, STEP'}
-  - {id: c, depends_on: [b], idempotent: true, max_attempts: 99, retry_backoff_seconds: 0, STEP'}
-  - {id: d, depends_on: [c], max_attempts: 99, retry_backoff_seconds: 0, STEP'}`,
-	"fan": `limits: {max_concurrency: 3}
-nodes:
-  - {id: items, for_each: range(6), inputs: {i: each.value}, idempotent: true, max_attempts: 99, retry_backoff_seconds: 0, STEP'}
-  - {id: apart, max_attempts: 99, retry_backoff_seconds: 0, STEP'}
-  - {id: sum, depends_on: [items, apart], max_attempts: 99, retry_backoff_seconds: 0, STEP; test -f $TAU_DEPS_DIR/items/5/f'}`,
+  - {id: a, idempotent: true, max_attempts: 99, STEP'}
+  - {id: b, depends_on: [a], max_attempts: 99, STEP'}
+  - {id: c, depends_on: [b], idempotent: true, max_attempts: 99, STEP'}
+  - {id: d, depends_on: [c], max_attempts: 99, STEP'}`,
+	"fan": `nodes:
+  - {id: items, for_each: range(6), inputs: {i: each.value}, idempotent: true, max_attempts: 99, STEP'}
+  - {id: apart, max_attempts: 99, STEP'}
+  - {id: sum, depends_on: [items, apart], max_attempts: 99, STEP; test -f $TAU_DEPS_DIR/items/5/f'}`,
 	"loop": `nodes:
-  - {id: fix, max_attempts: 99, retry_backoff_seconds: 0, idempotent: true, STEP; if grep -q feedback $TAU_INPUT; then touch $TAU_ARTIFACT_DIR/fixed; fi'}
-  - {id: review, max_attempts: 99, retry_backoff_seconds: 0, depends_on: [fix], STEP; test -f $TAU_DEPS_DIR/fix/fixed'}
+  - {id: fix, max_attempts: 99, idempotent: true, STEP; if grep -q feedback $TAU_INPUT; then touch $TAU_ARTIFACT_DIR/fixed; fi'}
+  - {id: review, max_attempts: 99, depends_on: [fix], STEP; test -f $TAU_DEPS_DIR/fix/fixed'}
 edges: [{from: review, to: fix, when: result.status == "FAIL"}]`,
 }
 
@@ -35,7 +36,7 @@ var acceptedPerShape = map[string]int{"chain": 4, "fan": 8, "loop": 3, "gate": 2
 func watchGraphs(c *campaign) {
 	c.write("home/starts", "")
 	for name, shape := range crashShapes {
-		c.write("state/inbox/"+name+".yaml", "dag_id: "+name+"\ngoal: {summary: x}\n"+strings.ReplaceAll(shape, "STEP", crashStep))
+		c.write("state/inbox/"+name+".yaml", "dag_id: "+name+"\n"+crashHead+strings.ReplaceAll(shape, "STEP", crashStep))
 	}
 	drain := []string{"watch", "--once", "--settle", "1ms", "--jobs", fmt.Sprint(1 + c.random.IntN(3))}
 	isDone := func() bool { return len(c.glob("state/inbox/done/*")) >= 2*len(crashShapes) }

@@ -11,18 +11,15 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
-const gatedContract = `dag_id: gate
-goal: {summary: x}
-limits: {resume: true}
-nodes:
-  - {id: before, idempotent: true, max_attempts: 99, retry_backoff_seconds: 0, STEP'}
+const gatedContract = "dag_id: gate\n" + crashHead + `nodes:
+  - {id: before, idempotent: true, max_attempts: 99, STEP'}
   - {id: ask, executor: human, depends_on: [before]}
-  - {id: after, depends_on: [ask], max_attempts: 99, retry_backoff_seconds: 0, STEP'}`
+  - {id: after, depends_on: [ask], max_attempts: 99, STEP'}`
 
 // passGate runs up to a gate, approves and goes on. Nothing behind the gate may start early, and the approval is given once.
 func passGate(c *campaign) {
 	c.write("home/starts", "")
-	c.write("gate.yaml", strings.ReplaceAll(gatedContract, "STEP", crashStep))
+	c.write("gate.yaml", strings.NewReplacer("STEP", crashStep, "limits: {", "limits: {resume: true, ").Replace(gatedContract))
 	isAtGate := func() bool { return len(c.runs("*")) > 0 && stateOf(c.runs("*")[0]) == engine.Waiting }
 	c.harry(isAtGate, always("run", "gate.yaml"))
 	if starts, _ := os.ReadFile(c.path("home/starts")); strings.Contains(string(starts), " after ") || len(c.runs("*")) != 1 {
@@ -46,9 +43,7 @@ const nightlySettings = `schedule "nightly" {
   contract = "nightly.yaml"
 }`
 
-const nightlyContract = `dag_id: nightly
-goal: {summary: x}
-nodes: [{id: only, idempotent: true, max_attempts: 99, retry_backoff_seconds: 0, STEP'}]`
+const nightlyContract = "dag_id: nightly\n" + crashHead + `nodes: [{id: only, idempotent: true, max_attempts: 99, STEP'}]`
 
 var lastSlot = regexp.MustCompile(`"last_slot": "[^"]*"`)
 
@@ -88,7 +83,13 @@ func askPanel(c *campaign) {
 		text, _ := os.ReadFile(c.path("panel/one-shot-verdict.json"))
 		return json.Unmarshal(text, &verdict) == nil && len(c.glob("state/runs/"+panel+"/dag-receipt.json")) > 0
 	}
-	c.harry(hasVerdict, always("resume", dir))
+	c.harry(hasVerdict, func() []string {
+		// Only the first three interruptions are free.
+		if stateOf(dir) == engine.Blocked {
+			_ = c.command("repair", dir).Run()
+		}
+		return []string{"resume", dir}
+	})
 	if again := c.glob("posts/*-2"); len(again) > 0 || len(verdict.Lanes) != 2 || len(c.runs("*")) != 3 {
 		c.Fatalf("the verdict is %v, after the runs %q and the second posts %q", verdict, c.runs("*"), again)
 	}

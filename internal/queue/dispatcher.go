@@ -75,6 +75,9 @@ func (d Dispatcher) Continue(ctx context.Context, dir string, care Care, how run
 		return r, nil
 	case standing == Unsealed:
 		return d.seal(ctx, dir, care, how)
+	case standing == Abandoned:
+		cancel := store.Request{Action: store.Cancel, By: "tau-run", Reason: "the command that started it has ended"}
+		return laterIfActive(d.Runner.Steer(ctx, dir, cancel))
 	case standing == AwaitsBudget:
 		alert, err := budget.NewDaily(d.Runner.Home, d.Runner.Settings).Reached()
 		if err != nil || alert != nil {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/budget"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -26,6 +27,8 @@ const (
 	// AwaitsNode has a node that asked to wait, as for a service that is down.
 	AwaitsNode
 	AwaitsPerson
+	// Abandoned was made by another command on its way, and that has ended without its result.
+	Abandoned
 )
 
 // StandingOf says how a run that has been read stands.
@@ -33,6 +36,8 @@ func StandingOf(r *receipt.Receipt, run *engine.Run) Standing {
 	switch {
 	case r.Status == engine.Running:
 		return Running
+	case r.Status == engine.Interrupted && run.Contract.Extensions[contract.Incidental] == true:
+		return Abandoned
 	case !run.Stopped() && run.RestartsSafely():
 		return Died
 	case !run.Stopped():
@@ -69,6 +74,7 @@ const (
 var leastCare = map[Standing]Care{
 	Unsealed:     Mend,
 	Died:         Mend,
+	Abandoned:    Mend,
 	DiedMidway:   Own,
 	Stopped:      Own,
 	Ready:        Own,

@@ -4,6 +4,7 @@ package lane
 import (
 	"crypto/ed25519"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
@@ -105,6 +106,9 @@ func inRun(dir, name string) string { return filepath.Join(dir, "lanes", name) }
 
 // follow starts a receipt from the one before it, which must have passed on inputs that are still the same.
 func follow(runs store.Store, schema, path, earlierSchema string) (r, earlier *Receipt, err error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, nil, problem.New(problem.Invalid, "file_unreadable", "check the path", "cannot read the receipt: %v", err)
+	}
 	earlier, err = Verify(path, runs.PublicKey())
 	if earlier == nil || earlier.Schema != earlierSchema {
 		return nil, nil, problem.New(problem.Invalid, "usage", "tau-run lane --help", "%s is not a %s", path, earlierSchema)
