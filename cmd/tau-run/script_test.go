@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -26,6 +29,10 @@ type suite struct{ *testing.M }
 const trustFolder = "TAU_TEST_TRUST"
 
 func (s suite) Run() int {
+	// Many tests mostly wait, so more of them run at once than there are cores. The command line can still say otherwise.
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+2)); err != nil {
+		panic(err)
+	}
 	if copied := os.Getenv(trustFolder); copied != "" {
 		binary = filepath.Join(copied, "bin", "tau-run")
 		return s.M.Run()

@@ -82,6 +82,7 @@ func TestTwoWatchersThatAreKilledRunEachContractOnce(t *testing.T) {
 
 // A leak would be one for each run. Go prints its goroutines on SIGQUIT.
 func TestAWatcherLeaksNothing(t *testing.T) {
+	t.Parallel()
 	const batch, slack = 20, 10
 	w := newWorkspace(t)
 	w.write("app/value", "1")
@@ -109,6 +110,7 @@ func TestAWatcherLeaksNothing(t *testing.T) {
 		return len(open) <= slack+5 && len(w.glob("state/tmp/*")) == 0
 	})
 	w.checkRunsLeftNothing()
+	waitFor(w, "its spare plugins to go", func() bool { return len(pluginsOf(watcher.Process.Pid)) == 0 })
 	_, _ = watcher.Process.Signal(syscall.SIGQUIT), watcher.Wait()
 	own := slices.DeleteFunc(strings.Split(printed.String(), "\n\ngoroutine ")[1:], func(stack string) bool {
 		return !strings.Contains(stack, "github.com/") && !strings.Contains(stack, "grpc")

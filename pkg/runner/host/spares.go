@@ -7,7 +7,7 @@ import (
 )
 
 // spareLife is how long a plugin waits for its next run.
-const spareLife = 10 * time.Second
+const spareLife = 5 * time.Second
 
 // Spares keeps built-in plugins between runs, as starting one costs more than a small run does.
 // A plugin serves one run at a time. The zero value is ready, and it is safe for concurrent use.

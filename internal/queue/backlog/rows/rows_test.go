@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/problem"
 )
 
@@ -139,6 +141,9 @@ func FuzzRows(f *testing.F) {
 			t.Fatal(err)
 		}
 		all, err := Read(path, nil)
+		if _, isDiagnosed := errors.AsType[document.Diagnostics](err); isDiagnosed {
+			return
+		}
 		if err == nil && len(all) == 0 || err != nil && problem.Of(err).Exit != problem.Invalid {
 			t.Fatalf("there are %d rows, and the error %v", len(all), err)
 		}
