@@ -39,7 +39,7 @@ type claim struct {
 	in   Inbox
 	id   string
 	lock *flock.Flock
-	// isNew is set if it has just been taken, and Reads has the coming read already.
+	// isNew is set if it has just been taken. Its first read is not counted, which spares two syncs.
 	isNew bool
 	// freeJob lets the next run start while this one is being filed.
 	freeJob func()
@@ -77,7 +77,6 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 			Inode:     inode(info),
 			Submitted: in.submission(name),
 			Arrived:   arrival(in.path(name)),
-			Reads:     1,
 			isNew:     true,
 			in:        in,
 			id:        strings.ToLower(rand.Text()[:10]),

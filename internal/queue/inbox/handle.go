@@ -21,8 +21,8 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
-// maxReads stops a file that takes the watcher down from doing so at every restart.
-const maxReads = 3
+// maxReads stops a file that takes the watcher down from doing so at every restart. It leaves room for kills that have another cause.
+const maxReads = 5
 
 // Outcome is where an entry was filed, and why.
 type Outcome struct {

@@ -23,7 +23,7 @@ func (t *trial) runOldTests() error {
 	if err := t.findEditedInline(); err != nil {
 		return err
 	}
-	if t.byExitCode() && !t.base.exitedZero() || !t.byExitCode() && len(t.base.report.Passes()) == 0 {
+	if !t.hasOldTestsToRun() {
 		return nil
 	}
 	old, err := t.oldTestsRun()
@@ -58,6 +58,11 @@ func (t *trial) runOldTests() error {
 	if err := t.refuseLost(lost); err != nil {
 		return err
 	}
+	silenced, err := t.silenced(old)
+	if err != nil {
+		return err
+	}
+	failed = append(failed, silenced...)
 	if failed, err = t.failsSteadily(old, failed); err != nil {
 		return err
 	}
@@ -67,6 +72,30 @@ func (t *trial) runOldTests() error {
 	t.changed = append(t.changed, results.IDs(results.Leaves(append(failed, changed...)))...)
 	t.removed = results.IDs(results.Leaves(removed))
 	return nil
+}
+
+// hasOldTestsToRun reports whether any passed on the base, or the change may have got rid of a failure by editing its test.
+func (t *trial) hasOldTestsToRun() bool {
+	editsTests := slices.ContainsFunc(t.sides.tests, func(e git.Entry) bool { return e.OldMode != git.Absent })
+	if t.byExitCode() {
+		return t.base.exitedZero() || editsTests
+	}
+	return len(t.base.report.Passes()) > 0 || editsTests && len(t.base.report.Failures()) > 0
+}
+
+// silenced returns the tests that had to be mended, and that still fail as they were written. The change has edited or removed them.
+func (t *trial) silenced(old *run) ([]*results.Test, error) {
+	tests := t.base.report.Where(func(test *results.Test) bool {
+		return test.Name != "" && test.Status.IsFailure() && !t.isExcused(test) && !t.unstable.has(test) && old.report.StatusOf(test).IsFailure()
+	})
+	if len(tests) == 0 {
+		return nil, nil
+	}
+	files, err := t.changedTestFiles()
+	isOwned := ownedBy(files)
+	return slices.DeleteFunc(tests, func(test *results.Test) bool {
+		return t.after.report.StatusOf(test) == results.Passed && !isOwned(test)
+	}), err
 }
 
 func (t *trial) oldTestsRun() (*run, error) {

@@ -120,7 +120,6 @@ func (c *collector) readRecorders(r *Recording) {
 		switch {
 		case err != nil:
 		case strings.HasSuffix(entry.Name(), ".jest.json"):
-			c.Excuses = false
 			err = c.ReadJest(text, r.Plan.Root)
 		default:
 			err = c.ReadEvents(text)

@@ -11,12 +11,12 @@ function newFile(plan, ending) {
 }
 
 class Recorder {
-  constructor(plan, file, excuses) {
+  constructor(plan, file) {
     this.plan = plan;
     this.file = fs.openSync(file, "a");
     // Tests may mock the file system.
     this.writeSync = fs.writeSync;
-    this.write({ event: "begin", excuses });
+    this.write({ event: "begin", excuses: true });
   }
 
   write(event) {
@@ -36,13 +36,30 @@ class Recorder {
   }
 }
 
+function areAllExcused(plan, failed) {
+  const excused = new Set(plan.excused);
+  const isExcused = (test) => plan.excuses_all || excused.has(`${test.suite}::${test.name ?? ""}`);
+  return failed.length > 0 && failed.every(isExcused);
+}
+
 /** Reports whether a finished run had failures, all of which the plan excuses. */
 function onlyExcusedFailed(plan, file) {
   const events = fs.readFileSync(file, "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line));
-  const failed = events.filter((event) => failures.includes(event.status));
-  const excused = new Set(plan.excused);
-  const isExcused = (event) => plan.excuses_all || excused.has(`${event.suite}::${event.name ?? ""}`);
-  return events.at(-1)?.event === "end" && failed.length > 0 && failed.every(isExcused);
+  return events.at(-1)?.event === "end" && areAllExcused(plan, events.filter((event) => failures.includes(event.status)));
 }
 
-module.exports = { Recorder, newFile, onlyExcusedFailed };
+/** The same for the JSON report of Jest or Vitest. */
+function onlyExcusedFailedInJSON(plan, file) {
+  const text = fs.readFileSync(file, "utf8");
+  const failed = JSON.parse(text || "{}").testResults?.flatMap((result) => {
+    const suite = path.relative(plan.root, result.name);
+    const tests = result.assertionResults.filter((test) => test.status === "failed");
+    if (tests.length === 0 && result.status === "failed") {
+      return [{ suite }];
+    }
+    return tests.map((test) => ({ suite, name: [...test.ancestorTitles, test.title].join(" > ") }));
+  });
+  return areAllExcused(plan, failed ?? []);
+}
+
+module.exports = { Recorder, newFile, onlyExcusedFailed, onlyExcusedFailedInJSON };

@@ -32,22 +32,39 @@ function recordNodeTest() {
   process.exit(onlyExcusedFailed(plan, file) ? 0 : (status ?? 1));
 }
 
+/** Makes the process exit 0 if isExcused, so that the rest of the command runs. The runner's own listeners set the code too, and go first. */
+function excuseAtExit(isExcused) {
+  const emit = process.emit;
+  process.emit = function (event, ...args) {
+    const hadListeners = emit.call(this, event, ...args);
+    if (event === "exit" && isExcused()) {
+      process.exitCode = 0;
+    }
+    return hadListeners;
+  };
+}
+
 /** Jest and Vitest write the same JSON. The file starts empty, so that a crash is not taken for a run without tests. */
 function recordJSON(flagsFor) {
-  const file = require("./events.cjs").newFile(claimPlan(), ".jest.json");
+  const { newFile, onlyExcusedFailedInJSON } = require("./events.cjs");
+  const plan = claimPlan();
+  const file = newFile(plan, ".jest.json");
   fs.writeFileSync(file, "");
+  excuseAtExit(() => onlyExcusedFailedInJSON(plan, file));
   const end = process.argv.indexOf("--");
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flagsFor(file));
 }
 
 function recordMocha(folder) {
-  const { Recorder, newFile } = require("./events.cjs");
+  const { Recorder, newFile, onlyExcusedFailed } = require("./events.cjs");
   const { Runner } = require(folder);
   const run = Runner.prototype.run;
   Runner.prototype.run = function (...args) {
     if (process.env.TAU_TEST_PLAN) {
       const plan = claimPlan();
-      const recorder = new Recorder(plan, newFile(plan, ".jsonl"), false);
+      const file = newFile(plan, ".jsonl");
+      const recorder = new Recorder(plan, file);
+      excuseAtExit(() => onlyExcusedFailed(plan, file));
       const identify = (test) => ({ suite: recorder.relative(test.file), name: test.type === "hook" ? "" : test.titlePath().join(" > ") });
       this.on("test", (test) => recorder.write({ event: "start", ...identify(test) }));
       this.on("pass", (test) => recorder.result({ ...identify(test), status: "passed" }));

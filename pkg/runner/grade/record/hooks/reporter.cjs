@@ -31,7 +31,7 @@ function recordFile(recorder, suite, status, printed) {
 // oxlint-disable-next-line require-yield -- It writes its own file, and prints nothing.
 module.exports = async function* report(source) {
   const { root, file } = JSON.parse(process.env.TAU_TEST_EVENTS);
-  const recorder = new Recorder({ root }, file, true);
+  const recorder = new Recorder({ root }, file);
   const printed = new Map();
   // Tests are reported in order, so the last start at each depth is an ancestor.
   const ancestors = [];
