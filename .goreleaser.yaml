@@ -20,7 +20,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, examples/demo, skills]
+    files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, examples/demo, plugins/agent/presets.json, skills]
 
 release:
   github: {owner: tau-run, name: tau-run}

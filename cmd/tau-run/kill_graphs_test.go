@@ -39,7 +39,7 @@ func watchGraphs(c *campaign) {
 		c.write("state/inbox/"+name+".yaml", "dag_id: "+name+"\n"+crashHead+strings.ReplaceAll(shape, "STEP", crashStep))
 	}
 	drain := []string{"watch", "--once", "--settle", "1ms", "--jobs", fmt.Sprint(1 + c.random.IntN(3))}
-	isDone := func() bool { return len(c.glob("state/inbox/done/*")) >= 2*len(crashShapes) }
+	isDone := func() bool { return len(c.glob("state/inbox/done/[^.]*")) >= 2*len(crashShapes) }
 	c.harry(isDone, func() []string {
 		for _, dir := range c.runs("*") {
 			if stateOf(dir) != engine.Pass && c.random.IntN(2) == 0 {
@@ -49,7 +49,7 @@ func watchGraphs(c *campaign) {
 		return drain
 	})
 	c.tau(0, drain...)
-	all := c.glob("state/inbox/[a-z]*/*")
+	all := c.glob("state/inbox/[a-z]*/[^.]*")
 	if len(all) != 2*len(crashShapes) || len(c.runs("*")) != len(crashShapes) {
 		c.Fatalf("each contract should be in done/ with its receipt, after one run: %q", all)
 	}

@@ -59,7 +59,7 @@ func fireSchedule(c *campaign) {
 	c.write(state, lastSlot.ReplaceAllString(string(text), fmt.Sprintf(`"last_slot": %q`, earlier)))
 
 	commands := [][]string{{"watchdog", "sweep"}, {"watch", "--once", "--settle", "1ms"}}
-	isDone := func() bool { return len(c.glob("state/inbox/done/*")) >= 2 }
+	isDone := func() bool { return len(c.glob("state/inbox/done/[^.]*")) >= 2 }
 	c.harry(isDone, func() []string { return commands[c.random.IntN(len(commands))] })
 	_ = c.command(commands[0]...).Run()
 	c.tau(0, commands[1]...)

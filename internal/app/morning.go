@@ -77,6 +77,7 @@ func (s *Service) openChange(ctx context.Context, ref, verb string) (*view.Run, 
 		return nil, problem.New(problem.Invalid, "request_refused", next, "cannot %s %s: %s", verb, passed.RunID, fmt.Sprintf(format, args...))
 	}
 	switch standing := review.Of(ctx, passed); {
+	case standing == nil && verb == "drop" && passed.Status == engine.Blocked:
 	case standing == nil:
 		return refuse(view.ActionsOf(passed, nil).Next, "it has not passed with a branch")
 	case standing.ReplacedBy != "":
@@ -87,7 +88,7 @@ func (s *Service) openChange(ctx context.Context, ref, verb string) (*view.Run, 
 	return &view.Run{Dir: dir, State: state, Receipt: passed}, nil
 }
 
-// Drop records that a person does not want a passed change, and returns the run's id. Its branch stays until it is pruned.
+// Drop records that a person does not want a passed change, or has seen a failure, and returns the run's id. Its branch stays until it is pruned.
 func (s *Service) Drop(ctx context.Context, ref, by, reason string) (string, error) {
 	run, err := s.openChange(ctx, ref, "drop")
 	if err != nil {
@@ -102,7 +103,7 @@ func (s *Service) Undrop(ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	err = review.Undrop(run.Dir)
+	err = review.Undrop(run.Receipt)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = problem.New(problem.Invalid, "request_refused", "tau-run status "+run.State.ID, "nobody has dropped %s", run.State.ID)
 	}
@@ -179,7 +180,7 @@ func (s *Service) pruneBranches(ctx context.Context, dryRun bool) (pruned []watc
 	defer repos.Close()
 	tips := map[*git.Repo]map[string]string{}
 	for _, run := range list.Runs {
-		if run.Review == nil || run.Review.IsOpen() {
+		if run.Review == nil || run.Review.IsOpen() || run.Branch == "" {
 			continue
 		}
 		repo, unopened := repos.Repo(ctx, run.Target.Path)

@@ -23,6 +23,9 @@ func (s *Service) InitTasks(ctx context.Context, dir string) (*task.Contract, er
 	if err != nil || c.IsStored {
 		return c, err
 	}
+	if len(agent.Installed()) == 0 {
+		c.Detected = append(c.Detected, "no coding agent is on PATH yet: install that one, or give tau-run do another with --agent")
+	}
 	if err := os.MkdirAll(filepath.Dir(c.Path), 0o755); err != nil {
 		return nil, err
 	}

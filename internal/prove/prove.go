@@ -40,6 +40,8 @@ type Plan struct {
 	Commit, BaseCommit, Subject string
 	// Kind is that of the project, if anything was detected.
 	Kind string
+	// LeavesEditsOut is set if no commit was named, and the checkout has edits that are not in HEAD.
+	LeavesEditsOut bool
 }
 
 func invalid(code, next, format string, args ...any) error {
@@ -68,7 +70,11 @@ func Settle(ctx context.Context, request Request) (p *Plan, err error) {
 }
 
 func (p *Plan) findCommits(ctx context.Context, repo *git.Repo) (err error) {
-	p.Rev = cmp.Or(p.Rev, "HEAD")
+	if p.Rev == "" {
+		p.Rev = "HEAD"
+		edits, _ := repo.Dirty(ctx) // It is only for a warning.
+		p.LeavesEditsOut = len(edits) > 0
+	}
 	if p.Commit, err = repo.Resolve(ctx, p.Rev); err != nil {
 		return invalid("invalid_target", "name a commit, a branch or a tag", "%.200s is not a commit in %s", p.Rev, p.Repo)
 	}

@@ -206,7 +206,7 @@ func (l *loader) describe(n *Node) {
 	if err != nil {
 		l.Error(n.At("executor"), "plugin_failed", err.Error(), "Fix or replace the plugin.")
 	}
-	capped := l.c.Limits.MaxCostUSD > 0 || l.Catalog.HasDailyBudget()
+	capped := l.c.Limits.MaxCostUSD > 0 || l.Capped || l.Catalog.HasDailyBudget()
 	if capped && (n.Seat != "" || n.Traits.Model) && !n.Traits.Priced && err == nil {
 		l.Error(n.At("seat"), "price_unknown", fmt.Sprintf("there is a money cap, and the price of %s is not known", cmp.Or(n.Seat, n.Executor)),
 			"Give it price { input = ..., output = ... } in the settings, in USD per million tokens; 0 for a free one.")

@@ -36,6 +36,8 @@ type Options struct {
 	SpecRoot string
 	// BranchLocks and Motif are files that replace the contract's own.
 	BranchLocks, Motif string
+	// Capped says that it will run under a money cap from outside, such as a batch's.
+	Capped bool
 	// Preview lets a variable be missing, as it may be until the contract is run.
 	Preview bool
 	// LateEnv lets an env() variable be missing, because another process will run the contract.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -85,7 +86,11 @@ func candidates(given executor.Config) (config Config, names []string, all map[s
 
 // Probe implements executor.Executor. It starts nothing, so it cannot tell whether the agent is logged in.
 func (Executor) Probe(_ context.Context, given executor.Config) (executor.Health, error) {
-	_, names, all, err := candidates(given)
+	config, names, all, err := candidates(given)
+	// Settings need not choose a preset, as nodes and commands can.
+	if config.Preset == "" && len(config.Providers) == 0 && all != nil {
+		names = slices.Sorted(maps.Keys(all))
+	}
 	for _, name := range names {
 		var program string
 		if program, err = exec.LookPath(all[name].Command[0]); err == nil {
@@ -130,7 +135,13 @@ type attempt struct {
 
 func (a *attempt) checkReady(ctx context.Context) error {
 	var said logs.Tail
-	cmd := executor.Command(a.order, a.reporter, a.preset.Command[0], "--version")
+	program := a.preset.Command[0]
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(a.order.Paths.Work, program)
+	}
+	cmd := executor.Command(a.order, a.reporter, program, "--version")
+	// A script that ignores its arguments would otherwise add to the change.
+	cmd.Dir = cmp.Or(a.order.Paths.Scratch, cmd.Dir)
 	cmd.Stdout = &said
 	cmd.Stderr = &said
 	a.preset.addEnv(cmd, a.order, Mode{})

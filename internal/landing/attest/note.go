@@ -102,7 +102,7 @@ func Read(ctx context.Context, repo *git.Repo, rev string, trusted ed25519.Publi
 			return open(ctx, note, bearer, commit.Tree, trusted)
 		}
 	}
-	const next = "git fetch origin " + NotesRef + ":" + NotesRef + ", or tau-run prove it"
+	const next = "git fetch origin " + NotesRef + ":" + NotesRef + "; verify the last commit of its landing, which has the proof of all; or tau-run prove it"
 	return nil, problem.New(problem.Blocked, "proof_missing", next, "%.12s has no proof in %s", id, NotesRef)
 }
 

@@ -3,12 +3,17 @@ package review
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/pkg/runner/store"
 )
 
 // What people decide after a run has passed is no part of its proof, so it is kept beside the journal.
@@ -38,11 +43,33 @@ func readMark(dir, name string) *mark {
 
 // Drop records that a person does not want the change of the run in dir.
 func Drop(dir, by, reason string) error {
-	return durable.PutJSON(filepath.Join(dir, marksDir, droppedName), mark{By: by, Reason: reason})
+	run, _, err := store.Read(dir)
+	if err != nil {
+		return err
+	}
+	return durable.PutJSON(filepath.Join(run.RunDir, marksDir, dropMarkOf(run)), mark{By: by, Reason: reason})
 }
 
 // Undrop takes a Drop back.
-func Undrop(dir string) error { return os.Remove(filepath.Join(dir, marksDir, droppedName)) }
+func Undrop(run *receipt.Receipt) error {
+	return os.Remove(filepath.Join(run.RunDir, marksDir, dropMarkOf(run)))
+}
+
+// dropMarkOf gives each failure a mark of its own, so that what a repair makes of the run is not dropped unseen.
+func dropMarkOf(run *receipt.Receipt) string {
+	if run.Status != engine.Blocked {
+		return droppedName
+	}
+	return fmt.Sprintf("dropped-failure-%.12s.json", digest.Of([]byte(run.Signature)))
+}
+
+// dropped returns nil if there is no mark.
+func (m *mark) dropped() *Standing {
+	if m == nil {
+		return nil
+	}
+	return &Standing{State: Dropped, Note: strings.TrimSuffix("by "+m.By+": "+m.Reason, ": ")}
+}
 
 // NoteBranch records that the run in dir is being landed on another branch than it started from.
 func NoteBranch(dir, onto string) error {

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
 
@@ -61,8 +61,11 @@ func (r *Reader) open(ctx context.Context, path string) *repository {
 	return r.repos[path]
 }
 
-// Of returns nil for a run that has not passed with a branch.
+// Of returns nil for a run that has not passed with a branch, unless it has failed and a person has dropped it.
 func (r *Reader) Of(ctx context.Context, run *receipt.Receipt) *Standing {
+	if run.Status == engine.Blocked {
+		return readMark(run.RunDir, dropMarkOf(run)).dropped()
+	}
 	if !run.OK || run.Branch == "" {
 		return nil
 	}
@@ -72,12 +75,12 @@ func (r *Reader) Of(ctx context.Context, run *receipt.Receipt) *Standing {
 	repo := r.open(ctx, run.Target.Path)
 	landed, err := repo.landing(ctx, run)
 	at := repo.tips[run.Branch]
-	switch dropped := readMark(run.RunDir, droppedName); {
+	switch dropped := readMark(run.RunDir, dropMarkOf(run)); {
 	case landed != nil:
 		landed.Note += movedNote(run, at, "; ")
 		return landed
 	case dropped != nil:
-		return &Standing{State: Dropped, Note: strings.TrimSuffix("by "+dropped.By+": "+dropped.Reason, ": ")}
+		return dropped.dropped()
 	case repo.err == nil && at == "":
 		return &Standing{State: Dropped, Note: "its branch has been deleted"}
 	case at != "" && at != run.Target.Tip:

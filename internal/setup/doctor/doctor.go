@@ -15,6 +15,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
+	"github.com/tau-run/tau-run/plugins/agent"
 )
 
 // Finding is one thing that was looked at.
@@ -90,7 +91,7 @@ func Plugins(r *runner.Runner) (findings []Finding) {
 
 // setUp says how each optional backend comes into use.
 var setUp = map[string]string{
-	"agent":     `add executor "agent" with a preset to the settings`,
+	"agent":     "install Claude Code, Codex, opencode or Gemini CLI",
 	"colleague": "set COLLEAGUE_BASE_URL",
 	"search":    "set BRAVE_API_KEY",
 	"model":     `add executor "model" with a base_url to the settings`,
@@ -119,7 +120,7 @@ func Backends(ctx context.Context, r *runner.Runner, probe bool) (findings []Fin
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		_, noFolder := os.Stat(r.Home.Path(name))
-		if r.Settings.Mentions(name) || noFolder == nil {
+		if r.Settings.Mentions(name) || noFolder == nil || name == "agent" && len(agent.Installed()) > 0 {
 			look(name, name, "")
 		} else {
 			findings = append(findings, Finding{name, executor.Health{Ready: true, Message: "not set up"}, true, setUp[name]})

@@ -49,6 +49,7 @@ func (w *work) registerJobs(command *cobra.Command) {
 
 // load makes a batch of one row of a single run that has terms, as those are kept with a batch.
 func (w *work) load(d *document.Document, options contract.Options) (loaded, error) {
+	options.Capped = w.terms.BudgetUSD > 0
 	if w.each != "" || w.terms == (backlog.Terms{}) && !w.isLater {
 		return w.mustLoad(d, options)
 	}

@@ -118,7 +118,7 @@ func (a *adapter) dropCommand() *cobra.Command {
 	var undo bool
 	command := &cobra.Command{
 		Use:               "drop RUN",
-		Short:             "Turn a passed change down, so that it is never landed",
+		Short:             "Turn a passed change down, or take a failed run off the to-do list",
 		Example:           `  tau-run drop last --reason "We keep the old parser."`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeRun,

@@ -131,7 +131,7 @@ func (a *adapter) printReviewed(r *receipt.Receipt, standing *review.Standing) {
 	}
 	actions := view.ActionsOf(r, standing)
 	if actions.Reject != "" {
-		fmt.Fprintln(stdout, "  or: "+actions.Reject+" WHY; then resume")
+		fmt.Fprintln(stdout, "  or: "+actions.Reject+" WHY --resume")
 	}
 	if actions.Retry != "" {
 		fmt.Fprintln(stdout, "  "+describeRetry(actions))
@@ -196,7 +196,7 @@ func describeAlert(alert receipt.Alert) string {
 	return logs.Printable(fmt.Sprintf("%s%s [%s]\n  next: %s", where, strings.Join(strings.Fields(alert.Message), " "), alert.Code, alert.Next))
 }
 
-func describeRetry(actions view.Actions) string { return "retry: " + actions.Retry + ", then resume" }
+func describeRetry(actions view.Actions) string { return "retry: " + actions.Retry + " --resume" }
 
 func count(n int, noun string) string {
 	if n != 1 {

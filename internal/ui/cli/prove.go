@@ -32,6 +32,10 @@ commands that it is not told. It exits 0 if they are proved, 1 if they are refus
 		if err != nil {
 			return err
 		}
+		fmt.Fprintf(os.Stderr, "proving %.12s against %.12s: %s\n", plan.Commit, plan.BaseCommit, logs.Printable(plan.Subject))
+		if plan.LeavesEditsOut {
+			fmt.Fprintln(os.Stderr, "uncommitted edits are left out: commit them to have them proved")
+		}
 		if plan.Kind != "" {
 			fmt.Fprintln(
 				os.Stderr,
