@@ -67,7 +67,8 @@ func (request viewerRequest) measure(b bench) float64 {
 		address = started.URL + "api/runs/" + filepath.Base(run) + request.path
 	}
 	return timed(func() {
-		response := must(http.Get(address)) //nolint:gosec // It is the viewer that was just started.
+		response, err := http.Get(address)
+		check(err)
 		defer func() { _ = response.Body.Close() }()
 		must(io.Copy(io.Discard, response.Body))
 		if response.StatusCode != http.StatusOK {
