@@ -14,6 +14,9 @@ import (
 // TagVar marks a process as a run's. Children inherit it, even those that leave their group and session.
 const TagVar = "TAU_PROCESS_TAG"
 
+// SentinelTag follows a run's tag in that of a process which ends the run's others, if its runner dies.
+const SentinelTag = "sentinel/"
+
 const maxRounds = 100
 
 type entry struct{ pid, parent int }

@@ -43,11 +43,12 @@ func readMark(dir, name string) *mark {
 
 // Drop records that a person does not want the change of the run in dir.
 func Drop(dir, by, reason string) error {
-	run, _, err := store.Read(dir)
-	if err != nil {
-		return err
+	name := droppedName
+	// A run may be dropped before it has started.
+	if run, _, err := store.Read(dir); err == nil {
+		name = dropMarkOf(run)
 	}
-	return durable.PutJSON(filepath.Join(run.RunDir, marksDir, dropMarkOf(run)), mark{By: by, Reason: reason})
+	return durable.PutJSON(filepath.Join(dir, marksDir, name), mark{By: by, Reason: reason})
 }
 
 // Undrop takes a Drop back.

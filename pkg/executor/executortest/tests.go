@@ -15,7 +15,6 @@ import (
 	"github.com/tau-run/tau-run/internal/base/process"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/host"
 )
 
 const largeBytes, atOnce = 6 << 20, 8
@@ -203,7 +202,7 @@ func (k *Kit) hostDeath(ctx context.Context) error {
 		return err
 	}
 	err := k.awaitFile(ctx, "held")
-	process.Sweep(tag+host.SentinelTag, 0) // It would do the plugin's job.
+	process.Sweep(tag+process.SentinelTag, 0) // It would do the plugin's job.
 	_, _ = held.Process.Kill(), held.Wait()
 	if err != nil {
 		return err

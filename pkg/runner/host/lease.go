@@ -32,7 +32,7 @@ func (h *Host) acquire(name, number string) (*pluginProcess, error) {
 		}
 	}
 	var err error
-	if l.sentinel, err = postSentinel(h.tag+SentinelTag, l.tag, p.cmd.Process.Pid); err != nil {
+	if l.sentinel, err = postSentinel(h.tag+process.SentinelTag, l.tag, p.cmd.Process.Pid); err != nil {
 		p.stop()
 		return nil, err
 	}

@@ -9,9 +9,6 @@ import (
 	"github.com/tau-run/tau-run/internal/base/process"
 )
 
-// SentinelTag follows the host's tag in that of its sentinels.
-const SentinelTag = "sentinel/"
-
 // sweeper is the argument with which a sentinel starts this program again.
 const sweeper = "tau-sweep"
 

@@ -31,6 +31,7 @@ func (s Store) Leftovers() (all []Leftover, err error) {
 		if !l.isAbandoned() {
 			continue
 		}
+		awaitSentinels(l.Tag)
 		l.Processes = process.Find(l.Tag, 0)
 		if l.RunDir != "" {
 			_, run, err := Read(l.RunDir)
@@ -54,4 +55,12 @@ func (l Leftover) isAbandoned() bool {
 		return time.Since(info.ModTime()) >= time.Minute
 	}
 	return !Alive(l.RunDir)
+}
+
+// awaitSentinels gives those of a runner that has just died the moment that they need, so that nothing is reported which they will end.
+func awaitSentinels(tag string) {
+	const patience = 3 * time.Second
+	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp) && len(process.Find(tag+process.SentinelTag, 0)) > 0; {
+		time.Sleep(lockPoll)
+	}
 }
