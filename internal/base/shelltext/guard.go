@@ -1,6 +1,7 @@
 package shelltext
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -89,6 +90,10 @@ func Guard(text, self string) (string, error) {
 	}
 	if !changed {
 		return text, nil
+	}
+	// The printer would take these for its own marks, and so change the command.
+	if strings.ContainsAny(text, "\v\f") {
+		return "", errors.New("it has a vertical tab or a form feed: write that with printf")
 	}
 	return printed(file), nil
 }
