@@ -117,6 +117,8 @@ func newBacklog(p project, tasks int) backlog {
 	)
 	// This fills the user's download caches.
 	b.time(`git clone -q repo warm; cd warm; eval "$SETUP"; eval "$TEST"; git clone -q ../repo ../looped/repo; git clone -q ../repo ../sig`)
+	// Git removes its folder of worktrees with the last of them, which fails an add that is under way.
+	b.time(`git -C looped/repo worktree add -q --no-checkout --detach ../idle`)
 	return b
 }
 
