@@ -86,6 +86,11 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 		}
 		waitFor(ts, "the end of "+strings.Join(pids, " "), func() bool { return !slices.ContainsFunc(pids, isRunning) })
 	},
+	// suspended FILE waits until the process whose id a node wrote there stands still.
+	"suspended": func(ts *testscript.TestScript, _ bool, args []string) {
+		pid := strings.TrimSpace(ts.ReadFile(args[0]))
+		waitFor(ts, "the suspension of "+pid, func() bool { return strings.HasPrefix(processState(pid), "T") })
+	},
 	"model-server": modelServer, "pool-server": poolServer, "webhook": webhook, "alerts": checkAlerts,
 	"chat-site": chatSite, "tab": openTab, "fill": fill, "brave-server": braveServer,
 	"github-server": githubServer, "memory-server": memoryServer, "viewer": serveViewer, "request": request, "page": page,
@@ -203,8 +208,14 @@ func waitFor(t interface{ Fatalf(string, ...any) }, what string, happened func()
 }
 
 func isRunning(pid string) bool {
-	state, err := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
-	return err == nil && !bytes.HasPrefix(bytes.TrimSpace(state), []byte("Z"))
+	state := processState(pid)
+	return state != "" && !strings.HasPrefix(state, "Z")
+}
+
+// processState is empty for a process that does not exist.
+func processState(pid string) string {
+	state, _ := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
+	return string(bytes.TrimSpace(state))
 }
 
 func fingerprint(ts *testscript.TestScript, dir string) (listing string) {
