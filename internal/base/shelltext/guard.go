@@ -186,15 +186,8 @@ func wrap(statement *syntax.Stmt, template string) {
 
 // guardEvaluation passes the text of an eval, or of an sh -c, through our program.
 func guardEvaluation(call *syntax.CallExpr, self string) (changed bool) {
-	argv := words(call, nil)
-	from := 1
-	to := len(argv)
-	switch {
-	case len(argv) > 1 && argv[0] == "eval":
-	case len(argv) > 2 && slices.Contains(shells, program(argv)) && isCommandFlag(argv[1]):
-		from = 2
-		to = 3
-	default:
+	from, to := evaluatedWords(words(call, nil))
+	if from == to {
 		return false
 	}
 	file, _ := parse(fmt.Sprintf(evalTemplate, shellword.Join(self, helperArgument)))

@@ -97,6 +97,7 @@ const (
 	FlakyWithChange     Code = "flaky_with_change"
 	TaskFileChanged     Code = "task_file_changed"
 	NoMutantBuilds      Code = "no_mutant_builds"
+	ExitUnexplained     Code = "exit_unexplained"
 )
 
 // Question is something about a change that only a person can settle.

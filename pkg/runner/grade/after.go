@@ -45,6 +45,7 @@ func (t *trial) runAfter() error {
 	if err := t.endedWell(); err != nil {
 		return err
 	}
+	t.askAboutExit()
 	return t.sortUnstable()
 }
 
@@ -126,22 +127,6 @@ func (t *trial) endedWell() error {
 		return t.refuse(code, after, nil, "the check %s ran %d tests on the base, and none with the change", name, t.base.report.Count())
 	}
 	return nil
-}
-
-// failuresExplainExit reports whether excused or flaky tests are the only cause of a failing exit.
-// Most runners have been told to exit 0 for those. Of the others, only the exit code that they gave on the base is known.
-func (t *trial) failuresExplainExit() bool {
-	after := t.after
-	failures := t.after.report.Failures()
-	if after.ExitCode == nil || after.report.Excuses || len(failures) == 0 {
-		return false
-	}
-	if slices.ContainsFunc(failures, t.unstable.has) {
-		return true
-	}
-	// Mocha exits with the number of failures.
-	was := t.base.ExitCode
-	return was != nil && (*was == *after.ExitCode || *was == len(t.base.report.Failures()) && *after.ExitCode == len(failures))
 }
 
 // sortUnstable runs the base again, to tell the tests that come and go there too from those that the change has made so.

@@ -191,7 +191,7 @@ func (t *trial) startRecording(w *workspace.Workspace, plan record.Plan) (*recor
 		return nil, err
 	}
 	plan.Root = w.Seen(w.Work)
-	return record.Start(record.Options{
+	options := record.Options{
 		Plan:      plan,
 		Work:      w.Work,
 		Dir:       dir,
@@ -199,7 +199,11 @@ func (t *trial) startRecording(w *workspace.Workspace, plan record.Plan) (*recor
 		Declared:  t.declaresReport(),
 		Throwaway: w.Tree != "",
 		Builds:    t.buildFolders(w),
-	})
+	}
+	if w.Isolation != confine.None {
+		options.AddToHome = w.AddToHome
+	}
+	return record.Start(options)
 }
 
 // buildFolders lists the folders in which Maven or Gradle may write reports.

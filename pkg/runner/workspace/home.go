@@ -33,6 +33,9 @@ func (w *Workspace) fillHome() error {
 	return writeFiles(w.Home, map[string]string{".cache/go-build/testexpire.txt": testsExpire})
 }
 
+// AddToHome writes more files, by their paths in it, in the home folder that the workspace's commands get.
+func (w *Workspace) AddToHome(files map[string]string) error { return writeFiles(w.Home, files) }
+
 // writeFiles follows no link out of dir, where an earlier command may have left one. A name that ends in a slash is a folder.
 func writeFiles(dir string, files map[string]string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {

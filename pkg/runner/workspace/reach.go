@@ -33,6 +33,11 @@ func (r Reach) Commands() [][]string {
 	return shelltext.Commands(r.Script, func(name string) string { return environ.Get(r.Env, name) })
 }
 
+// Steps returns the commands that the script runs in turn.
+func (r Reach) Steps() []shelltext.Step {
+	return shelltext.Steps(r.Script, func(name string) string { return environ.Get(r.Env, name) })
+}
+
 // LookPath returns where the command's PATH has a program, or "".
 func (r Reach) LookPath(program string) string {
 	return environ.LookPath(environ.Get(r.Env, "PATH"), "/", program)

@@ -94,10 +94,9 @@ func (r *Recording) Collect() *results.Report {
 	if !wroteReport && !r.Declared {
 		c.readRecorders(r)
 		c.readFiles(r.Work, fresh)
-		// Maven has been told to exit 0 when tests fail. Gradle cannot be.
-		c.Excuses = c.Excuses && !slices.ContainsFunc(fresh, func(name string) bool {
-			return strings.Contains(name, "build/test-results/")
-		})
+		// Maven has been told to exit 0 when tests fail. So has Gradle, if it has a home of its own.
+		ranGradle := slices.ContainsFunc(fresh, func(name string) bool { return strings.Contains(name, "build/test-results/") })
+		c.Excuses = c.Excuses && (!ranGradle || r.AddToHome != nil)
 		return c.Report
 	}
 	c.Excuses = false

@@ -29,6 +29,12 @@ const planVariable = "TAU_TEST_PLAN"
 //go:embed hooks/*.py hooks/*.cjs hooks/*.dist-info
 var hooks embed.FS
 
+// gradleSettings has Gradle exit 0 when only tests fail. It has no option for that, and reads such a script only from the home folder.
+const gradleSettings = `gradle.taskGraph.whenReady { graph ->
+    graph.allTasks.findAll { it instanceof Test }.each { it.ignoreFailures = true }
+}
+`
+
 // Plan is what the recorders are told.
 type Plan struct {
 	// Root is the folder from which files are named, and Events the one to which recorders write.
@@ -62,6 +68,8 @@ type Options struct {
 	Throwaway bool
 	// Builds has the folders, from the root, with a Maven or Gradle build file.
 	Builds []string
+	// AddToHome writes files in a home folder that is the command's own. It is nil if the command has the user's.
+	AddToHome func(files map[string]string) error
 }
 
 // Recording is one run of a command.
@@ -83,6 +91,11 @@ func Start(options Options) (*Recording, error) {
 	}
 	if r.Declared {
 		return r, nil
+	}
+	if r.AddToHome != nil && len(r.Builds) > 0 {
+		if err := r.AddToHome(map[string]string{".gradle/init.d/tau-run.gradle": gradleSettings}); err != nil {
+			return nil, err
+		}
 	}
 	plan, err := json.Marshal(r.Plan)
 	if err != nil {
