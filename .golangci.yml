@@ -62,7 +62,7 @@ linters:
             - {pkg: github.com/tau-run/tau-run/pkg/runner/host, desc: its commands go through the shell that it is given}
         sdk:
           list-mode: lax
-          files: ["**/pkg/executor/*.go", "**/examples/*/*.go"]
+          files: ["**/pkg/executor/*.go", "**/pkg/executor/confiner/*.go", "**/examples/*/*.go"]
           allow: [github.com/tau-run/tau-run/pkg/executor, github.com/tau-run/tau-run/internal/base/process]
           deny: [{pkg: github.com/tau-run/tau-run, desc: a scaffolded plugin has a copy of nothing else}]
         carrier:

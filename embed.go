@@ -5,6 +5,6 @@ import "embed"
 
 // Files has the example plugins, and the source that they build on.
 //
-//go:embed go.mod go.sum pkg/executor/*.go pkg/executor/wire/*.go pkg/executor/wire/*.proto internal/base/process/*.go
+//go:embed go.mod go.sum pkg/executor/*.go pkg/executor/confiner/*.go pkg/executor/wire/*.go pkg/executor/wire/*.proto internal/base/process/*.go
 //go:embed examples/plugin-go/*.go examples/plugin-python/*.py examples/plugin-python/build.sh examples/plugin-python/requirements.txt
 var Files embed.FS

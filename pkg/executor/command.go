@@ -13,6 +13,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/tau-run/tau-run/internal/base/process"
+	"github.com/tau-run/tau-run/pkg/executor/confiner"
 )
 
 const (
@@ -20,6 +23,18 @@ const (
 	announceAfter = 10 * time.Millisecond
 	maxPipeBytes  = 1 << 20
 )
+
+type (
+	// Sandbox is what a confined command may touch.
+	Sandbox = confiner.Sandbox
+	// View is a confined command's own file system.
+	View = confiner.View
+	// Mount is one folder of a View.
+	Mount = confiner.Mount
+)
+
+// CanConfine says why this machine cannot enforce a sandbox, or returns nil.
+func CanConfine(network bool) error { return confiner.CanConfine(network) }
 
 // Cmd is a command that runs in the order's sandbox and in a process group of its own.
 type Cmd struct {
@@ -97,14 +112,7 @@ func (c *Cmd) Run(ctx context.Context) (int, error) {
 	if !announcing.Stop() {
 		(<-announced)()
 	}
-	return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus)), err
-}
-
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
+	return process.ExitCode(cmd.ProcessState.Sys().(syscall.WaitStatus)), err
 }
 
 // announce tells the runner of a process group, if there is a runner to tell.
@@ -133,8 +141,11 @@ func (c *Cmd) prepare() (*exec.Cmd, error) {
 	if c.Stdin != nil {
 		cmd.Stdin = bytes.NewReader(c.Stdin)
 	}
-	if c.sandbox != nil {
-		return cmd, c.sandbox.wrap(cmd)
+	if c.sandbox == nil {
+		return cmd, nil
+	}
+	if err := confiner.Wrap(cmd, c.sandbox); err != nil {
+		return nil, Errorf("sandbox_unavailable", "%v", err)
 	}
 	return cmd, nil
 }

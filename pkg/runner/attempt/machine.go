@@ -16,6 +16,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/executor"
+	"github.com/tau-run/tau-run/pkg/executor/confiner"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/grade"
 	"github.com/tau-run/tau-run/pkg/runner/host"
@@ -109,5 +110,5 @@ func (m *Machine) tryView() error {
 		return err
 	}
 	defer durable.RemoveAll(dir) //nolint:errcheck // Prune removes what is left.
-	return executor.CanMakeViews(context.Background(), confine.Real(dir))
+	return confiner.CanMakeViews(context.Background(), confine.Real(dir))
 }

@@ -1,4 +1,8 @@
-package executor
+// Package confiner runs commands in a sandbox. A plugin needs only the names that package executor gives.
+//
+// Each confined command goes through this package's init. Go initialises a package as soon as its imports allow,
+// so few imports keep the rest of the program's start, which is three times as long, out of that.
+package confiner
 
 import (
 	"encoding/json"
@@ -74,7 +78,7 @@ func (s Sandbox) ReadOnly(dir string) *Sandbox {
 
 // Landlock cannot be undone and a plugin is shared, so a program that imports
 // this package starts again with this argument, confines itself and runs the command.
-const confiner = "tau-confine"
+const confineArgument = "tau-confine"
 
 // WithPrefix returns the sandbox with a Prefix that goes through this program.
 func (s Sandbox) WithPrefix() (*Sandbox, error) {
@@ -87,5 +91,5 @@ func (s Sandbox) WithPrefix() (*Sandbox, error) {
 func (s Sandbox) prefix(self, path string) []string {
 	s.Prefix = nil
 	policy, _ := json.Marshal(s)
-	return []string{self, confiner, string(policy), path}
+	return []string{self, confineArgument, string(policy), path}
 }

@@ -1,11 +1,10 @@
-package executor
+package confiner
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -22,11 +21,11 @@ const cannotExecute = 126
 
 const self = "/proc/self/exe"
 
-// inView is confiner for a process that has been started in the namespaces which its sandbox needs.
+// inView is confineArgument for a process that has been started in the namespaces which its sandbox needs.
 const inView = "tau-confine-in-view"
 
 func init() {
-	if len(os.Args) < 5 || os.Args[1] != confiner && os.Args[1] != inView {
+	if len(os.Args) < 5 || os.Args[1] != confineArgument && os.Args[1] != inView {
 		return
 	}
 	exit, err := confine(os.Args[1] == inView, os.Args[2], os.Args[3], os.Args[4:])
@@ -101,12 +100,13 @@ func supervise(path string, argv []string, attributes *syscall.SysProcAttr) (exi
 		}
 	}
 	process.EndOrphans()
-	return exitCode(status), nil
+	return process.ExitCode(status), nil
 }
 
-func (s *Sandbox) wrap(cmd *exec.Cmd) error {
+// Wrap makes a command that has not started run in the sandbox. It fails if this machine cannot enforce that.
+func Wrap(cmd *exec.Cmd, s *Sandbox) error {
 	if err := CanConfine(s.Network || s.View != nil && s.View.Loopback); err != nil {
-		return Errorf("sandbox_unavailable", "%v", err)
+		return err
 	}
 	prefix := s.prefix(self, cmd.Path)
 	if s.View != nil {
@@ -130,17 +130,16 @@ func CanMakeViews(ctx context.Context, dir string) error {
 		return err
 	}
 	view := &View{Work: dir, Mounts: []Mount{{At: lower, From: upper, Lower: []string{lower}, Writable: true}}}
-	var said strings.Builder
-	cmd := &Cmd{
-		Argv:    []string{"/bin/sh", "-c", `: >"$0/probe"`, lower},
-		Dir:     "/",
-		Stdout:  io.Discard,
-		Stderr:  &said,
-		sandbox: &Sandbox{View: view, Network: true},
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `: >"$0/probe"`, lower)
+	cmd.Dir = "/"
+	cmd.Env = []string{}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := Wrap(cmd, &Sandbox{View: view, Network: true}); err != nil {
+		return err
 	}
-	exit, err := cmd.Run(ctx)
-	if err == nil && exit != 0 {
-		err = errors.New(strings.TrimSpace(said.String()))
+	said, err := cmd.CombinedOutput()
+	if err != nil && len(said) > 0 {
+		return errors.New(strings.TrimSpace(string(said)))
 	}
 	return err
 }

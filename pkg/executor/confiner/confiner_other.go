@@ -1,6 +1,6 @@
 //go:build !linux
 
-package executor
+package confiner
 
 import (
 	"context"
@@ -11,9 +11,8 @@ import (
 // CanConfine says why this machine cannot enforce a sandbox, or returns nil.
 func CanConfine(bool) error { return errors.New("the sandbox needs Landlock, which only Linux has") }
 
-func (s *Sandbox) wrap(*exec.Cmd) error {
-	return Errorf("sandbox_unavailable", "%v", CanConfine(s.Network))
-}
+// Wrap fails, as no sandbox can be enforced on this machine.
+func Wrap(_ *exec.Cmd, s *Sandbox) error { return CanConfine(s.Network) }
 
 // CanMakeViews says why a sandbox cannot have a View on this machine.
 func CanMakeViews(context.Context, string) error { return errors.New("only Linux has namespaces") }
