@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	_ "github.com/tau-run/tau-run/internal/base/collector" // It acts before main.
 	"github.com/tau-run/tau-run/internal/ui/cli"
 	"github.com/tau-run/tau-run/pkg/machine"
 )

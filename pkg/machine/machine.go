@@ -65,7 +65,6 @@ func Version() string {
 func ServeBuiltIn() {
 	record.Serve()
 	shelltext.Serve()
-	paceCollector()
 	if len(os.Args) != 4 || os.Args[1] != servePlugin {
 		return
 	}

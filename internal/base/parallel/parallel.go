@@ -2,6 +2,7 @@
 package parallel
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 )
@@ -18,4 +19,11 @@ func Each(count, jobs int, do func(i int)) {
 		})
 	}
 	workers.Wait()
+}
+
+// All calls the functions at once, and joins their errors. Syncs that wait together cost the disk little more than one does.
+func All(functions ...func() error) error {
+	failures := make([]error, len(functions))
+	Each(len(functions), len(functions), func(i int) { failures[i] = functions[i]() })
+	return errors.Join(failures...)
 }

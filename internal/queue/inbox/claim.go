@@ -10,10 +10,10 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
-	"golang.org/x/sys/unix"
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/queue"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
 )
@@ -86,9 +86,9 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 		for _, step := range []func() error{
 			func() error { return os.MkdirAll(filepath.Dir(c.entry()), 0o700) },
 			c.lock.Lock,
-			c.markTodo,
-			c.save,
-			func() error { return durable.Sync(in.state("claims")) },
+			func() error {
+				return parallel.All(c.markTodo, c.save, func() error { return durable.Sync(in.state("claims")) })
+			},
 			func() error { return os.Rename(in.path(name), c.entry()) },
 		} {
 			if err := step(); err != nil {
@@ -99,18 +99,12 @@ func (in Inbox) take(name, seenAs string) (c *claim, err error) {
 			}
 		}
 		_ = os.Remove(in.submissionPath(name))
-		return errors.Join(durable.Sync(filepath.Dir(c.entry())), durable.Sync(filepath.Dir(in.path(name))))
+		return parallel.All(
+			func() error { return durable.Sync(filepath.Dir(c.entry())) },
+			func() error { return durable.Sync(filepath.Dir(in.path(name))) },
+		)
 	})
 	return c, err
-}
-
-// arrival is when a file was last written or moved. Its time of modification would be older after a move.
-func arrival(path string) time.Time {
-	var status unix.Stat_t
-	if unix.Lstat(path, &status) != nil {
-		return time.Now()
-	}
-	return time.Unix(status.Ctim.Unix())
 }
 
 func (c *claim) submittedAt() time.Time {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -26,8 +27,9 @@ var temporaryName = lazy.Regexp(`(?i)^[.#~]|~$|\.(tmp|temp|part|partial|filepart
 // sighting is an entry in the inbox, and how long it has looked as it does.
 type sighting struct {
 	signature string
-	since     time.Time
-	peeked    bool
+	// since is when it was first seen so, and changed when it became so.
+	since, changed time.Time
+	peeked         bool
 	// What a look inside found.
 	unparsable, decision bool
 	submitted            *submission
@@ -119,14 +121,20 @@ func hasWriter(path string) (found bool) {
 func (w *Watcher) look(now time.Time) (settled []string, arriving bool, err error) {
 	names, err := w.entries(".")
 	seen := make(map[string]*sighting, len(names))
+	diskTime := sync.OnceValue(w.Inbox.diskTime)
 	for _, name := range names {
 		path := w.Inbox.path(name)
 		s := w.seen[name]
 		if current := signature(path); s == nil || s.signature != current {
-			s = &sighting{signature: current, since: now, submitted: w.Inbox.submission(name)}
+			s = &sighting{
+				signature: current,
+				since:     now,
+				changed:   now.Add(-age(path, diskTime())),
+				submitted: w.Inbox.submission(name),
+			}
 		}
 		seen[name] = s
-		still := now.Sub(s.since)
+		still := now.Sub(s.changed)
 		if !s.peeked && still >= w.Settle && s.submitted == nil {
 			s.peek(path)
 		}

@@ -164,7 +164,7 @@ func (w *Watcher) scan(ctx context.Context, now time.Time) (arriving bool, err e
 			continue
 		}
 		if s.submitted == nil && hasWriter(w.Inbox.path(name)) {
-			arriving = arriving || now.Sub(s.since) < graceFactor*w.Settle
+			arriving = arriving || now.Sub(s.changed) < graceFactor*w.Settle
 			continue
 		}
 		c, err := w.Inbox.take(name, s.signature)

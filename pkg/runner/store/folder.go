@@ -13,6 +13,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -101,13 +102,24 @@ func (f *Folder) Admit(runID string, e engine.Event) error {
 	if err := receipt.WriteInitialChart(c, f.Dir); err != nil {
 		return err
 	}
-	if err := durable.WriteFile(filepath.Join(f.Dir, c.AdmittedName()), c.Bound.Raw); err != nil {
+	if err := parallel.All(
+		func() error { return durable.WriteFile(filepath.Join(f.Dir, c.AdmittedName()), c.Bound.Raw) },
+		f.syncOwnName,
+	); err != nil {
 		return err
 	}
 	if err := f.store.link(runID, f.Dir); err != nil {
 		return err
 	}
 	return f.Note(e)
+}
+
+// syncOwnName makes a new folder's entry durable. A folder of the user's choice may lie in one that cannot be read.
+func (f *Folder) syncOwnName() error {
+	if err := durable.Sync(filepath.Dir(f.Dir)); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
 }
 
 // Abandon removes a folder in which no run could begin, unless it holds something else.

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -51,7 +50,7 @@ func (s Store) Reserve(c *contract.Contract, row *engine.Row) (string, error) {
 		dir := filepath.Join(runs, newID(c, row))
 		err := os.Mkdir(dir, 0o700)
 		if err == nil {
-			return dir, durable.Sync(runs)
+			return dir, nil
 		}
 		if !errors.Is(err, os.ErrExist) {
 			return "", err
