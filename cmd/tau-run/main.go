@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	_ "github.com/tau-run/tau-run/internal/base/collector" // It acts before main.
+	_ "github.com/tau-run/tau-run/cmd/tau-run/internal/early" // It acts before main.
 	"github.com/tau-run/tau-run/internal/ui/cli"
 	"github.com/tau-run/tau-run/pkg/machine"
 )

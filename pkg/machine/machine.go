@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/headstart"
 	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/internal/base/shelltext"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -26,9 +27,6 @@ import (
 	"github.com/tau-run/tau-run/plugins/search"
 	"github.com/tau-run/tau-run/plugins/webgpt"
 )
-
-// servePlugin is the argument with which a program starts itself as a built-in plugin.
-const servePlugin = "serve-plugin"
 
 // BuiltIn returns the built-in executors for a home.
 func BuiltIn(dir home.Home) map[string]executor.Executor {
@@ -65,9 +63,10 @@ func Version() string {
 func ServeBuiltIn() {
 	record.Serve()
 	shelltext.Serve()
-	if len(os.Args) != 4 || os.Args[1] != servePlugin {
+	if len(os.Args) != 4 || os.Args[1] != headstart.ServePlugin {
 		return
 	}
+	headstart.Await()
 	if plugin := BuiltIn(home.Home(os.Args[3]))[os.Args[2]]; plugin != nil {
 		executor.Serve(plugin)
 		os.Exit(0)
@@ -93,7 +92,7 @@ func OpenObserved(observe func(runner.Update)) (*runner.Runner, error) {
 	for name, plugin := range BuiltIn(dir) {
 		_, runsOnlyCommands := plugin.(local.Executor)
 		builtIn[name] = host.Entry{
-			Argv:      []string{self, servePlugin, name, string(dir)},
+			Argv:      []string{self, headstart.ServePlugin, name, string(dir)},
 			BuiltIn:   true,
 			SHA256:    sha256,
 			Spares:    spares,

@@ -70,6 +70,8 @@ func (r *Runner) newSession(f *store.Folder, c *contract.Contract) *session {
 func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 	s.working, s.stopWork = context.WithCancel(ctx)
 	defer s.stopWork()
+	// The first use of a key builds tables, which need not hold up the seal. The seal reports a failure.
+	s.chores.Go(func() { _, _ = s.runner.Store.SigningKey() })
 	s.fail(s.prepare(ctx))
 	s.loop()
 	s.chores.Wait()

@@ -27,7 +27,12 @@ func (h *Host) acquire(name, number string) (*pluginProcess, error) {
 		if entry.Spares != nil {
 			p.ownTag = rand.Text() + "/"
 		}
-		if err := p.launch(l); err != nil {
+		err := p.launch(l)
+		// A process that has waited may have been killed long ago.
+		if err != nil && p.hadHeadStart {
+			return h.acquire(name, number)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

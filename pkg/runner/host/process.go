@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/tau-run/tau-run/internal/base/environ"
+	"github.com/tau-run/tau-run/internal/base/headstart"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/logs"
 	"github.com/tau-run/tau-run/internal/base/process"
@@ -56,6 +57,7 @@ type pluginProcess struct {
 	lease atomic.Pointer[lease]
 
 	cmd            *exec.Cmd
+	hadHeadStart   bool
 	client         *plugin.Client
 	conn           wire.Connection
 	lifeline       *os.File
@@ -98,27 +100,57 @@ func (p *pluginProcess) launch(first *lease) (err error) {
 	}
 	// Once the host is connected, nobody else needs to find the socket.
 	defer os.RemoveAll(sockets)
-	theirEnd, lifeline, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer theirEnd.Close()
 
 	p.mask = first.mask
-	p.lifeline = lifeline
-	p.cmd = exec.Command(p.entry.Argv[0], p.entry.Argv[1:]...)
 	p.alive, p.lose = context.WithCancelCause(context.Background())
-	p.cmd.Dir = "/"
-	p.cmd.ExtraFiles = []*os.File{theirEnd}
-	p.cmd.SysProcAttr = attributes()
-	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + p.ownTag}
-	p.cmd.Env = append(p.cmd.Env, p.inherited...)
-	if err := p.connect(); err != nil {
+	config := p.clientConfig()
+	if waiting := p.takeHeadStart(); waiting != nil {
+		useHeadStart(config, waiting, p.environment(sockets), sockets)
+	} else {
+		theirEnd, err := p.prepareCommand(sockets)
+		if err != nil {
+			return err
+		}
+		defer theirEnd.Close()
+		config.Cmd = p.cmd
+	}
+	if err := p.connect(config); err != nil {
 		p.stop()
 		return p.failure("plugin_failed", "did not start: "+strings.Join(strings.Fields(startProblem(err)), " "))
 	}
 	go p.watch()
 	return nil
+}
+
+// takeHeadStart returns the process that was started ahead for this plugin, or nil. Only one that may be spare can do with its tag.
+func (p *pluginProcess) takeHeadStart() *headstart.Plugin {
+	if p.entry.Spares == nil {
+		return nil
+	}
+	waiting := headstart.Take(p.name)
+	if waiting != nil {
+		p.hadHeadStart = true
+		p.cmd = waiting.Cmd
+		p.lifeline = waiting.Lifeline
+		p.ownTag = waiting.Tag
+	}
+	return waiting
+}
+
+// prepareCommand returns the plugin's end of its lifeline, which must be closed once the plugin has started.
+func (p *pluginProcess) prepareCommand(sockets string) (theirEnd *os.File, err error) {
+	theirEnd, p.lifeline, err = os.Pipe()
+	p.cmd = exec.Command(p.entry.Argv[0], p.entry.Argv[1:]...)
+	p.cmd.Dir = "/"
+	p.cmd.ExtraFiles = []*os.File{theirEnd}
+	p.cmd.SysProcAttr = process.Apart()
+	p.cmd.Env = p.environment(sockets)
+	return theirEnd, err
+}
+
+func (p *pluginProcess) environment(sockets string) []string {
+	own := []string{plugin.EnvUnixSocketDir + "=" + sockets, wire.TokenVar + "=" + p.token, process.TagVar + "=" + p.ownTag}
+	return append(own, p.inherited...)
 }
 
 // startProblem drops go-plugin's guesses about a first line that is not the handshake.
@@ -140,8 +172,8 @@ func startProblem(err error) string {
 	return fmt.Sprintf("it printed %.200q before the handshake", line)
 }
 
-func (p *pluginProcess) connect() error {
-	p.client = plugin.NewClient(&plugin.ClientConfig{
+func (p *pluginProcess) clientConfig() *plugin.ClientConfig {
+	return &plugin.ClientConfig{
 		HandshakeConfig:  wire.Handshake,
 		Plugins:          plugin.PluginSet{wire.Name: &wire.Plugin{}},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
@@ -150,14 +182,17 @@ func (p *pluginProcess) connect() error {
 			grpc.WithStaticStreamWindowSize(wire.WindowBytes),
 			grpc.WithStaticConnWindowSize(wire.WindowBytes),
 		},
-		Cmd:          p.cmd,
 		SkipHostEnv:  true,
 		StartTimeout: startTimeout,
 		Logger:       hclog.NewNullLogger(),
 		Stderr:       &p.stderr,
 		SyncStdout:   &p.stderr,
 		SyncStderr:   &p.stderr,
-	})
+	}
+}
+
+func (p *pluginProcess) connect(config *plugin.ClientConfig) error {
+	p.client = plugin.NewClient(config)
 	protocol, err := p.client.Client()
 	if err != nil {
 		return err

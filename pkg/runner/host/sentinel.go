@@ -51,7 +51,7 @@ func postSentinel(ownTag, tag string, plugin int) (*sentinel, error) {
 	shell.Dir = "/"
 	shell.Env = []string{"PROGRAM=" + program, process.TagVar + "=" + ownTag}
 	shell.Stdin = theirEnd
-	shell.SysProcAttr = attributes()
+	shell.SysProcAttr = process.Apart()
 	if err := shell.Start(); err != nil {
 		_ = lifeline.Close()
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tau-run/tau-run/internal/base/headstart"
 )
 
 // spareLife is how long a plugin waits for its next run.
@@ -58,6 +60,7 @@ func (s *Spares) Close() {
 	if s == nil {
 		return
 	}
+	headstart.Dismiss()
 	var stopping sync.WaitGroup
 	for {
 		p := s.remove(func(*spare) bool { return true })

@@ -1,9 +1,6 @@
-// Package collector paces the garbage collector of the program that imports it.
-// It imports little, so that it comes before the libraries whose initialisation would start a collection.
-package collector
+package early
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -17,18 +14,12 @@ const (
 	leastHeapBytes = 4 << 20
 )
 
-func init() {
-	if os.Getenv("GOGC") == "" {
-		pace()
-	}
-}
-
-// pace spaces the collections. By default a small heap is collected every few attempts, and a large one doubles.
-func pace() {
+// paceCollector spaces the collections. By default a small heap is collected every few attempts, and a large one doubles.
+func paceCollector() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	heap := max(live[0].Value.Uint64(), leastHeapBytes)
 	debug.SetGCPercent(growthPercent + int(100*headroomBytes/heap)) //nolint:gosec // It is at most 500.
 	// The next collection finds this unreachable, and so sets the pace again.
-	runtime.AddCleanup(new([64]byte), func(struct{}) { pace() }, struct{}{})
+	runtime.AddCleanup(new([64]byte), func(struct{}) { paceCollector() }, struct{}{})
 }
