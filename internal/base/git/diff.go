@@ -37,8 +37,24 @@ func (c command) diff(ctx context.Context, args ...string) (string, error) {
 }
 
 // Diff lists what differs between two commits or trees.
-func (r *Repo) Diff(ctx context.Context, from, to string) (entries []Entry, err error) {
-	out, err := r.store().diff(ctx, "-z", "--raw", "--no-abbrev", from, to)
+func (r *Repo) Diff(ctx context.Context, from, to string) ([]Entry, error) {
+	// An attempt asks about the same two ids several times.
+	pair := [2]string{from, to}
+	if known, isKnown := r.diffs.Load(pair); isKnown {
+		return slices.Clone(known.([]Entry)), nil
+	}
+	entries, err := r.askDiff(ctx, from, to)
+	if err == nil && objectID.MatchString(from) && objectID.MatchString(to) {
+		r.diffs.Store(pair, slices.Clone(entries))
+	}
+	return entries, err
+}
+
+func (r *Repo) askDiff(ctx context.Context, from, to string) (entries []Entry, err error) {
+	c := r.store()
+	// Git would read the whole of the user's index, which a list of names does not need.
+	c.env = append(c.env, "GIT_INDEX_FILE=no-index")
+	out, err := c.diff(ctx, "-z", "--raw", "--no-abbrev", from, to)
 	for parts := fields(out); len(parts) > 1; parts = parts[2:] {
 		meta := strings.Fields(parts[0][1:])
 		entries = append(entries, Entry{

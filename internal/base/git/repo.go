@@ -39,6 +39,8 @@ type Repo struct {
 	quarantine string
 	// trees has the tree of each commit that was made here.
 	trees sync.Map
+	// diffs has what Diff has found between two ids.
+	diffs sync.Map
 }
 
 // Open finds the repository that path is in.

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,11 +60,43 @@ func (w *Worktree) Refresh(ctx context.Context) error {
 
 // MoveTo makes the worktree one of another commit. It writes only the files that differ.
 func (w *Worktree) MoveTo(ctx context.Context, commit string) error {
-	if commit == w.commit {
-		return nil
+	entries, err := w.repo.Diff(ctx, w.commit, commit)
+	if err != nil {
+		return err
 	}
-	_, err := w.git().run(ctx, "read-tree", "--reset", "-u", w.commit, commit)
+	from := w.commit
 	w.commit = commit
+	if !slices.ContainsFunc(entries, isMoreThanAWrite) {
+		return w.write(ctx, entries)
+	}
+	_, err = w.git().run(ctx, "read-tree", "--reset", "-u", from, commit)
+	return err
+}
+
+func isMoreThanAWrite(e Entry) bool {
+	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode)
+}
+
+// write adds and replaces plain files. In a large tree that takes half the time of read-tree, which reads both commits whole.
+func (w *Worktree) write(ctx context.Context, entries []Entry) error {
+	var changes, paths strings.Builder
+	for _, e := range entries {
+		fmt.Fprintf(&changes, "%s %s\t%s\x00", e.NewMode, e.NewID, e.Path)
+		fmt.Fprintf(&paths, "%s\x00", e.Path)
+	}
+	c := w.git()
+	c.stdin = changes.String()
+	if _, err := c.run(ctx, "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	return w.checkOut(ctx, paths.String())
+}
+
+// checkOut writes files as the index has them. Each path ends with a zero byte.
+func (w *Worktree) checkOut(ctx context.Context, paths string) error {
+	c := w.git()
+	c.stdin = paths
+	_, err := c.run(ctx, "checkout-index", "--force", "--index", "-z", "--stdin")
 	return err
 }
 
@@ -79,9 +112,7 @@ func (w *Worktree) PutBack(ctx context.Context) (changed []string, err error) {
 	for _, path := range touched {
 		was[path] = fingerprint(filepath.Join(w.Top, path))
 	}
-	c := w.git()
-	c.stdin = out
-	if _, err := c.run(ctx, "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
+	if err := w.checkOut(ctx, out); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(touched, func(path string) bool { return was[path] == fingerprint(filepath.Join(w.Top, path)) }), nil

@@ -6,11 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,15 +20,10 @@ func copyTree(from, to string) error {
 
 // copyNoted is copyTree that describes the copy, or returns nil if nothing was copied.
 func copyNoted(from, to string) (*node, error) {
-	c := copier{idle: make(chan struct{}, runtime.NumCPU()-1)}
-	for range cap(c.idle) {
-		c.idle <- struct{}{}
-	}
-	return c.copy(place{unix.AT_FDCWD, from, from}, place{unix.AT_FDCWD, to, to})
+	return copier{newHelpers()}.copy(place{unix.AT_FDCWD, from, from}, place{unix.AT_FDCWD, to, to})
 }
 
-// copier hands whole folders to idle cores. Two in one folder would only wait for its lock.
-type copier struct{ idle chan struct{} }
+type copier struct{ helpers helpers }
 
 // place is a name in an open folder, which spares the kernel the walk along its whole path.
 type place struct {
@@ -118,46 +111,13 @@ func (c copier) copyFolder(from, to place, permissions uint32) ([]*node, error) 
 
 func (c copier) copyEntries(source, target *os.File, entries []fs.DirEntry) ([]*node, error) {
 	children := make([]*node, len(entries))
-	var helpers errgroup.Group
-	var failure error
-	for i, entry := range entries {
-		copyEntry := func() (err error) {
-			children[i], err = c.copy(inFolder(source, entry.Name()), inFolder(target, entry.Name()))
-			return err
-		}
-		if entry.IsDir() && c.takeCore() {
-			helpers.Go(func() error {
-				defer c.giveCore()
-				return copyEntry()
-			})
-			continue
-		}
-		failure = copyEntry()
-		if failure != nil {
-			break
-		}
-	}
-	// While it only waits, this goroutine's core is free for the helpers' own folders.
-	c.giveCore()
-	err := errors.Join(failure, helpers.Wait())
-	c.takeCore()
+	isFolder := func(i int) bool { return entries[i].IsDir() }
+	err := c.helpers.each(len(entries), isFolder, func(i int) (err error) {
+		name := entries[i].Name()
+		children[i], err = c.copy(inFolder(source, name), inFolder(target, name))
+		return err
+	})
 	return slices.DeleteFunc(children, func(child *node) bool { return child == nil }), err
-}
-
-func (c copier) takeCore() bool {
-	select {
-	case <-c.idle:
-		return true
-	default:
-		return false
-	}
-}
-
-func (c copier) giveCore() {
-	select {
-	case c.idle <- struct{}{}:
-	default:
-	}
 }
 
 func copyFile(from, to place, permissions uint32, size int64) error {

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -43,7 +44,9 @@ type mirror struct {
 	// original returns the file that a path of the copy was made from.
 	original func(path string) string
 	// restored counts the files and folders that have been put back.
-	restored int
+	restored atomic.Int64
+	// helpers may be nil, and then one goroutine does it all.
+	helpers helpers
 }
 
 // restore puts back what n describes. It is the entry of that name in the folder dir, which is open as parent.
@@ -71,13 +74,13 @@ func (m *mirror) replace(path string, n *node) error {
 		return err
 	}
 	*n = *fresh
-	m.restored += n.count()
+	m.restored.Add(int64(n.count()))
 	return nil
 }
 
 func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error {
 	if !hasSameEntries {
-		m.restored++
+		m.restored.Add(1)
 		if err := removeStrangers(path, n); err != nil {
 			return err
 		}
@@ -87,10 +90,9 @@ func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error 
 		return err
 	}
 	defer unix.Close(fd)
-	for _, child := range n.Children {
-		if err := m.restore(fd, path, child); err != nil {
-			return err
-		}
+	isFolder := func(i int) bool { return n.Children[i].IsFolder }
+	if err := m.helpers.each(len(n.Children), isFolder, func(i int) error { return m.restore(fd, path, n.Children[i]) }); err != nil {
+		return err
 	}
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil || n.matches(&stat) {

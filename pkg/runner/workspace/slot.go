@@ -100,7 +100,7 @@ func (s *slot) create() error {
 
 // restore makes the slot the same as its snapshot, with all of that snapshot's builds.
 func (s *slot) restore() error {
-	m := &mirror{original: s.original}
+	m := &mirror{original: s.original, helpers: newHelpers()}
 	builds := s.manifest.Builds
 	if err := s.restoreParts(m); err != nil {
 		return err
@@ -118,10 +118,10 @@ func (s *slot) restore() error {
 			return err
 		}
 	}
-	if m.restored == 0 {
+	if m.restored.Load() == 0 {
 		return nil
 	}
-	if m.restored > mostUnsaved || s.manifest.Builds != builds || !isThere(filepath.Join(s.dir, manifestName)) {
+	if m.restored.Load() > mostUnsaved || s.manifest.Builds != builds || !isThere(filepath.Join(s.dir, manifestName)) {
 		if err := s.save(); err != nil {
 			return err
 		}
