@@ -129,7 +129,7 @@ func (r *Recording) Environment(env []string) ([]string, error) {
 		{"go", []string{"go"}, handOver(self, "go")},
 		{"cargo", []string{"cargo"}, handOver(self, "cargo")},
 		{"python", []string{"python", "python3", "pytest", "uv", "poetry"}, restore("PYTHONPATH", ":", r.Hooks())},
-		{"node", []string{"node"}, restore("NODE_OPTIONS", " ", preload)},
+		{"node", []string{"node"}, restore("NODE_OPTIONS", " ", preload) + addNodeReporter},
 	}
 	search := environ.Get(env, "PATH")
 	for _, s := range shims {
@@ -165,6 +165,18 @@ done
 %s
 exec %s "$@"
 `
+
+// addNodeReporter spares a plain `node --test` its second start. hooks/preload.cjs sets the variables, and deals with every other case.
+const addNodeReporter = `
+if [ "${1-}" = --test ] && [ -n "${TAU_TEST_PLAN-}" ] && [ "${TAU_TEST_NODE-}" -ef "$(command -v node)" ]; then
+	case "$* $NODE_OPTIONS" in
+	*--test-reporter*) ;;
+	*)
+		set -- "$TAU_TEST_OWN_REPORTER" --test-reporter-destination=stderr "$@"
+		set -- "--test-reporter=$TAU_TEST_NODE_REPORTER" --test-reporter-destination=stdout "$@"
+		;;
+	esac
+fi`
 
 // handOver passes a command that may be a test run to our own program.
 func handOver(self, program string) string {

@@ -10,26 +10,37 @@ function claimPlan() {
   return plan;
 }
 
-/** Node takes reporters only on its command line, so the runner is started again with ours. */
+const nodeVersion = parseInt(process.versions.node, 10);
+const usualReporter = nodeVersion >= 23 ? "spec" : "tap";
+const ownReporter = `--test-reporter=${path.join(__dirname, "reporter.cjs")}`;
+
 function recordNodeTest() {
+  if (!process.execArgv.includes(ownReporter)) {
+    restartWithReporter();
+  }
   const { newFile, onlyExcusedFailed } = require("./events.cjs");
   const plan = claimPlan();
   const file = newFile(plan, ".jsonl");
   fs.writeFileSync(file, "");
+  process.env.TAU_TEST_EVENTS = JSON.stringify({ root: plan.root, file });
+  excuseAtExit(() => onlyExcusedFailed(plan, file));
+}
+
+/** Node takes reporters only on its command line. Unless the shim has put ours there, the runner must be started again. */
+function restartWithReporter() {
   const given = [...process.execArgv, ...(process.env.NODE_OPTIONS ?? "").split(/\s+/)];
   const count = (flag) => given.filter((arg) => arg.split("=")[0] === flag).length;
   const flags = [];
   if (count("--test-reporter") === 0) {
-    flags.push(`--test-reporter=${parseInt(process.versions.node, 10) >= 23 ? "spec" : "tap"}`);
+    flags.push(`--test-reporter=${usualReporter}`);
   }
   if (count("--test-reporter-destination") === 0) {
     flags.push("--test-reporter-destination=stdout");
   }
-  flags.push(`--test-reporter=${path.join(__dirname, "reporter.cjs")}`, "--test-reporter-destination=stderr");
-  const env = { ...process.env, TAU_TEST_EVENTS: JSON.stringify({ root: plan.root, file }) };
+  flags.push(ownReporter, "--test-reporter-destination=stderr");
   const args = [...process.execArgv, ...flags, ...process.argv.slice(1)];
-  const { status } = require("node:child_process").spawnSync(process.execPath, args, { stdio: "inherit", env });
-  process.exit(onlyExcusedFailed(plan, file) ? 0 : (status ?? 1));
+  const { status } = require("node:child_process").spawnSync(process.execPath, args, { stdio: "inherit" });
+  process.exit(status ?? 1);
 }
 
 /** Makes the process exit 0 if isExcused, so that the rest of the command runs. The runner's own listeners set the code too, and go first. */
@@ -87,12 +98,18 @@ function restoreShim() {
   if (process.env.PATH && !process.env.PATH.split(":").includes(shims)) {
     process.env.PATH = `${shims}:${process.env.PATH}`;
   }
+  // The shim cannot tell a version, so it is told which program has reporters.
+  if (nodeVersion >= 20) {
+    process.env.TAU_TEST_NODE = process.execPath;
+    process.env.TAU_TEST_NODE_REPORTER = usualReporter;
+    process.env.TAU_TEST_OWN_REPORTER = ownReporter;
+  }
 }
 
 function record() {
   if (process.execArgv.includes("--test")) {
     // Earlier versions have no reporters.
-    return parseInt(process.versions.node, 10) >= 20 ? recordNodeTest() : undefined;
+    return nodeVersion >= 20 ? recordNodeTest() : undefined;
   }
   const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
   const [, folder, name] = /^(.*\/node_modules\/([^/]+))\//.exec(script) ?? [];
