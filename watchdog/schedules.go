@@ -153,6 +153,7 @@ func (w *Watchdog) load(entry config.Schedule) (*contract.Contract, contract.Dia
 	options := w.ContractOptions()
 	options.Vars = entry.Vars
 	options.LateEnv = true
+	options.Capped = entry.BudgetUSD > 0
 	options.Preview = entry.Each != "" // The rows have the other variables.
 	return contract.Load(entry.Contract, options)
 }

@@ -20,7 +20,8 @@ var (
 	mention = lazy.Regexp(`(?i)((?:^|[^a-z0-9])@|&(?:commat|#0*64|#x0*40);)([a-z0-9&])`)
 	// closing is a keyword before a reference. The reference stays a link.
 	closing = lazy.Regexp(`(?i)(clo|fi|resol)((?:se[sd]?|x(?:e[sd])?|ve[sd]?)[\W_]+(?:[\w.-]+/[\w.-]+)?(?:#\d|gh-\d|https?://))`)
-	// closingInCommit is the same in a commit message, which has no markup.
+	// These are the same in a commit message, which has no markup.
+	mentionInCommit = lazy.Regexp(`(?i)(?:^|\W)@[a-z0-9][a-z0-9-]*/?`)
 	closingInCommit = lazy.Regexp(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:]+)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/issues/\d)`)
 )
 
@@ -30,9 +31,17 @@ func InertLine(line string) string {
 	return closing.ReplaceAllString(line, "${1}"+gap+"${2}")
 }
 
-// InertCommitMessage keeps a commit from closing an issue when it is merged. It adds a plain word, as a hidden one would trouble git's readers.
+// InertCommitMessage keeps a commit from mentioning people, and from closing an issue when it is merged.
+// It adds a plain space or word, as a hidden one would trouble git's readers.
 func InertCommitMessage(message string) string {
-	return closingInCommit.ReplaceAllString(message, "${1}issue ${2}")
+	message = closingInCommit.ReplaceAllString(message, "${1}issue ${2}")
+	return mentionInCommit.ReplaceAllStringFunc(message, func(found string) string {
+		// A name with a slash is nearly always a package's, such as @types/node.
+		if strings.HasSuffix(found, "/") {
+			return found
+		}
+		return strings.Replace(found, "@", "@ ", 1)
+	})
 }
 
 // Inert is InertLine for Markdown. GitHub acts on nothing in code, so that stays fit to be copied.

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-func TestInertTextPingsAndClosesNothing(t *testing.T) {
+func TestInertTextPingsAndClosesAndPingsNothing(t *testing.T) {
 	// A bar stands for the gap.
 	for _, marked := range []string{
 		"@|octocat and (@|acme/team), _@|one_, \\@|two, &#64;|three",
@@ -32,9 +32,10 @@ func TestACutExposesNoMention(t *testing.T) {
 
 func TestACommitMessageClosesNothing(t *testing.T) {
 	for message, want := range map[string]string{
-		"Fixes #12, closes: acme/app#3":               "Fixes issue #12, closes: issue acme/app#3",
-		"resolved https://github.com/a/b/issues/4":    "resolved issue https://github.com/a/b/issues/4",
-		"Fix https://example.com links in prefix #12": "Fix https://example.com links in prefix #12",
+		"Fixes #12, closes: acme/app#3":                    "Fixes issue #12, closes: issue acme/app#3",
+		"resolved https://github.com/a/b/issues/4":         "resolved issue https://github.com/a/b/issues/4",
+		"@ann, tell (@bob) of a@b.example and @types/node": "@ ann, tell (@ bob) of a@b.example and @types/node",
+		"Fix https://example.com links in prefix #12":      "Fix https://example.com links in prefix #12",
 	} {
 		if got := InertCommitMessage(message); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -106,6 +106,7 @@ func backlogOf(c *claim) (*Backlog, error) {
 
 // makeBatch checks an entry with all its rows, and stores them as a batch.
 func (w *Watcher) makeBatch(ctx context.Context, c *claim, d *document.Document, options contract.Options, asked *Backlog) (*Outcome, error) {
+	options.Capped = asked.Terms.BudgetUSD > 0
 	all := []rows.Row{{}}
 	var err error
 	if asked.Path != "" {

@@ -45,7 +45,9 @@ func (a *adapter) planCommand() *cobra.Command {
 			if err := a.readBacklog(ctx, &vars); err != nil {
 				return err
 			}
-			plans, found, err := a.plans(paths, vars)
+			options := a.runner.ContractOptions()
+			options.Capped = terms.BudgetUSD > 0
+			plans, found, err := a.plans(paths, vars, options)
 			if err == nil {
 				a.printPlans(plans, found, terms)
 			}
@@ -57,7 +59,7 @@ func (a *adapter) planCommand() *cobra.Command {
 	return command
 }
 
-func (a *adapter) plans(paths []string, vars variables) (plans []plan, all contract.Diagnostics, err error) {
+func (a *adapter) plans(paths []string, vars variables, options contract.Options) (plans []plan, all contract.Diagnostics, err error) {
 	plans = []plan{}
 	all = contract.Diagnostics{}
 	planOf := func(path string, c *contract.Contract) plan { return plan{path, a.service.Plan(c)} }
@@ -70,14 +72,14 @@ func (a *adapter) plans(paths []string, vars variables) (plans []plan, all contr
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			dir, _ := filepath.Abs(path)
-			if err := inbox.Inbox(dir).Pending(a.runner.ContractOptions(), add); err != nil {
+			if err := inbox.Inbox(dir).Pending(options, add); err != nil {
 				return nil, nil, err
 			}
 			continue
 		}
 		// A missing variable could be a limit, so there is no worst case without it.
 		var own []plan
-		l, err := vars.load(document.Read(path), a.runner.ContractOptions(), func(c *contract.Contract) { own = append(own, planOf(path, c)) })
+		l, err := vars.load(document.Read(path), options, func(c *contract.Contract) { own = append(own, planOf(path, c)) })
 		if err != nil {
 			return nil, nil, err
 		}
