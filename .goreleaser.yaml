@@ -20,7 +20,18 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [README.md, CHANGELOG.md, docs, contracts/*.hcl, examples/demo, plugins/agent/presets.json, skills]
+    files:
+      - README.md
+      - CHANGELOG.md
+      - docs
+      - skills
+      # The docs link to these.
+      - .pre-commit-hooks.yaml
+      - contracts/**/*.hcl
+      - examples
+      - pkg/executor/{executor,order,remote}.go
+      - pkg/executor/wire/executor.proto
+      - plugins/agent/{presets.json,preset.go,rule.go}
 
 release:
   github: {owner: tau-run, name: tau-run}

@@ -61,6 +61,18 @@ var (
 		"watchdog status",
 		"watchdog sweep",
 		"prune --older-than 30d --dry-run",
+		"chat failed",
+		"chat cost",
+		"schema",
+		"plan",
+		"plugin list",
+		"proof-index build",
+		"lane signal " + testedRun,
+		"colleague feedback",
+		"watchdog install",
+		"sanity",
+		"proof-status",
+		"land --dry-run " + wideRun,
 	}
 )
 

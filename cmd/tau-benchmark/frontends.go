@@ -19,6 +19,8 @@ import (
 type toolCall struct{ tool, arguments string }
 
 var toolCalls = []toolCall{
+	{"validate", `{"path": "` + wideRun + `.hcl"}`},
+	{"plan", `{"path": "` + wideRun + `.hcl"}`},
 	{"status", `{}`},
 	{"status", `{"search": "nothing"}`},
 	{"status", `{"run": "` + testedRun + `"}`},
@@ -43,12 +45,17 @@ func (call toolCall) measure(b bench) float64 {
 // viewerRequest asks for a path under the API of a run, or for the first page's if there is no run.
 type viewerRequest struct{ title, run, path string }
 
+const testLog = "nodes/edit/1/checks/tests.after.log"
+
 var viewerRequests = []viewerRequest{
 	{"the first page", "", ""},
 	{"a run's graph", testedRun, ""},
 	{"a node with its tests", testedRun, "/nodes/edit"},
 	{"a change among many files", wideRun, "/change"},
 	{"a long change", longRun, "/change"},
+	{"a page of a log", testedRun, "/file?path=" + testLog},
+	{"a search of a log", testedRun, "/search?q=case+9&path=" + testLog},
+	{"a whole log", testedRun, "/download?path=" + testLog},
 }
 
 func (request viewerRequest) measure(b bench) float64 {

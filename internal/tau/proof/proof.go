@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/lazy"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/tau/lane"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -108,13 +110,12 @@ func OfRun(dir string, key ed25519.PublicKey) *Entry {
 }
 
 // Index lists the receipts under some folders.
-func Index(roots []string, key ed25519.PublicKey) (entries []*Entry, err error) {
+func Index(roots []string, key ed25519.PublicKey) ([]*Entry, error) {
+	var paths []string
 	for _, root := range roots {
 		err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() && strings.HasSuffix(path, ".json") {
-				if e := Read(filepath.Clean(path), key); e != nil {
-					entries = append(entries, e)
-				}
+				paths = append(paths, filepath.Clean(path))
 			}
 			return err
 		})
@@ -122,7 +123,9 @@ func Index(roots []string, key ed25519.PublicKey) (entries []*Entry, err error) 
 			return nil, err
 		}
 	}
-	return entries, nil
+	entries := make([]*Entry, len(paths))
+	parallel.Each(len(paths), runtime.NumCPU(), func(i int) { entries[i] = Read(paths[i], key) })
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return e == nil }), nil
 }
 
 // Use counts an executor's accepted attempts.

@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/setup/doctor"
 	"github.com/tau-run/tau-run/internal/tau/proof"
@@ -23,13 +25,14 @@ func (a *adapter) latestProofs(most int) ([]*proof.Entry, error) {
 	runs, err := a.runner.Store.List("")
 	entries := []*proof.Entry{}
 	key := a.runner.Store.PublicKey()
-	for i := 0; i < len(runs) && len(entries) < most; i++ {
-		if e := proof.OfRun(runs[i].Dir, key); e != nil {
-			entries = append(entries, e)
-			if !e.Verified {
-				a.exit = problem.Blocked
-			}
-		}
+	for len(runs) > 0 && len(entries) < most {
+		next := make([]*proof.Entry, min(len(runs), most-len(entries)))
+		parallel.Each(len(next), runtime.NumCPU(), func(i int) { next[i] = proof.OfRun(runs[i].Dir, key) })
+		runs = runs[len(next):]
+		entries = append(entries, slices.DeleteFunc(next, func(e *proof.Entry) bool { return e == nil })...)
+	}
+	if slices.ContainsFunc(entries, func(e *proof.Entry) bool { return !e.Verified }) {
+		a.exit = problem.Blocked
 	}
 	return entries, err
 }
