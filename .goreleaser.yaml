@@ -27,7 +27,8 @@ archives:
       - skills
       # The docs link to these.
       - .pre-commit-hooks.yaml
-      - contracts/**/*.hcl
+      - contracts/*.hcl
+      - contracts/workflows/*.hcl
       - examples
       - pkg/executor/{executor,order,remote}.go
       - pkg/executor/wire/executor.proto
