@@ -73,8 +73,9 @@ func (w *Worktree) MoveTo(ctx context.Context, commit string) error {
 	return err
 }
 
+// isMoreThanAWrite includes a file of attributes, which checkout-index would read as it was before.
 func isMoreThanAWrite(e Entry) bool {
-	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode)
+	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode) || strings.EqualFold(filepath.Base(e.Path), ".gitattributes")
 }
 
 // write adds and replaces plain files. In a large tree that takes half the time of read-tree, which reads both commits whole.

@@ -7,26 +7,32 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Step is one of the commands that a text runs in turn, each only if those before it have succeeded.
-type Step struct {
-	Text string
-	// IsPlain is set for one program or one pipeline, as against a condition, a loop or a group.
-	IsPlain bool
-	// OnlyPrepares is set for a step that only changes the shell's own state, such as its folder.
-	OnlyPrepares bool
-}
+// step is what one statement of a text does.
+type step int
+
+const (
+	// preparation only changes the shell's own state, such as its folder.
+	preparation step = iota
+	// plainStep is one program, or one pipeline.
+	plainStep
+	// compoundStep is anything else, such as a condition or a loop.
+	compoundStep
+)
 
 var preparations = strings.Fields(`cd export set ulimit umask unset`)
 
-// Steps returns the steps of the text, and of the text that it evaluates. lookUp gives a variable's value.
-func Steps(text string, lookUp func(name string) string) []Step {
-	return steps(text, lookUp, mostEvals)
+// IsOneStep reports whether the text runs one program or pipeline, with nothing after it and only preparations before.
+// It follows eval and sh -c. lookUp gives a variable's value.
+func IsOneStep(text string, lookUp func(name string) string) bool {
+	all := steps(text, lookUp, mostEvals)
+	first := slices.IndexFunc(all, func(s step) bool { return s != preparation })
+	return first >= 0 && first == len(all)-1 && all[first] == plainStep
 }
 
-func steps(text string, lookUp func(string) string, evalsLeft int) (found []Step) {
+func steps(text string, lookUp func(string) string, evalsLeft int) (found []step) {
 	file, err := parse(text)
 	if err != nil || evalsLeft == 0 {
-		return []Step{{Text: text}}
+		return []step{compoundStep}
 	}
 	for _, statement := range file.Stmts {
 		found = append(found, stepsOf(statement, lookUp, evalsLeft)...)
@@ -34,31 +40,45 @@ func steps(text string, lookUp func(string) string, evalsLeft int) (found []Step
 	return found
 }
 
-func stepsOf(statement *syntax.Stmt, lookUp func(string) string, evalsLeft int) []Step {
-	step := Step{Text: printed(statement)}
+func stepsOf(statement *syntax.Stmt, lookUp func(string) string, evalsLeft int) []step {
 	switch command := statement.Cmd.(type) {
 	case *syntax.BinaryCmd:
 		if command.Op == syntax.AndStmt {
 			return append(stepsOf(command.X, lookUp, evalsLeft), stepsOf(command.Y, lookUp, evalsLeft)...)
 		}
-		step.IsPlain = asPipe(statement) != nil
+		if asPipe(statement) != nil {
+			return []step{plainStep}
+		}
 	case *syntax.DeclClause:
-		step.OnlyPrepares = true
+		return preparationUnlessItRuns(statement)
 	case *syntax.CallExpr:
 		argv := words(command, lookUp)
-		if inner, evaluates := evaluated(argv); evaluates {
-			return steps(inner, lookUp, evalsLeft-1)
+		if from, to := evaluatedWords(argv); from < to {
+			return evaluatedSteps(argv[from:to], lookUp, evalsLeft-1)
 		}
-		step.IsPlain = true
-		step.OnlyPrepares = len(argv) == 0 || slices.Contains(preparations, argv[0])
+		if len(argv) == 0 || slices.Contains(preparations, argv[0]) {
+			return preparationUnlessItRuns(statement)
+		}
+		return []step{plainStep}
 	}
-	return []Step{step}
+	return []step{compoundStep}
 }
 
-// evaluated returns the text that an eval, or an sh -c, is given.
-func evaluated(argv []string) (text string, evaluates bool) {
-	from, to := evaluatedWords(argv)
-	return strings.Join(argv[from:to], " "), from < to
+func preparationUnlessItRuns(statement *syntax.Stmt) []step {
+	for node := range syntax.Preorder(statement) {
+		if _, runs := node.(*syntax.CmdSubst); runs {
+			return []step{compoundStep}
+		}
+	}
+	return []step{preparation}
+}
+
+// evaluatedSteps takes a word that is known only when it runs for anything.
+func evaluatedSteps(text []string, lookUp func(string) string, evalsLeft int) []step {
+	if slices.Contains(text, "") {
+		return []step{compoundStep}
+	}
+	return steps(strings.Join(text, " "), lookUp, evalsLeft)
 }
 
 // evaluatedWords returns the range of a command's words that is shell text. It is empty for most commands.

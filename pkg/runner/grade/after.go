@@ -6,6 +6,7 @@ import (
 
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 )
 
@@ -50,11 +51,11 @@ func (t *trial) runAfter() error {
 }
 
 func (t *trial) runAfterOnce(excused []*results.Test) (err error) {
-	o := order{phase: t.phase, commit: t.change.Commit}
+	o := order{phase: t.phase, commit: t.change.Commit, plan: record.Plan{KeepsExit: len(excused) == 0}}
 	for _, test := range excused {
 		o.plan.Excused = append(o.plan.Excused, test.Key())
 	}
-	if t.after == nil && t.baseStandsFor(o.commit) && t.base.exitedZero() && len(t.base.report.Failures()) == 0 {
+	if t.after == nil && t.baseStandsFor(o) && t.base.exitedZero() && len(t.base.report.Failures()) == 0 {
 		readsAttempt, err := t.readsAttempt()
 		if err != nil {
 			return err
@@ -73,9 +74,12 @@ func (t *trial) runAfterOnce(excused []*results.Test) (err error) {
 	return nil
 }
 
-// baseStandsFor reports whether the run on the base was a whole one of this commit.
-func (t *trial) baseStandsFor(commit string) bool {
-	return t.base != nil && t.change.Base == commit && !t.base.order.withoutInputs && t.base.notSetUp == nil
+// baseStandsFor reports whether the run on the base was a whole one of the order's commit, and tells all that the order asks.
+func (t *trial) baseStandsFor(o order) bool {
+	if t.base == nil || t.base.hidesExit && o.plan.KeepsExit {
+		return false
+	}
+	return t.change.Base == o.commit && !t.base.order.withoutInputs && t.base.notSetUp == nil
 }
 
 // excusable returns the failures of the base that may go on. No held-out test may.

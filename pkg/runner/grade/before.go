@@ -9,6 +9,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
+	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
@@ -62,7 +63,7 @@ func (t *trial) runBefore() error {
 }
 
 func (t *trial) runBeforeOnce(o order) (err error) {
-	same := t.baseStandsFor(o.commit) && (!t.base.timedOut() || t.base.ended.Took >= o.timeout)
+	same := t.baseStandsFor(o) && (!t.base.timedOut() || t.base.ended.Took >= o.timeout)
 	if same {
 		// The base was run before the node had made any output.
 		readsAttempt, err := t.readsAttempt()
@@ -214,7 +215,7 @@ func (t *trial) beforeByExitCode(commit string) error {
 	if script := t.newScript(); script != "" {
 		return guard.Refuse(Inconclusive, "the check %s runs %s, which is not there before the change: list it in tests", name, script)
 	}
-	if err := t.runBeforeOnce(order{phase: engine.Before, commit: commit}); err != nil {
+	if err := t.runBeforeOnce(order{phase: engine.Before, commit: commit, plan: record.Plan{KeepsExit: true}}); err != nil {
 		return err
 	}
 	switch before := t.before; {

@@ -2,11 +2,8 @@ package grade
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/tau-run/tau-run/internal/base/shelltext"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
-	"github.com/tau-run/tau-run/pkg/runner/grade/record"
 )
 
 // failuresExplainExit reports whether excused or flaky tests may be the only cause of a failing exit.
@@ -28,7 +25,7 @@ func (t *trial) failuresExplainExit() bool {
 // askAboutExit leaves a failing exit to a person, unless it is known to be the test runner's own and to have skipped no step.
 func (t *trial) askAboutExit() {
 	// On the final tip, this was asked about the node's own commit.
-	if t.after.exitedZero() || t.approved != nil || t.declaresReport() && endsWithReport(t.reach().Steps()) {
+	if t.after.exitedZero() || t.approved != nil || t.after.report.IsOwn && t.reach().IsOneStep() {
 		return
 	}
 	t.ask(
@@ -38,17 +35,4 @@ func (t *trial) askAboutExit() {
 		t.check.Name,
 		*t.after.ExitCode,
 	)
-}
-
-// endsWithReport reports whether only the last step can have written the report. That step has then run, and the exit code is its own.
-func endsWithReport(steps []shelltext.Step) bool {
-	if len(steps) == 0 {
-		return false
-	}
-	namesReport := func(step shelltext.Step) bool { return strings.Contains(step.Text, record.ReportVariable) }
-	earlier, last := steps[:len(steps)-1], steps[len(steps)-1]
-	mayWriteReport := func(step shelltext.Step) bool {
-		return !step.OnlyPrepares && (namesReport(step) || !namesReport(last))
-	}
-	return last.IsPlain && !slices.ContainsFunc(earlier, mayWriteReport)
 }

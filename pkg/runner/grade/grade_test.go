@@ -11,7 +11,6 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
-	"github.com/tau-run/tau-run/pkg/runner/workspace"
 )
 
 // timedOut stands for the exit code of a command that did not end.
@@ -118,27 +117,6 @@ func TestARunMustEndWellThoughNoTestIsToBlame(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: the code is %q, want %q", name, got, c.want)
-		}
-	}
-}
-
-func TestWhenTheExitCodeIsThatOfTheStepThatReports(t *testing.T) {
-	for text, want := range map[string]bool{
-		`rspec`:                                    true,
-		`cd app && export A=1 && rspec`:            true,
-		`tests | to-junit >"$TAU_TEST_REPORT"`:     true,
-		`make && ctest -o "$TAU_TEST_REPORT"`:      true,
-		`make && ctest`:                            false,
-		`rspec && rubocop`:                         false,
-		`rspec -o "$TAU_TEST_REPORT"; test -f out`: false,
-		`sh -c 'rspec && rubocop'`:                 false,
-		`eval "$BOTH"`:                             false,
-		`for d in a b; do rspec $d; done`:          false,
-		`rspec || rubocop`:                         false,
-	} {
-		reach := workspace.Reach{Script: text, Env: []string{"BOTH=rspec; rubocop"}}
-		if got := endsWithReport(reach.Steps()); got != want {
-			t.Errorf("%s: got %t", text, got)
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (t *trial) oldTestsRun() (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.run(order{phase: engine.OldTests, commit: commit, plan: record.Plan{ExcusesAll: true}})
+	return t.run(order{phase: engine.OldTests, commit: commit, plan: record.Plan{ExcusesAll: true, KeepsExit: t.byExitCode()}})
 }
 
 // inChangedCode returns a function that reports whether a test, such as a doc test, is written in a code file that has changed.

@@ -35,6 +35,8 @@ type run struct {
 	report *results.Report
 	ended  workspace.Ending
 	log    []byte
+	// hidesExit is set if a runner may have been told to exit 0 for tests that are in no report.
+	hidesExit bool
 	// notSetUp says why the command was never started.
 	notSetUp *guard.Refusal
 }
@@ -165,6 +167,7 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 		return err
 	}
 	r.ExitCode, r.report = r.ended.ExitCode, recording.Collect()
+	r.hidesExit = recording.HidesExit()
 	if r.Phase == engine.Base {
 		w.KeepBuild(r.Command)
 	}

@@ -33,9 +33,9 @@ func (r Reach) Commands() [][]string {
 	return shelltext.Commands(r.Script, func(name string) string { return environ.Get(r.Env, name) })
 }
 
-// Steps returns the commands that the script runs in turn.
-func (r Reach) Steps() []shelltext.Step {
-	return shelltext.Steps(r.Script, func(name string) string { return environ.Get(r.Env, name) })
+// IsOneStep reports whether the script runs just one program or pipeline.
+func (r Reach) IsOneStep() bool {
+	return shelltext.IsOneStep(r.Script, func(name string) string { return environ.Get(r.Env, name) })
 }
 
 // LookPath returns where the command's PATH has a program, or "".

@@ -24,7 +24,8 @@ const reportName = "report"
 // Where Maven and Gradle write their reports, from a folder with a build file.
 const (
 	mavenReports  = "target/{surefire,failsafe}-reports/TEST-*.xml"
-	gradleReports = "build/test-results/**/TEST-*.xml"
+	gradleResults = "build/test-results/"
+	gradleReports = gradleResults + "**/TEST-*.xml"
 )
 
 // BuildFiles are the names of Maven's and Gradle's build files.
@@ -94,12 +95,13 @@ func (r *Recording) Collect() *results.Report {
 	if !wroteReport && !r.Declared {
 		c.readRecorders(r)
 		c.readFiles(r.Work, fresh)
-		// Maven has been told to exit 0 when tests fail. So has Gradle, if it has a home of its own.
-		ranGradle := slices.ContainsFunc(fresh, func(name string) bool { return strings.Contains(name, "build/test-results/") })
+		// Gradle can be told to exit 0 only through a home of its own.
+		ranGradle := slices.ContainsFunc(fresh, func(name string) bool { return strings.Contains(name, gradleResults) })
 		c.Excuses = c.Excuses && (!ranGradle || r.AddToHome != nil)
 		return c.Report
 	}
 	c.Excuses = false
+	c.IsOwn = true
 	if wroteReport {
 		c.readFiles(r.Dir, []string{reportName})
 	}

@@ -29,12 +29,6 @@ const planVariable = "TAU_TEST_PLAN"
 //go:embed hooks/*.py hooks/*.cjs hooks/*.dist-info
 var hooks embed.FS
 
-// gradleSettings has Gradle exit 0 when only tests fail. It has no option for that, and reads such a script only from the home folder.
-const gradleSettings = `gradle.taskGraph.whenReady { graph ->
-    graph.allTasks.findAll { it instanceof Test }.each { it.ignoreFailures = true }
-}
-`
-
 // Plan is what the recorders are told.
 type Plan struct {
 	// Root is the folder from which files are named, and Events the one to which recorders write.
@@ -43,6 +37,8 @@ type Plan struct {
 	// Excused has the keys of the tests whose failure does not fail the runner, so that the rest of the command runs.
 	Excused    []string `json:"excused,omitempty"`
 	ExcusesAll bool     `json:"excuses_all,omitempty"`
+	// KeepsExit is set if the exit code is to be believed. Maven and Gradle cannot excuse single tests, and otherwise excuse all.
+	KeepsExit bool `json:"-"`
 	// Only, if set, has the tests that are wanted. A runner may run more.
 	Only []Wanted `json:"only,omitempty"`
 }
@@ -92,10 +88,8 @@ func Start(options Options) (*Recording, error) {
 	if r.Declared {
 		return r, nil
 	}
-	if r.AddToHome != nil && len(r.Builds) > 0 {
-		if err := r.AddToHome(map[string]string{".gradle/init.d/tau-run.gradle": gradleSettings}); err != nil {
-			return nil, err
-		}
+	if err := r.tellGradle(); err != nil {
+		return nil, err
 	}
 	plan, err := json.Marshal(r.Plan)
 	if err != nil {
@@ -140,7 +134,9 @@ func (r *Recording) Environment(env []string) ([]string, error) {
 	}
 	env = environ.Prepend(env, "PYTHONPATH", ":", r.Hooks())
 	env = environ.Prepend(env, "NODE_OPTIONS", " ", preload)
-	env = environ.Prepend(env, "MAVEN_OPTS", " ", "-Dmaven.test.failure.ignore=true")
+	if r.HidesExit() {
+		env = environ.Prepend(env, "MAVEN_OPTS", " ", "-Dmaven.test.failure.ignore=true")
+	}
 	env = environ.Prepend(env, "GRADLE_OPTS", " ", "-Dorg.gradle.continue=true -Dorg.gradle.caching=false")
 	return append(env, planVariable+"="+r.path("plan.json")), nil
 }
