@@ -113,5 +113,6 @@ func FuzzGuard(f *testing.F) {
 		}
 		Commands(text, func(string) string { return "" })
 		HidesCommands(text)
+		IsOneStep(text, func(string) string { return "" })
 	})
 }
