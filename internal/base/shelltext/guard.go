@@ -95,7 +95,11 @@ func Guard(text, self string) (string, error) {
 	if strings.ContainsAny(text, "\v\f") {
 		return "", errors.New("it has a vertical tab or a form feed: write that with printf")
 	}
-	return printed(file), nil
+	guarded := printed(file)
+	if Check(guarded) != nil {
+		return "", errors.New("its pipelines cannot be guarded as they are written: move them to a script")
+	}
+	return guarded, nil
 }
 
 func asPipe(statement *syntax.Stmt) *syntax.BinaryCmd {
