@@ -13,6 +13,8 @@ const (
 	// ExpressionSteps is the usual budget. It is spent in about a second, and on at most 64 MB of text.
 	ExpressionSteps = 2_000_000
 	bytesPerStep    = 32
+	// A round of a loop makes a scope, which takes as long as several operations do.
+	stepsPerRound = 5
 	// Printing a number takes the square of its length, so none may pass this power of two, or its inverse.
 	mostExponent = 4096
 )

@@ -55,6 +55,17 @@ func (b *Budget) list(expr hclsyntax.Expression) hclsyntax.Expression {
 	})
 }
 
+// looped is for a node whose value a loop goes through. It pays for the rounds at once.
+func (b *Budget) looped(expr hclsyntax.Expression) hclsyntax.Expression {
+	return b.meter(expr, func(v cty.Value) cty.Value {
+		b.spendOnTop(v)
+		if v.IsKnown() && !v.IsNull() && v.CanIterateElements() {
+			b.spend(v.LengthInt() * stepsPerRound)
+		}
+		return v
+	})
+}
+
 // number is for a node whose value is computed with.
 func (b *Budget) number(expr hclsyntax.Expression) hclsyntax.Expression {
 	return b.meter(expr, func(v cty.Value) cty.Value {
@@ -97,7 +108,7 @@ func (b *Budget) copyOf(expr hclsyntax.Expression) hclsyntax.Expression {
 		return &c
 	case *hclsyntax.ForExpr:
 		c := *e
-		c.CollExpr = b.top(e.CollExpr)
+		c.CollExpr = b.looped(e.CollExpr)
 		c.KeyExpr = b.top(e.KeyExpr)
 		c.ValExpr = b.top(e.ValExpr)
 		c.CondExpr = b.top(e.CondExpr)
