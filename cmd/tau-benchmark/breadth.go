@@ -68,11 +68,9 @@ var (
 		"plugin list",
 		"proof-index build",
 		"lane signal " + testedRun,
-		"colleague feedback",
 		"watchdog install",
 		"sanity",
 		"proof-status",
-		"land --dry-run " + wideRun,
 	}
 )
 
@@ -110,6 +108,8 @@ func breadth() {
 	for _, screen := range screens {
 		row("`ui`: "+screen.title, *rounds, screen.measure)
 	}
+	// It adds a run, which would then be the first of the list.
+	row("`land --dry-run "+wideRun+"`", *rounds, command("land --dry-run "+wideRun))
 }
 
 func (s scale) bench() bench {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// ExpressionSteps is the usual budget. It is spent in about a second, and on at most 64 MB of text.
+	// ExpressionSteps is the usual budget. It is spent within a second, and on at most 64 MB of text.
 	ExpressionSteps = 2_000_000
 	bytesPerStep    = 32
 	// A round of a loop makes a scope, which takes as long as several operations do.
