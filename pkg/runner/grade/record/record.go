@@ -164,14 +164,17 @@ exec %s "$@"
 
 // addNodeReporter spares a plain `node --test` its second start. hooks/preload.cjs sets the variables, and deals with every other case.
 const addNodeReporter = `
-if [ "${1-}" = --test ] && [ -n "${TAU_TEST_PLAN-}" ] && [ "${TAU_TEST_NODE-}" -ef "$(command -v node)" ]; then
-	case "$* $NODE_OPTIONS" in
-	*--test-reporter*) ;;
-	*)
-		set -- "$TAU_TEST_OWN_REPORTER" --test-reporter-destination=stderr "$@"
-		set -- "--test-reporter=$TAU_TEST_NODE_REPORTER" --test-reporter-destination=stdout "$@"
-		;;
-	esac
+lacks_reporter() {
+	[ "${1-}" = --test ] || return
+	# Without a plan, this is a runner that a test has started.
+	[ -n "${TAU_TEST_PLAN-}" ] || return
+	# Only the program that the hook has seen is known to have reporters.
+	[ "${TAU_TEST_NODE-}" -ef "$(command -v node)" ] || return
+	case "$* $NODE_OPTIONS" in *--test-reporter*) return 1 ;; esac
+}
+if lacks_reporter "$@"; then
+	set -- "$TAU_TEST_OWN_REPORTER" --test-reporter-destination=stderr "$@"
+	set -- "--test-reporter=$TAU_TEST_NODE_REPORTER" --test-reporter-destination=stdout "$@"
 fi`
 
 // handOver passes a command that may be a test run to our own program.
