@@ -197,7 +197,7 @@ func (t *trial) startRecording(w *workspace.Workspace, plan record.Plan) (*recor
 	options := record.Options{
 		Plan:      plan,
 		Work:      w.Work,
-		Dir:       dir,
+		Dir:       confine.Real(dir),
 		Report:    t.check.Report,
 		Declared:  t.declaresReport(),
 		Throwaway: w.Tree != "",

@@ -54,7 +54,7 @@ type Options struct {
 	Plan Plan
 	// Work is the plan's root, at the path that it has outside the sandbox.
 	Work string
-	// Dir is a new folder, which the command can write to.
+	// Dir is a new folder, which the command can write to. Its path has no links, as Node's hook knows itself only by such a one.
 	Dir string
 	// Report is a glob, from the plan's root, of the reports that the command writes itself.
 	Report string
@@ -155,7 +155,7 @@ own=%s
 rest=$PATH:
 PATH=
 while [ -n "$rest" ]; do
-	[ "${rest%%%%:*}" = "$own" ] || PATH=$PATH${PATH:+:}${rest%%%%:*}
+	[ "${rest%%%%:*}" -ef "$own" ] || PATH=$PATH${PATH:+:}${rest%%%%:*}
 	rest=${rest#*:}
 done
 %s
