@@ -131,6 +131,8 @@ type attempt struct {
 	reporter     executor.Reporter
 	pane         *pane.Pane
 	logins       []*login
+	// spent is what an earlier conversation of this attempt has used.
+	spent executor.Usage
 }
 
 func (a *attempt) checkReady(ctx context.Context) error {
@@ -159,16 +161,12 @@ func (a *attempt) run(ctx context.Context) (executor.Result, error) {
 	if err != nil {
 		return executor.Result{}, err
 	}
-	prompt, err := a.prompt(review, repository.instructions)
-	if err != nil {
-		return executor.Result{}, err
-	}
 	talk, err := a.openConversation(ctx)
 	if err != nil {
 		return executor.Result{}, err
 	}
 	a.showPane(ctx)
-	s, err := a.converse(ctx, talk, prompt, repository.args)
+	s, err := a.work(ctx, talk, repository, func() (string, error) { return a.prompt(review, repository.instructions) })
 	if s == nil {
 		return executor.Result{}, err
 	}
@@ -177,7 +175,7 @@ func (a *attempt) run(ctx context.Context) (executor.Result, error) {
 		checksDecide: a.order.Mutates && len(a.order.Checks) > 0,
 	})
 	review.Judge(&result, answerName)
-	err = errors.Join(err, a.addEvidence(ctx, &result, s.argv, prompt, s.raw.Bytes()), talk.close(), repository.close(ctx))
+	err = errors.Join(err, a.addEvidence(ctx, &result, s), talk.close(), repository.close(ctx))
 	if err != nil {
 		a.reporter.Usage(s.used())
 	}
@@ -187,13 +185,20 @@ func (a *attempt) run(ctx context.Context) (executor.Result, error) {
 // session is one run of the CLI.
 type session struct {
 	*transcript
-	argv []string
-	exit int
+	argv   []string
+	prompt string
+	exit   int
+	// earlierEvents are those of a conversation that the attempt has given up.
+	earlierEvents []byte
 }
 
 // converse goes on with the conversation, or starts a new one if the CLI cannot. The session is nil if it never started.
-func (a *attempt) converse(ctx context.Context, talk *conversation, prompt string, args []string) (*session, error) {
-	s, err := a.start(ctx, talk, prompt, args)
+func (a *attempt) converse(ctx context.Context, talk *conversation, r *repository, ask func() (string, error)) (*session, error) {
+	prompt, err := ask()
+	if err != nil {
+		return nil, err
+	}
+	s, err := a.start(ctx, talk, prompt, r.args)
 	if err != nil || talk.resume == nil || s.exit == 0 || s.session != "" {
 		return s, err
 	}
@@ -201,7 +206,7 @@ func (a *attempt) converse(ctx context.Context, talk *conversation, prompt strin
 	if err := talk.forget(); err != nil {
 		return s, err
 	}
-	return a.start(ctx, talk, prompt, args)
+	return a.start(ctx, talk, prompt, r.args)
 }
 
 func (a *attempt) start(ctx context.Context, talk *conversation, prompt string, args []string) (*session, error) {
@@ -215,6 +220,7 @@ func (a *attempt) start(ctx context.Context, talk *conversation, prompt string, 
 	if err != nil {
 		return nil, err
 	}
+	events.spent = a.spent
 	talk.follow(events)
 	stall, err := a.preset.Stall.watch(stop)
 	if err != nil {
@@ -226,7 +232,7 @@ func (a *attempt) start(ctx context.Context, talk *conversation, prompt string, 
 	cmd.Stdin = []byte(a.preset.escape(prompt))
 	cmd.Stdout = io.MultiWriter(events, stall.stdout())
 	cmd.Stderr = io.MultiWriter(cmd.Stderr, stall.stderr())
-	s := &session{transcript: events, argv: cmd.Argv}
+	s := &session{transcript: events, argv: cmd.Argv, prompt: prompt}
 	s.exit, err = cmd.Run(running)
 	events.endLine()
 	if ctx.Err() == nil && running.Err() != nil {

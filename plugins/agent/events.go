@@ -27,7 +27,9 @@ type transcript struct {
 
 	raw, line, answer bytes.Buffer
 	// usage is what the CLI has reported, and counted the part of that which earlier attempts have.
-	usage, counted               executor.Usage
+	usage, counted executor.Usage
+	// spent is what the attempt used before this conversation.
+	spent                        executor.Usage
 	failure, refused, session    string
 	resetsAt                     time.Time
 	done, overflowed, hasStalled bool
@@ -145,10 +147,11 @@ func (t *transcript) count(rule Rule, e event) {
 
 // used is what this attempt has consumed. A total below the earlier one has started from nothing.
 func (t *transcript) used() executor.Usage {
+	used := plus(t.usage, t.spent, 1)
 	if t.usage.InputTokens < t.counted.InputTokens {
-		return t.usage
+		return used
 	}
-	return plus(t.usage, t.counted, -1)
+	return plus(used, t.counted, -1)
 }
 
 // stalled records that the CLI was stopped in its sleep.

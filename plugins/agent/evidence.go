@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
@@ -14,7 +15,8 @@ import (
 const answerName = "answer.md"
 
 // addEvidence keeps what was asked, run and said, under the kinds that Tau's provider nodes require.
-func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv []string, prompt string, events []byte) error {
+func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, s *session) error {
+	events := slices.Concat(s.earlierEvents, s.raw.Bytes())
 	// First, so that nothing the agent started can touch what follows.
 	left := 0
 	for _, pair := range a.order.Env {
@@ -33,7 +35,7 @@ func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv
 		fields["work_order_sha256"] = workOrder
 		add(kind, kind+".json", []byte(chat.JSON(fields)+"\n"))
 	}
-	add("prompt", "prompt.md", []byte(prompt))
+	add("prompt", "prompt.md", []byte(s.prompt))
 	add("answer", answerName, []byte(result.Output["answer"].(string)+"\n"))
 	add("events_jsonl", "events.jsonl", events)
 	addJSON("provider_readiness_receipt", map[string]any{"verdict": executor.Pass, "version": a.version})
@@ -44,7 +46,7 @@ func (a *attempt) addEvidence(ctx context.Context, result *executor.Result, argv
 		"agent":      a.order.Agent,
 		"attempt":    a.order.Attempt,
 		"pane":       a.pane,
-		"command":    argv,
+		"command":    s.argv,
 		"model":      a.Model,
 		"read_only":  !a.order.Mutates,
 		"confined":   a.order.Sandbox != nil,

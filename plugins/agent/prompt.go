@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tau-run/tau-run/plugins/internal/chat"
@@ -24,11 +26,39 @@ func (a *attempt) prompt(review *chat.Review, instructions string) (string, erro
 	for _, earlier := range o.Predecessors {
 		text += chat.Quoted("What "+earlier.NodeID+" said", earlier.Summary, partBytes)
 	}
-	text += chat.Unfinished(o, 2*partBytes)
+	unfinished, err := a.unfinished()
+	if err != nil {
+		return "", err
+	}
+	text += unfinished
 	text += chat.Background(o, partBytes)
 	text += chat.Section("Rules", a.rules())
 	change, err := review.Prompt(math.MaxInt)
 	return text + change + "\n", err
+}
+
+// unfinished also puts a change that is not applied where the agent can read all of it, as the prompt has only its start and end.
+func (a *attempt) unfinished() (string, error) {
+	text := chat.Unfinished(a.order, 2*partBytes)
+	if text == "" || a.order.Unfinished.Restored {
+		return text, nil
+	}
+	patch, err := os.ReadFile(a.order.Unfinished.Patch)
+	if err != nil {
+		return "", err
+	}
+	// The agent may have been in this folder already, and have left a link.
+	scratch, err := os.OpenRoot(a.order.Paths.Scratch)
+	if err != nil {
+		return "", err
+	}
+	defer scratch.Close()
+	const name = "refused.patch"
+	text += chat.Section("The file with all of the change that is not applied", filepath.Join(a.order.Paths.Scratch, name))
+	if err := scratch.RemoveAll(name); err != nil {
+		return "", err
+	}
+	return text, scratch.WriteFile(name, patch, 0o600)
 }
 
 func (a *attempt) rules() string {
