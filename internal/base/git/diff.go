@@ -39,7 +39,7 @@ func (c command) diff(ctx context.Context, args ...string) (string, error) {
 // Diff lists what differs between two commits or trees.
 func (r *Repo) Diff(ctx context.Context, from, to string) ([]Entry, error) {
 	// An attempt asks about the same two ids several times.
-	pair := [2]string{from, to}
+	pair := [2]string{r.knownTree(from), r.knownTree(to)}
 	if known, isKnown := r.diffs.Load(pair); isKnown {
 		return slices.Clone(known.([]Entry)), nil
 	}
@@ -48,6 +48,14 @@ func (r *Repo) Diff(ctx context.Context, from, to string) ([]Entry, error) {
 		r.diffs.Store(pair, slices.Clone(entries))
 	}
 	return entries, err
+}
+
+// knownTree returns the tree of a commit that was made here, and any other name as it is.
+func (r *Repo) knownTree(name string) string {
+	if tree, known := r.trees.Load(name); known {
+		return tree.(string)
+	}
+	return name
 }
 
 func (r *Repo) askDiff(ctx context.Context, from, to string) (entries []Entry, err error) {

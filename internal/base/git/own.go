@@ -197,8 +197,11 @@ func (w *Worktree) FillSubmodule(ctx context.Context, path, commit string) error
 	if err != nil {
 		return err
 	}
-	tracked, err := inner.Tracked(ctx)
-	for _, entry := range tracked {
+	index, err := inner.Index()
+	if err != nil {
+		return err
+	}
+	for _, entry := range index.Tracked() {
 		if entry.Mode == Submodule && err == nil {
 			err = inner.FillSubmodule(ctx, entry.Path, entry.ID)
 		}

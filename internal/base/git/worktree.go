@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ type Worktree struct {
 func (r *Repo) indexed(index, top string) command {
 	c := r.store()
 	c.dir = top
-	c.env = append(c.env, "GIT_INDEX_FILE="+index, "GIT_WORK_TREE="+top)
+	c.env = append(c.env, "GIT_INDEX_FILE="+index, "GIT_WORK_TREE="+top, "GIT_INDEX_VERSION=2")
 	c.config = append(c.config, wholeTree...)
 	return c
 }
@@ -52,22 +53,24 @@ func (r *Repo) Checkout(ctx context.Context, top, index, commit string) (*Worktr
 	return w, err
 }
 
-// Refresh makes the index know the files again, after they have been copied.
-func (w *Worktree) Refresh(ctx context.Context) error {
-	_, err := w.git().run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
-	return err
-}
+// Index reads the worktree's index.
+func (w *Worktree) Index() (*Index, error) { return w.repo.ReadIndex(w.index) }
 
-// MoveTo makes the worktree one of another commit. It writes only the files that differ.
-func (w *Worktree) MoveTo(ctx context.Context, commit string) error {
-	entries, err := w.repo.Diff(ctx, w.commit, commit)
+func (w *Worktree) MoveTo(ctx context.Context, known *Index, commit string) error {
+	from := w.commit
+	w.commit = commit
+	if from == commit {
+		return known.Save(w.index)
+	}
+	entries, err := w.repo.Diff(ctx, from, commit)
 	if err != nil {
 		return err
 	}
-	from := w.commit
-	w.commit = commit
 	if !slices.ContainsFunc(entries, isMoreThanAWrite) {
-		return w.write(ctx, entries)
+		return w.write(ctx, known, entries)
+	}
+	if err := known.Save(w.index); err != nil {
+		return err
 	}
 	_, err = w.git().run(ctx, "read-tree", "--reset", "-u", from, commit)
 	return err
@@ -75,11 +78,19 @@ func (w *Worktree) MoveTo(ctx context.Context, commit string) error {
 
 // isMoreThanAWrite includes a file of attributes, which checkout-index would read as it was before.
 func isMoreThanAWrite(e Entry) bool {
-	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode) || strings.EqualFold(filepath.Base(e.Path), ".gitattributes")
+	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode) || isAttributes([]byte(e.Path))
 }
 
-// write adds and replaces plain files. In a large tree that takes half the time of read-tree, which reads both commits whole.
-func (w *Worktree) write(ctx context.Context, entries []Entry) error {
+func isAttributes(path []byte) bool {
+	name := path[bytes.LastIndexByte(path, '/')+1:]
+	return bytes.EqualFold(name, []byte(".gitattributes"))
+}
+
+// write adds and replaces plain files. Git is shown an index of those alone, so that they cost no more in a large tree.
+func (w *Worktree) write(ctx context.Context, known *Index, entries []Entry) error {
+	if err := known.where(isAttributes).Save(w.index); err != nil {
+		return err
+	}
 	var changes, paths strings.Builder
 	for _, e := range entries {
 		fmt.Fprintf(&changes, "%s %s\t%s\x00", e.NewMode, e.NewID, e.Path)
@@ -90,7 +101,14 @@ func (w *Worktree) write(ctx context.Context, entries []Entry) error {
 	if _, err := c.run(ctx, "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
-	return w.checkOut(ctx, paths.String())
+	if err := w.checkOut(ctx, paths.String()); err != nil {
+		return err
+	}
+	written, err := w.Index()
+	if err != nil {
+		return err
+	}
+	return known.with(written).Save(w.index)
 }
 
 // checkOut writes files as the index has them. Each path ends with a zero byte.
@@ -144,20 +162,6 @@ func (w *Worktree) Tree(ctx context.Context, except []string) (string, error) {
 	return w.git().run(ctx, "write-tree")
 }
 
-// Tracked is one entry of an index.
-type Tracked struct{ Path, Mode, ID string }
-
-// Tracked lists the index.
-func (w *Worktree) Tracked(ctx context.Context) (entries []Tracked, err error) {
-	staged, err := w.git().run(ctx, "ls-files", "--stage", "-z")
-	for _, line := range fields(staged) {
-		meta, path, _ := strings.Cut(line, "\t")
-		words := strings.Fields(meta)
-		entries = append(entries, Tracked{path, words[0], words[1]})
-	}
-	return entries, err
-}
-
 // NotIgnored returns the paths that no .gitignore of the worktree covers.
 func (w *Worktree) NotIgnored(ctx context.Context, paths []string) ([]string, error) {
 	c := w.git()
@@ -175,7 +179,7 @@ func (w *Worktree) NotIgnored(ctx context.Context, paths []string) ([]string, er
 
 // Take applies a patch that was made of another checkout of the same commit.
 func (w *Worktree) Take(ctx context.Context, patch string) error {
-	if err := w.Refresh(ctx); err != nil {
+	if _, err := w.git().run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh"); err != nil {
 		return err
 	}
 	c := w.git()

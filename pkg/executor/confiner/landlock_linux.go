@@ -105,7 +105,8 @@ func writableFiles(paths ...string) landlock.FSRule {
 
 func resolved(paths []string) (real []string) {
 	for _, path := range paths {
-		if path == "" {
+		// Most layers are not there, which one call shows sooner than one for each folder on the way.
+		if unix.Access(path, unix.F_OK) != nil {
 			continue
 		}
 		if path, err := filepath.EvalSymlinks(path); err == nil {

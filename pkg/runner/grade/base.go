@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
@@ -39,6 +40,8 @@ type baseEntry struct {
 	// turn is held while the run is being made.
 	turn chan struct{}
 	run  *run
+	// asked and answered can be read without the turn.
+	asked, answered atomic.Bool
 }
 
 func (b *Bases) entry(key string) *baseEntry {
@@ -54,9 +57,12 @@ func (b *Bases) entry(key string) *baseEntry {
 	return entry
 }
 
-// get returns the run for a key, which the first caller makes while the others wait.
-func (b *Bases) get(ctx context.Context, key string, execute func() (*run, error)) (*run, error) {
+// get returns the run for a key. The first caller makes it, and the others call meanwhile before they wait.
+func (b *Bases) get(ctx context.Context, key string, execute func() (*run, error), meanwhile func()) (*run, error) {
 	entry := b.entry(key)
+	if entry.asked.Swap(true) && !entry.answered.Load() {
+		meanwhile()
+	}
 	select {
 	case entry.turn <- struct{}{}:
 		defer func() { <-entry.turn }()
@@ -67,6 +73,7 @@ func (b *Bases) get(ctx context.Context, key string, execute func() (*run, error
 		return entry.run, nil
 	}
 	r, err := execute()
+	entry.answered.Store(true)
 	// A set-up that failed, or a program that was missing, may be mended before the next run asks.
 	if err == nil && r.notSetUp == nil && (r.ExitCode == nil || *r.ExitCode != notFound) {
 		entry.run = r
@@ -126,10 +133,11 @@ func (t *trial) sharedBase() (*run, error) {
 		source.Terms, own, source.Isolation(t.purpose()), slices.Sorted(slices.Values(reach.Env)), reach.Programs(),
 	}
 	key := digest.Of(fmt.Appendf(nil, "%#v", terms))
-	return t.Bases.get(t.ctx, key, func() (*run, error) {
+	execute := func() (*run, error) {
 		t.Progress("running the check " + c.Name + " on the base")
 		return t.execute(o)
-	})
+	}
+	return t.Bases.get(t.ctx, key, execute, func() { source.MakeReady(t.ctx, t.purpose()) })
 }
 
 // readsAttempt reports whether the check may read what the node has made, which the base was run without.

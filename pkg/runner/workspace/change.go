@@ -39,7 +39,7 @@ func (w *Workspace) notePrepared(ctx context.Context, leftFiles bool) (err error
 	if !w.hasSubmodules() {
 		return nil
 	}
-	paths, err := w.gitLinks(ctx)
+	paths, err := w.gitLinks()
 	w.submodules = map[string]map[string]string{}
 	for _, path := range paths {
 		w.submodules[path] = w.filesUnder(path)
@@ -53,22 +53,25 @@ func (w *Workspace) hasSubmodules() bool {
 	})
 }
 
-func (w *Workspace) gitLinks(ctx context.Context) (paths []string, err error) {
+func (w *Workspace) gitLinks() (paths []string, err error) {
 	if !w.staged && !w.hasSubmodules() {
 		return nil, nil
 	}
-	tracked, err := w.worktree.Tracked(ctx)
-	for _, entry := range tracked {
+	index, err := w.worktree.Index()
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range index.Tracked() {
 		if entry.Mode == git.Submodule {
 			paths = append(paths, entry.Path)
 		}
 	}
-	return paths, err
+	return paths, nil
 }
 
 // tree leaves the submodules out. Git would run `git status` inside one, under whatever config has been planted there.
 func (w *Workspace) tree(ctx context.Context) (string, error) {
-	links, err := w.gitLinks(ctx)
+	links, err := w.gitLinks()
 	if err != nil {
 		return "", err
 	}

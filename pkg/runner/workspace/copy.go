@@ -7,29 +7,34 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // copyTree copies a file or a folder with its modes and times. It leaves out sockets and devices.
 func copyTree(from, to string) error {
-	_, err := copyNoted(from, to)
+	_, err := copyNoted(from, to, func(string, *unix.Stat_t) {})
 	return err
 }
 
 // copyNoted is copyTree that describes the copy, or returns nil if nothing was copied.
-func copyNoted(from, to string) (*node, error) {
-	return copier{newHelpers()}.copy(place{unix.AT_FDCWD, from, from}, place{unix.AT_FDCWD, to, to})
+func copyNoted(from, to string, copied func(path string, stat *unix.Stat_t)) (*node, error) {
+	return copier{newHelpers(), copied}.copy(placeOf(from), placeOf(to))
 }
 
-type copier struct{ helpers helpers }
+type copier struct {
+	helpers helpers
+	// copied is told of each file that has been made, by several goroutines.
+	copied func(path string, stat *unix.Stat_t)
+}
 
 // place is a name in an open folder, which spares the kernel the walk along its whole path.
 type place struct {
 	folder     int
 	name, path string
 }
+
+func placeOf(path string) place { return place{unix.AT_FDCWD, path, path} }
 
 func (p place) open(flags int, mode uint32) (*os.File, error) {
 	fd, err := unix.Openat(p.folder, p.name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, mode)
@@ -42,6 +47,14 @@ func (p place) open(flags int, mode uint32) (*os.File, error) {
 func (p place) stat() (stat unix.Stat_t, err error) {
 	err = unix.Fstatat(p.folder, p.name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	return stat, p.failure("lstat", err)
+}
+
+// setTime returns how the file looks afterwards.
+func (p place) setTime(at unix.Timespec) (stat unix.Stat_t, err error) {
+	if err := unix.UtimesNanoAt(p.folder, p.name, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return stat, p.failure("utimes", err)
+	}
+	return p.stat()
 }
 
 func (p place) failure(operation string, err error) error {
@@ -61,7 +74,7 @@ func (c copier) copy(from, to place) (*node, error) {
 		return nil, err
 	}
 	n := &node{Name: filepath.Base(to.name)}
-	permissions := uint32(original.Mode) & 0o777 //nolint:unconvert // It is narrower on macOS.
+	permissions := permissionsOf(&original)
 	switch original.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		n.Children, err = c.copyFolder(from, to, permissions)
@@ -75,13 +88,17 @@ func (c copier) copy(from, to place) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	times := []unix.Timespec{original.Mtim, original.Mtim}
-	if err := unix.UtimesNanoAt(to.folder, to.name, times, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return nil, to.failure("utimes", err)
+	made, err := to.setTime(original.Mtim)
+	if err != nil {
+		return nil, err
 	}
-	copied, err := to.stat()
-	n.note(&copied)
-	return n, err
+	n.note(&made)
+	c.copied(to.path, &made)
+	return n, nil
+}
+
+func permissionsOf(stat *unix.Stat_t) uint32 {
+	return uint32(stat.Mode) & 0o777 //nolint:unconvert // It is narrower on macOS.
 }
 
 func (c copier) copyFolder(from, to place, permissions uint32) ([]*node, error) {
@@ -130,8 +147,23 @@ func copyFile(from, to place, permissions uint32, size int64) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyN(target, source, size)
-	return errors.Join(err, target.Close())
+	return errors.Join(copyContent(target, source, size), target.Close())
+}
+
+// mostCopiedByHand is the size up to which the kernel's own copying takes longer to start than to do.
+const mostCopiedByHand = 16 << 10
+
+func copyContent(target, source *os.File, size int64) error {
+	if size > mostCopiedByHand {
+		_, err := io.CopyN(target, source, size)
+		return err
+	}
+	content := make([]byte, size)
+	if _, err := io.ReadFull(source, content); err != nil {
+		return err
+	}
+	_, err := target.Write(content)
+	return err
 }
 
 func copyLink(from, to string) error {
@@ -140,11 +172,6 @@ func copyLink(from, to string) error {
 		return err
 	}
 	return os.Symlink(target, to)
-}
-
-func setTime(path string, at time.Time) error {
-	stamp := unix.NsecToTimespec(at.UnixNano())
-	return unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func namesIn(dir string) ([]string, error) {

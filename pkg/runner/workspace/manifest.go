@@ -9,6 +9,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/tau-run/tau-run/internal/base/git"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,24 +21,36 @@ type manifest struct {
 	Builds int
 }
 
-// parked has the manifests of the slots that this process has given back, by their folders.
+// knowledge is what a process knows of a slot.
+type knowledge struct {
+	manifest manifest
+	// index is git's index of the snapshot's commit, for the files that the manifest describes.
+	index *git.Index
+	// watch lasts only while the slot stays with one process.
+	watch       *watch
+	watchFailed bool
+}
+
+// parked has what is known of the slots that this process has given back, by their folders.
 // A slot is parked under a new name each time, so one that another process has used meanwhile is not found here.
-var parked, _ = lru.New[string, manifest](mostIdleSlots)
+var parked, _ = lru.New[string, knowledge](mostIdleSlots)
 
 // load reads the manifest of a slot that was parked at a path.
 func (s *slot) load(parkedAt string) (err error) {
-	m, remembered := parked.Peek(parkedAt)
+	known, remembered := parked.Peek(parkedAt)
 	parked.Remove(parkedAt)
 	if !remembered {
-		m, err = readManifest(filepath.Join(s.dir, manifestName))
-		if err != nil {
+		if known.manifest, err = readManifest(filepath.Join(s.dir, manifestName)); err != nil {
+			return err
+		}
+		if known.index, err = s.repo.ReadIndex(filepath.Join(s.dir, indexName)); err != nil {
 			return err
 		}
 	}
-	s.manifest = m
+	s.knowledge = known
 	// Another process may have added a build since this one read the snapshot.
 	s.snapshot.readBuilds()
-	if m.Root == nil || m.Builds > len(s.snapshot.builds) {
+	if s.manifest.Root == nil || s.manifest.Builds > len(s.snapshot.builds) {
 		return errors.New("the manifest is not of this snapshot")
 	}
 	return nil
@@ -55,6 +68,9 @@ func readManifest(name string) (m manifest, err error) {
 
 // save is for other processes. If it is left out after a few files were put back, they only put those back again.
 func (s *slot) save() error {
+	if err := s.index.Save(filepath.Join(s.dir, indexName)); err != nil {
+		return err
+	}
 	// Writing over the old one would make ext4 flush it.
 	name := filepath.Join(s.dir, manifestName)
 	_ = os.Remove(name)

@@ -18,6 +18,8 @@ type node struct {
 	Changed  int64
 	IsFolder bool
 	Children []*node
+	// vouchedBy is the watch that has seen nothing happen to the file since it last matched.
+	vouchedBy *watch
 }
 
 func (n *node) note(stat *unix.Stat_t) {
@@ -43,6 +45,10 @@ func (n *node) count() int {
 type mirror struct {
 	// original returns the file that a path of the copy was made from.
 	original func(path string) string
+	// copied is told of each file that has been put back.
+	copied func(path string, stat *unix.Stat_t)
+	// watch, if set, spares the look at files that nothing has touched.
+	watch *watch
 	// restored counts the files and folders that have been put back.
 	restored atomic.Int64
 	// helpers may be nil, and then one goroutine does it all.
@@ -51,6 +57,10 @@ type mirror struct {
 
 // restore puts back what n describes. It is the entry of that name in the folder dir, which is open as parent.
 func (m *mirror) restore(parent int, dir string, n *node) error {
+	// The watch comes first, so that nothing can happen between the look and it.
+	if !n.IsFolder {
+		m.watch.add(parent, n)
+	}
 	var stat unix.Stat_t
 	err := unix.Fstatat(parent, n.Name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	switch {
@@ -66,7 +76,7 @@ func (m *mirror) replace(path string, n *node) error {
 	if err := durable.RemoveAll(path); err != nil {
 		return err
 	}
-	fresh, err := copyNoted(m.original(path), path)
+	fresh, err := copyNoted(m.original(path), path, m.copied)
 	if err == nil && fresh == nil {
 		err = fs.ErrNotExist
 	}
@@ -91,7 +101,13 @@ func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error 
 	}
 	defer unix.Close(fd)
 	isFolder := func(i int) bool { return n.Children[i].IsFolder }
-	if err := m.helpers.each(len(n.Children), isFolder, func(i int) error { return m.restore(fd, path, n.Children[i]) }); err != nil {
+	err = m.helpers.each(len(n.Children), isFolder, func(i int) error {
+		if hasSameEntries && m.watch.vouchesFor(n.Children[i]) {
+			return nil
+		}
+		return m.restore(fd, path, n.Children[i])
+	})
+	if err != nil {
 		return err
 	}
 	var stat unix.Stat_t
@@ -102,19 +118,15 @@ func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error 
 }
 
 func (m *mirror) restoreMode(fd int, path string, n *node) error {
-	original, err := os.Lstat(m.original(path))
+	original, err := placeOf(m.original(path)).stat()
 	if err != nil {
 		return err
 	}
-	if err := unix.Fchmod(fd, uint32(original.Mode().Perm())); err != nil {
+	if err := unix.Fchmod(fd, permissionsOf(&original)); err != nil {
 		return err
 	}
 	// Cargo watches the times of folders too.
-	if err := setTime(path, original.ModTime()); err != nil {
-		return err
-	}
-	var stat unix.Stat_t
-	err = unix.Fstat(fd, &stat)
+	stat, err := placeOf(path).setTime(original.Mtim)
 	n.note(&stat)
 	return err
 }

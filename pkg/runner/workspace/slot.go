@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"context"
 	"crypto/rand"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
 
@@ -30,21 +30,23 @@ const mostIdleSlots = 8
 // mostUnsaved is how many files are quicker to put back again than a large manifest is to write.
 const mostUnsaved = 50
 
+// leastWatched is how many files a slot must have for a watch to save more time than it takes to close.
+const leastWatched = 2000
+
 // slot is a copy of a snapshot. It is taken and given back by renaming its folder, so it needs no lock, and a crash only loses it.
 type slot struct {
 	dir      string
+	repo     *git.Repo
 	snapshot *snapshot
-	manifest manifest
+	knowledge
 }
 
-func (w *Workspace) takeSlot(ctx context.Context) error {
-	s := &slot{dir: filepath.Join(w.dir, "slot"), snapshot: w.snapshot}
-	repo := w.source.Repo
-	snap := w.snapshot
+func (w *Workspace) takeSlot() error {
+	s := &slot{dir: filepath.Join(w.dir, "slot"), repo: w.source.Repo, snapshot: w.snapshot}
 	w.Tree = filepath.Join(s.dir, treeName)
 	w.Checkout = w.source.Checkout
 	if w.Isolation == confine.Namespaces {
-		w.Lower = snap.layers()
+		w.Lower = w.snapshot.layers()
 	} else {
 		w.Home = filepath.Join(s.dir, homeName)
 	}
@@ -52,15 +54,9 @@ func (w *Workspace) takeSlot(ctx context.Context) error {
 		if err := s.create(); err != nil {
 			return err
 		}
-		if err := repo.Attach(w.Tree, filepath.Join(s.dir, indexName), snap.Commit).Refresh(ctx); err != nil {
-			return err
-		}
 	}
 	w.slot = s
-	// The slot's index stays that of the snapshot.
-	index := filepath.Join(w.dir, indexName)
-	w.worktree = repo.Attach(w.Tree, index, snap.Commit)
-	return copyTree(filepath.Join(s.dir, indexName), index)
+	return nil
 }
 
 func (s *slot) idleDir() string { return filepath.Join(s.snapshot.dir, "idle") }
@@ -80,8 +76,8 @@ func (s *slot) takeIdle() bool {
 	return false
 }
 
-func (s *slot) create() error {
-	s.manifest = manifest{Root: &node{IsFolder: true}}
+func (s *slot) create() (err error) {
+	s.knowledge = knowledge{manifest: manifest{Root: &node{IsFolder: true}}}
 	parts := []string{treeName}
 	if s.snapshot.Isolation != confine.Namespaces {
 		parts = append(parts, homeName)
@@ -92,7 +88,7 @@ func (s *slot) create() error {
 		}
 		s.manifest.Root.Children = append(s.manifest.Root.Children, &node{Name: part})
 	}
-	if err := copyTree(filepath.Join(s.snapshot.dir, indexName), filepath.Join(s.dir, indexName)); err != nil {
+	if s.index, err = s.repo.ReadIndex(filepath.Join(s.snapshot.dir, indexName)); err != nil {
 		return err
 	}
 	return s.restore()
@@ -100,7 +96,7 @@ func (s *slot) create() error {
 
 // restore makes the slot the same as its snapshot, with all of that snapshot's builds.
 func (s *slot) restore() error {
-	m := &mirror{original: s.original, helpers: newHelpers()}
+	m := &mirror{original: s.original, copied: s.noteCopy, watch: s.currentWatch(), helpers: newHelpers()}
 	builds := s.manifest.Builds
 	if err := s.restoreParts(m); err != nil {
 		return err
@@ -127,6 +123,27 @@ func (s *slot) restore() error {
 		}
 	}
 	return s.awaitTick()
+}
+
+// noteCopy keeps the index up to date, so that git need not read a file that has been put back.
+func (s *slot) noteCopy(path string, stat *unix.Stat_t) {
+	if name, isInTree := strings.CutPrefix(path, s.dir+"/"+treeName+"/"); isInTree {
+		s.index.NoteCopy(name, stat)
+	}
+}
+
+// currentWatch returns a watch that knows all that has happened to the files that it vouches for, or nil.
+func (s *slot) currentWatch() *watch {
+	if s.watch != nil && !s.watch.catchUp() {
+		s.watch.close()
+		s.watch = nil
+		s.watchFailed = true
+	}
+	// Commands that have touched more files than the kernel can list will do so again.
+	if s.watch == nil && !s.watchFailed && s.manifest.Root.count() >= leastWatched {
+		s.watch = newWatch()
+	}
+	return s.watch
 }
 
 func (s *slot) restoreParts(m *mirror) error {
@@ -176,7 +193,7 @@ func (s *slot) park() {
 		return
 	}
 	name := filepath.Join(s.idleDir(), rand.Text())
-	parked.Add(name, s.manifest)
+	parked.Add(name, s.knowledge)
 	if os.Rename(s.dir, name) != nil {
 		parked.Remove(name)
 	}

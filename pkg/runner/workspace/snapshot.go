@@ -1,23 +1,28 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/logs"
+	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
 )
@@ -68,7 +73,7 @@ type failedSetup struct {
 }
 
 // snapshotFor returns the snapshot to make a workspace from. It stays in use until it is released.
-func (s *Source) snapshotFor(ctx context.Context, w *Workspace, setUp bool, log *logs.File) (*snapshot, error) {
+func (s *Source) snapshotFor(ctx context.Context, w *Workspace, setUp bool, log io.Writer) (*snapshot, error) {
 	if setUp && s.failed[w.Isolation] == nil {
 		snap, err := s.findOrMake(ctx, w.Purpose, true)
 		if s.failed[w.Isolation] == nil {
@@ -264,21 +269,16 @@ func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err err
 	if w.worktree, err = s.Repo.Checkout(ctx, w.Tree, filepath.Join(w.dir, indexName), s.Origin); err != nil {
 		return err
 	}
-	tracked, err := w.worktree.Tracked(ctx)
+	tracked, err := w.backdate()
 	if err != nil {
 		return err
 	}
-	// Git must read every file that is as new as its index, at each call. Older ones it can trust.
-	earlier := time.Now().Add(-2 * time.Second)
 	for _, entry := range tracked {
 		if entry.Mode == git.Submodule {
 			snap.HasSubmodules = true
-			err = w.worktree.FillSubmodule(ctx, entry.Path, entry.ID)
-		} else {
-			err = setTime(filepath.Join(w.Tree, entry.Path), earlier)
-		}
-		if err != nil {
-			return err
+			if err := w.worktree.FillSubmodule(ctx, entry.Path, entry.ID); err != nil {
+				return err
+			}
 		}
 		snap.HasPython = snap.HasPython || strings.HasSuffix(entry.Path, ".py")
 		if isManifest(entry.Path) && git.IsFile(entry.Mode) {
@@ -289,12 +289,34 @@ func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err err
 	return s.copyIncluded(w.Tree)
 }
 
+// backdate makes the checked-out files older than any index, and lists them. Git reads a file that is as new as its index at each call.
+func (w *Workspace) backdate() ([]git.Tracked, error) {
+	index, err := w.worktree.Index()
+	if err != nil {
+		return nil, err
+	}
+	top, err := os.Open(w.Tree)
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	earlier := unix.NsecToTimespec(time.Now().Add(-2 * time.Second).UnixNano())
+	tracked := index.Tracked()
+	failures := make([]error, len(tracked))
+	parallel.Each(len(tracked), runtime.NumCPU(), func(i int) {
+		var stat unix.Stat_t
+		stat, failures[i] = inFolder(top, tracked[i].Path).setTime(earlier)
+		index.NoteTime(tracked[i].Path, &stat)
+	})
+	if err := cmp.Or(failures...); err != nil {
+		return nil, err
+	}
+	return tracked, index.Save(filepath.Join(w.dir, indexName))
+}
+
 func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInputs bool) error {
 	s := w.source
 	snap.Install = kindOfInstall(Reach{Script: s.Setup, Env: s.Environment(w.Purpose)}, w.Tree, snap.Manifests)
-	if err := w.worktree.Refresh(ctx); err != nil {
-		return err
-	}
 	w.snapshot = snap
 	defer func() { w.snapshot = nil }()
 	if err := w.addOwnFiles(); err != nil {

@@ -8,6 +8,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -184,6 +185,18 @@ func (s *Source) OpenBare(ctx context.Context, commit string, purpose Purpose) (
 	return s.open(ctx, commit, purpose, false, nil)
 }
 
+// MakeReady leaves a slot of the origin for the next workspace. It is for a caller who has to wait, and a failure only costs time.
+func (s *Source) MakeReady(ctx context.Context, purpose Purpose) {
+	w, err := s.newWorkspace(purpose, s.Origin)
+	if err != nil {
+		return
+	}
+	defer w.Close()
+	if w.snapshot, err = s.snapshotFor(ctx, w, s.Setup != "", io.Discard); err == nil {
+		_ = w.takeSlot()
+	}
+}
+
 func (s *Source) open(ctx context.Context, commit string, purpose Purpose, setUp bool, log *logs.File) (*Workspace, error) {
 	w, err := s.newWorkspace(purpose, commit)
 	if err != nil {
@@ -205,7 +218,7 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 	if w.snapshot, err = w.source.snapshotFor(ctx, w, setUp, log); err != nil {
 		return err
 	}
-	if err := w.takeSlot(ctx); err != nil {
+	if err := w.takeSlot(); err != nil {
 		return err
 	}
 	if err := w.moveToCommit(ctx); err != nil {
@@ -233,13 +246,12 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 }
 
 func (w *Workspace) moveToCommit(ctx context.Context) (err error) {
-	if w.commit == w.snapshot.Commit {
-		return nil
-	}
-	if w.sinceSnapshot, err = w.source.Repo.Diff(ctx, w.snapshot.Commit, w.commit); err != nil {
+	repo := w.source.Repo
+	w.worktree = repo.Attach(w.Tree, filepath.Join(w.dir, indexName), w.snapshot.Commit)
+	if err := w.worktree.MoveTo(ctx, w.slot.index, w.commit); err != nil || w.commit == w.snapshot.Commit {
 		return err
 	}
-	if err := w.worktree.MoveTo(ctx, w.commit); err != nil {
+	if w.sinceSnapshot, err = repo.Diff(ctx, w.snapshot.Commit, w.commit); err != nil {
 		return err
 	}
 	for _, e := range w.sinceSnapshot {

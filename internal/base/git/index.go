@@ -1,0 +1,204 @@
+package git
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// indexSignature starts an index of version 2, the only one that worktrees have. gitformat-index(5) describes it.
+const indexSignature = "DIRC\x00\x00\x00\x02"
+
+// Where an entry has its fields. Each is 32 bits, but for the two times, which have their nanoseconds after them.
+const (
+	changedAt  = 0
+	modifiedAt = 8
+	deviceAt   = 16
+	inodeAt    = 20
+	modeAt     = 24
+	userAt     = 28
+	groupAt    = 32
+	idAt       = 40
+)
+
+// flagBytes lie between an entry's id and its path.
+const flagBytes = 2
+
+var errBadIndex = errors.New("it is no git index of version 2")
+
+// Index is git's list of a worktree's files, with how each looked when it was last known to be unchanged.
+//
+// It is edited as bytes. Git learns of a copied file only by reading it, and it and go-git both rebuild every entry to change one.
+type Index struct {
+	isSHA256 bool
+	// entries are in the order of their paths.
+	entries [][]byte
+	// extensions are caches, which hold only while the entries name the same objects.
+	extensions []byte
+}
+
+// ReadIndex reads the index of a worktree of this repository.
+func (r *Repo) ReadIndex(name string) (*Index, error) {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	index := &Index{isSHA256: r.objectFormat != "sha1"}
+	if err := index.parse(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return index, nil
+}
+
+func (x *Index) parse(data []byte) error {
+	rest, isKnown := bytes.CutPrefix(data, []byte(indexSignature))
+	if !isKnown || len(rest) < 4+x.idBytes() {
+		return errBadIndex
+	}
+	count := binary.BigEndian.Uint32(rest)
+	rest = rest[4 : len(rest)-x.idBytes()]
+	for range count {
+		pathBytes := bytes.IndexByte(rest[min(x.pathAt(), len(rest)):], 0)
+		// One to eight zero bytes bring an entry to a multiple of eight.
+		size := (x.pathAt() + pathBytes + 8) &^ 7
+		if pathBytes < 0 || size > len(rest) {
+			return errBadIndex
+		}
+		x.entries = append(x.entries, rest[:size])
+		rest = rest[size:]
+	}
+	x.extensions = rest
+	return nil
+}
+
+func (x *Index) idBytes() int {
+	if x.isSHA256 {
+		return sha256.Size
+	}
+	return sha1.Size
+}
+
+func (x *Index) newHash() hash.Hash {
+	if x.isSHA256 {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+func (x *Index) pathAt() int { return idAt + x.idBytes() + flagBytes }
+
+func (x *Index) pathOf(entry []byte) []byte { return bytes.TrimRight(entry[x.pathAt():], "\x00") }
+
+// find returns where the entry of a path is, or would be.
+func (x *Index) find(path []byte) (at int, found bool) {
+	return slices.BinarySearchFunc(x.entries, path, func(entry, path []byte) int {
+		return bytes.Compare(x.pathOf(entry), path)
+	})
+}
+
+// Bytes returns the index as its file has it.
+func (x *Index) Bytes() []byte {
+	size := len(indexSignature) + 4 + len(x.extensions) + x.idBytes()
+	for _, entry := range x.entries {
+		size += len(entry)
+	}
+	data := append(make([]byte, 0, size), indexSignature...)
+	data = binary.BigEndian.AppendUint32(data, uint32(len(x.entries)))
+	for _, entry := range x.entries {
+		data = append(data, entry...)
+	}
+	data = append(data, x.extensions...)
+	sum := x.newHash()
+	sum.Write(data)
+	return sum.Sum(data)
+}
+
+// Save writes the index to a file.
+func (x *Index) Save(name string) error { return replaceFile(name, x.Bytes()) }
+
+// replaceFile makes a new file, as ext4 flushes one that is written over.
+func replaceFile(name string, content []byte) error {
+	_ = os.Remove(name)
+	return os.WriteFile(name, content, 0o600)
+}
+
+// Tracked is one entry of an index.
+type Tracked struct{ Path, Mode, ID string }
+
+// Tracked lists the entries.
+func (x *Index) Tracked() []Tracked {
+	all := make([]Tracked, len(x.entries))
+	for i, entry := range x.entries {
+		all[i] = Tracked{
+			Path: string(x.pathOf(entry)),
+			Mode: strconv.FormatUint(uint64(binary.BigEndian.Uint32(entry[modeAt:])), 8),
+			ID:   hex.EncodeToString(entry[idAt : idAt+x.idBytes()]),
+		}
+	}
+	return all
+}
+
+func (x *Index) NoteCopy(path string, stat *unix.Stat_t) {
+	if at, found := x.find([]byte(path)); found {
+		noteIdentity(x.entries[at], stat)
+	}
+}
+
+// NoteTime says that only the time of a file has changed. Different paths may be noted at once.
+func (x *Index) NoteTime(path string, stat *unix.Stat_t) {
+	if at, found := x.find([]byte(path)); found {
+		noteIdentity(x.entries[at], stat)
+		putTime(x.entries[at][modifiedAt:], stat.Mtim)
+	}
+}
+
+func noteIdentity(entry []byte, stat *unix.Stat_t) {
+	putTime(entry[changedAt:], stat.Ctim)
+	binary.BigEndian.PutUint32(entry[deviceAt:], uint32(stat.Dev))
+	binary.BigEndian.PutUint32(entry[inodeAt:], uint32(stat.Ino))
+	binary.BigEndian.PutUint32(entry[userAt:], stat.Uid)
+	binary.BigEndian.PutUint32(entry[groupAt:], stat.Gid)
+}
+
+func putTime(field []byte, at unix.Timespec) {
+	binary.BigEndian.PutUint32(field, uint32(at.Sec))
+	binary.BigEndian.PutUint32(field[4:], uint32(at.Nsec))
+}
+
+// with returns an index in which the entries of another have been added, or have taken the place of its own.
+func (x *Index) with(other *Index) *Index {
+	joined := &Index{isSHA256: x.isSHA256}
+	done := 0
+	for _, entry := range other.entries {
+		at, found := x.find(x.pathOf(entry))
+		joined.entries = append(joined.entries, x.entries[done:at]...)
+		joined.entries = append(joined.entries, entry)
+		done = at
+		if found {
+			done++
+		}
+	}
+	joined.entries = append(joined.entries, x.entries[done:]...)
+	return joined
+}
+
+// where returns an index of the entries for whose paths keep holds.
+func (x *Index) where(keep func(path []byte) bool) *Index {
+	part := &Index{isSHA256: x.isSHA256}
+	for _, entry := range x.entries {
+		if keep(x.pathOf(entry)) {
+			part.entries = append(part.entries, entry)
+		}
+	}
+	return part
+}

@@ -1,0 +1,94 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// Paths of each length up to eight give an entry each amount of padding, and "a.x" sorts between "a" and "a/x".
+const firstFiles = `mkdir a z; for name in b bb bbb bbbb bbbbb bbbbbb bbbbbbb bbbbbbbb a/x a.x z/z; do echo 1 >$name; done
+echo '*.txt eol=crlf' >a/.gitattributes; git add -A; git commit -qm 1; git rev-parse HEAD`
+
+func TestAWorktreeThatHasMovedIsCleanToGit(t *testing.T) {
+	for name, edit := range map[string]string{
+		"an edit":                  "echo 2 >bbb",
+		"files at both ends":       "echo 2 >0; echo 2 >zz",
+		"files beside a folder":    "echo 2 >a-; echo 2 >a0; echo 2 >a/y",
+		"a file that is converted": "echo 2 >a/new.txt",
+		"a removal":                "rm bb; echo 2 >new",
+		"nothing":                  "true",
+	} {
+		for _, format := range []string{"sha1", "sha256"} {
+			t.Run(name+", "+format, func(t *testing.T) {
+				dir := t.TempDir()
+				base := shell(t, dir, "git init -q --object-format="+format+"; git config index.version 4; "+firstFiles)
+				commit := shell(t, dir, edit+"; git add -A 2>/dev/null; git commit -q --allow-empty -m 2; git rev-parse HEAD")
+				w, known := checkOut(t, dir, base)
+				if err := w.MoveTo(t.Context(), known, commit); err != nil {
+					t.Fatal(err)
+				}
+				// Unlike status, diff-files does not forgive an entry that is out of date.
+				inWorktree(t, w, "git diff-files --exit-code; git diff-index --cached --exit-code "+commit+"; git fsck --cache")
+				inWorktree(t, w, `test ! -e a/new.txt || test "$(wc -c <a/new.txt)" -eq 3`)
+			})
+		}
+	}
+}
+
+func TestGitTrustsACopyThatHasBeenNoted(t *testing.T) {
+	dir := t.TempDir()
+	w, known := checkOut(t, dir, shell(t, dir, "git init -q; "+firstFiles))
+	shell(t, w.Top, "for name in b a/x; do cp -p $name copy; mv copy $name; done")
+	var stat unix.Stat_t
+	if err := unix.Lstat(filepath.Join(w.Top, "a/x"), &stat); err != nil {
+		t.Fatal(err)
+	}
+	known.NoteCopy("a/x", &stat)
+	known.NoteCopy("untracked", &stat)
+	if err := known.Save(w.index); err != nil {
+		t.Fatal(err)
+	}
+	if got := inWorktree(t, w, "git diff-files --name-only"); got != "b" {
+		t.Errorf("git doubts %q, want only b", got)
+	}
+}
+
+func FuzzIndex(f *testing.F) {
+	f.Add((&Index{entries: [][]byte{append(make([]byte, 62), 'a', 0)}}).Bytes())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var index Index
+		if index.parse(data) != nil {
+			return
+		}
+		end := len(data) - index.idBytes()
+		if written := index.Bytes(); string(written[:end]) != string(data[:end]) || len(index.Tracked()) != len(index.entries) {
+			t.Errorf("%q is written as %q", data, written)
+		}
+	})
+}
+
+func checkOut(t *testing.T, dir, commit string) (*Worktree, *Index) {
+	t.Helper()
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	repo, err := Open(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w, err := repo.Checkout(t.Context(), t.TempDir(), filepath.Join(t.TempDir(), "index"), commit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	index, err := w.Index()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w, index
+}
+
+func inWorktree(t *testing.T, w *Worktree, script string) string {
+	t.Helper()
+	return shell(t, w.Top, "export GIT_DIR='"+w.repo.Dir+"' GIT_INDEX_FILE='"+w.index+"' GIT_WORK_TREE=.; "+script)
+}
