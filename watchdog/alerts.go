@@ -71,7 +71,7 @@ func (s *sweep) reconcile(dir string, conditions []Alert) error {
 	}
 	for _, a := range conditions {
 		a.Schema = "tau.watchdog_alert.v1"
-		a.ID = string(a.Code) + "-" + digest.Of(fmt.Appendln(nil, a.RunID, a.Subject))[:8]
+		a.ID = string(a.Code) + "-" + digest.Of(fmt.Appendln(nil, a.RunID, a.Subject)).Short(8)
 		was, isKnown := known[a.ID]
 		delete(known, a.ID)
 		if !was.AcknowledgedAt.IsZero() {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
 )
 
@@ -27,7 +28,7 @@ type verified struct {
 	Passed      bool
 	// Job is the same for runs of the same contract with the same variables.
 	Job     string
-	Plugins map[string]string
+	Plugins map[string]digest.Sum
 	// Alerts holds for as long as the files stay as they are.
 	Alerts []Alert
 }

@@ -34,7 +34,7 @@ type Installer struct {
 }
 
 // name is the same for one home, so that installing again replaces what was installed.
-func (in Installer) name() string { return "tau-run-" + digest.Of([]byte(in.Home))[:8] }
+func (in Installer) name() string { return "tau-run-" + digest.Of([]byte(in.Home)).Short(8) }
 
 // jobs lists the commands to run. Schedules only submit, so with any the inbox must be drained too.
 func (in Installer) jobs() ([][]string, error) {

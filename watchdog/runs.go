@@ -106,9 +106,9 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 	v.Passed = r.OK
 	v.Job = jobOf(c)
 	for _, n := range c.Nodes {
-		if n.Traits.SHA256 != "" {
+		if !n.Traits.SHA256.IsZero() {
 			if v.Plugins == nil {
-				v.Plugins = map[string]string{}
+				v.Plugins = map[string]digest.Sum{}
 			}
 			v.Plugins[n.Executor] = n.Traits.SHA256
 		}
@@ -147,7 +147,7 @@ func (s *sweep) scanRun(name, dir string, was *verified) (v *verified, over bool
 }
 
 func jobOf(c *contract.Contract) string {
-	return digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars))[:16]
+	return digest.Of(fmt.Appendln(nil, c.ID, c.Goal.Hash, c.Bound.Source, c.Target.Path, c.Bound.Vars)).Short(16)
 }
 
 // wasAskedByHand reports a question from the command line, whose answer its asker has seen.
@@ -220,7 +220,7 @@ func (s *sweep) scanPlugins(finished, unfinished index) {
 	for plugin, last := range latest {
 		now, _ := digest.OfFile(s.Home.Path("plugins", "tau-executor-"+plugin))
 		slices.Sort(users[plugin])
-		if now != "" { // One that was removed matters only to runs that still need it.
+		if !now.IsZero() { // One that was removed matters only to runs that still need it.
 			users[plugin] = append(users[plugin], last)
 		}
 		if i := slices.IndexFunc(users[plugin], func(name string) bool { return all[name].Plugins[plugin] != now }); i >= 0 {
@@ -229,7 +229,7 @@ func (s *sweep) scanPlugins(finished, unfinished index) {
 				Code:     "plugin_changed",
 				RunID:    name,
 				Subject:  plugin,
-				Expected: plugin + " has the sha256 " + all[name].Plugins[plugin],
+				Expected: plugin + " has the sha256 " + all[name].Plugins[plugin].String(),
 				Seen:     fmt.Sprintf("it has %q", now),
 				Next:     "tau-run watchdog ack plugin_changed",
 			})

@@ -132,11 +132,11 @@ func (o openRun) scanSource() {
 			return
 		}
 	}
-	seen := c.Bound.Source + " now has " + hash
+	seen := c.Bound.Source + " now has " + hash.String()
 	if err != nil {
 		seen = err.Error()
 	}
-	o.drift("contract_changed", "the sha256 "+c.Bound.SHA256, seen+"; the run keeps the contract that it started with", "cancel")
+	o.drift("contract_changed", "the sha256 "+c.Bound.SHA256.String(), seen+"; the run keeps the contract that it started with", "cancel")
 }
 
 func (o openRun) scanTarget() error {

@@ -205,7 +205,7 @@ func (w workspace) checkNothingRuns() {
 func (w workspace) checkRunsLeftNothing() {
 	for _, dir := range w.glob("state/runs/*") {
 		real, _ := filepath.EvalSymlinks(dir)
-		tag := digest.Of([]byte(real))[:12] + "/"
+		tag := digest.Of([]byte(real)).Short(12) + "/"
 		waitFor(w, "the run's processes to end", func() bool { return len(process.Find(tag, 0)) == 0 })
 	}
 }

@@ -66,7 +66,7 @@ func TestTwoWatchersThatAreKilledRunEachContractOnce(t *testing.T) {
 			w.tau(0, "resume", dir)
 		}
 		real, _ := filepath.EvalSymlinks(dir)
-		if sockets, _ := filepath.Glob("/tmp/tau-" + digest.Of([]byte(real))[:12] + "-*"); len(sockets) > 0 {
+		if sockets, _ := filepath.Glob("/tmp/tau-" + digest.Of([]byte(real)).Short(12) + "-*"); len(sockets) > 0 {
 			t.Fatalf("left behind: %q", sockets)
 		}
 	}

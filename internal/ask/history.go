@@ -28,7 +28,7 @@ type turn struct {
 type history string
 
 func historyOf(h home.Home, caller, agent string) history {
-	return history(h.Path("ask-history", digest.Of(fmt.Appendf(nil, "%q%q", caller, agent))[:16]+".json"))
+	return history(h.Path("ask-history", digest.Of(fmt.Appendf(nil, "%q%q", caller, agent)).Short(16)+".json"))
 }
 
 func (h history) read() (turns []turn, err error) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 )
 
@@ -74,9 +75,9 @@ func (*Contract) UnsupportedKeys() []string {
 
 // Bound is what reading the file fixed, so that a run never reads it again.
 type Bound struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
-	Raw    []byte `json:"-"`
+	Path   string     `json:"path"`
+	SHA256 digest.Sum `json:"sha256"`
+	Raw    []byte     `json:"-"`
 	// Source is the file that its author edits, or "" for a contract that was generated.
 	Source string `json:"source,omitempty"`
 	// Dir is where relative paths start and, unless Loose, where nodes run.

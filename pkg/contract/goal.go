@@ -40,7 +40,7 @@ func (g Goal) ComputeHash() string {
 	_ = encoder.Encode(Fields(g))
 	// Go escapes these two whatever it is told. A literal backslash is matched first, to leave its neighbour alone.
 	text := strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029").Replace(out.String())
-	return "sha256:" + digest.Of([]byte(strings.TrimSuffix(text, "\n")))
+	return "sha256:" + digest.Of([]byte(strings.TrimSuffix(text, "\n"))).String()
 }
 
 // Fields is a struct as the JSON object that it encodes to.

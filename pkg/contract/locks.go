@@ -76,7 +76,7 @@ func (l *loader) loadLocks(g *Graph) {
 	path := l.resolve(cmp.Or(l.BranchLocks, l.c.BranchLocks))
 	at := l.c.At("branch_locks")
 	var file branchLocks
-	if l.BranchLocks+l.c.BranchLocks == "" || l.readInto(at, path, &file) == "" || l.others.HasErrors() {
+	if l.BranchLocks+l.c.BranchLocks == "" || l.readInto(at, path, &file).IsZero() || l.others.HasErrors() {
 		return
 	}
 	refuse := func(format string, args ...any) {
@@ -85,7 +85,7 @@ func (l *loader) loadLocks(g *Graph) {
 	if file.DagID != l.c.ID || file.GoalHash != l.c.Goal.Hash {
 		refuse("the locks are not for %s with the goal_hash %s", l.c.ID, l.c.Goal.Hash)
 	}
-	approvals := map[string]approvalPacket{}
+	approvals := map[digest.Sum]approvalPacket{}
 	for _, name := range file.Approvals {
 		var packet approvalPacket
 		if !filepath.IsAbs(name) {
@@ -120,10 +120,10 @@ func (l *loader) loadLocks(g *Graph) {
 	}
 }
 
-func (l *loader) grant(n *Node, lock branchLock, approvals map[string]approvalPacket) (granted *Lock, fault string) {
+func (l *loader) grant(n *Node, lock branchLock, approvals map[digest.Sum]approvalPacket) (granted *Lock, fault string) {
 	var packet approvalPacket
 	for hash, each := range approvals {
-		if digest.Same(hash, lock.ApprovalSHA256) {
+		if hash.Is(lock.ApprovalSHA256) {
 			packet = each
 		}
 	}

@@ -3,6 +3,7 @@ package contract
 import (
 	"slices"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 )
 
@@ -101,8 +102,8 @@ type Traits struct {
 	Priced        bool `json:"priced,omitempty"`
 	MaxConcurrent int  `json:"max_concurrent,omitempty"`
 	// Version is the plugin's, and SHA256 that of a third party's file.
-	Version string `json:"version,omitempty"`
-	SHA256  string `json:"sha256,omitempty"`
+	Version string     `json:"version,omitempty"`
+	SHA256  digest.Sum `json:"sha256,omitzero"`
 }
 
 // IsGate reports whether the node waits for a person. Tau's terminal named human only ends a run.

@@ -55,15 +55,15 @@ type ManifestItem struct {
 	Ignored map[string]any `json:"ignored,omitempty" is:"rest"`
 }
 
-// readInto decodes a file that the contract points at, and returns its digest, or "".
-func (l *loader) readInto(at document.Pos, path string, target any) string {
+// readInto decodes a file that the contract points at, and returns its digest, or none.
+func (l *loader) readInto(at document.Pos, path string, target any) digest.Sum {
 	if l.NoFiles {
-		return ""
+		return digest.Sum{}
 	}
 	raw, err := document.ReadFile(path)
 	if err != nil {
 		l.Error(at, "file_missing", fmt.Sprintf("cannot read it: %v", err), relativePaths)
-		return ""
+		return digest.Sum{}
 	}
 	name := path
 	if !document.Known(name) {
@@ -85,7 +85,7 @@ func (l *loader) loadSpec(n *Node) {
 	}
 	if l.specs[path] == nil {
 		spec := &CommandSpec{}
-		spec.SHA256 = l.readInto(n.At("command_spec"), path, spec)
+		spec.SHA256 = l.readInto(n.At("command_spec"), path, spec).String()
 		if spec.SHA256 == "" {
 			return
 		}

@@ -60,16 +60,16 @@ func (*genericNode) UnsupportedKeys() []string {
 
 // GenericNode is what Tau's receipt-file protocol needs beyond a command.
 type GenericNode struct {
-	Role            string   `json:"role,omitempty"`
-	ReceiptPath     string   `json:"receipt_path"`
-	WorkOrderPath   string   `json:"work_order_path,omitempty"`
-	WorkOrderSHA256 string   `json:"work_order_sha256,omitempty"`
-	ContextFrom     []string `json:"context_from,omitempty"`
+	Role            string     `json:"role,omitempty"`
+	ReceiptPath     string     `json:"receipt_path"`
+	WorkOrderPath   string     `json:"work_order_path,omitempty"`
+	WorkOrderSHA256 digest.Sum `json:"work_order_sha256,omitzero"`
+	ContextFrom     []string   `json:"context_from,omitempty"`
 	// GoalHash is empty when the spec has none for receipts to repeat.
 	GoalHash string `json:"goal_hash,omitempty"`
 	// OutputDir and InputSHA256 are a skill node's. The digest is empty while there is no such file.
-	OutputDir   string `json:"output_dir,omitempty"`
-	InputSHA256 string `json:"input_sha256,omitempty"`
+	OutputDir   string     `json:"output_dir,omitempty"`
+	InputSHA256 digest.Sum `json:"input_sha256,omitzero"`
 }
 
 // Identity changes when an edit to a generic spec makes the node's result stale.
@@ -83,9 +83,9 @@ func (n *Node) Identity() string {
 		same.Generic = new(*n.Generic)
 		same.Config = lastingConfig(n.Config)
 		same.Traits = Traits{}
-		same.Generic.InputSHA256 = ""
+		same.Generic.InputSHA256 = digest.Sum{}
 	}
-	return digest.Of([]byte(jsonText(same)))
+	return digest.Of([]byte(jsonText(same))).String()
 }
 
 func (l *loader) lowerGeneric() {

@@ -40,7 +40,7 @@ func (l *loader) checkMotif(g *Graph) {
 	path := cmp.Or(l.Motif, l.c.Motif)
 	at := l.c.At("motif")
 	var m motif
-	if path == "" || l.readInto(at, l.resolve(path), &m) == "" || l.others.HasErrors() {
+	if path == "" || l.readInto(at, l.resolve(path), &m).IsZero() || l.others.HasErrors() {
 		return
 	}
 	for _, fault := range m.faults(l.c, g) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/headstart"
 	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/internal/base/shelltext"
@@ -87,7 +88,7 @@ func OpenObserved(observe func(runner.Update)) (*runner.Runner, error) {
 		return nil, fmt.Errorf("cannot find tau-run's own program: %w", err)
 	}
 	builtIn := host.Registry{}
-	sha256 := sync.OnceValue(func() string { return ownDigest(self, dir) })
+	sha256 := sync.OnceValue(func() digest.Sum { return ownDigest(self, dir) })
 	spares := &host.Spares{}
 	for name, plugin := range BuiltIn(dir) {
 		_, runsOnlyCommands := plugin.(local.Executor)

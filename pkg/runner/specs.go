@@ -87,7 +87,7 @@ func (s *specs) order(a *engine.Attempt) executor.Order {
 		Agent:            n.Agent,
 		Role:             string(n.Role),
 		Attempt:          a.Number,
-		IdempotencyKey:   digest.Of(fmt.Appendln(nil, run.ID, run.Started, t.Name(), n.Visits))[:32],
+		IdempotencyKey:   digest.Of(fmt.Appendln(nil, run.ID, run.Started, t.Name(), n.Visits)).Short(32),
 		Goal:             s.goal,
 		Target:           s.target,
 		Context:          s.context(t),
@@ -135,8 +135,8 @@ func (s *specs) context(t *engine.Task) map[string]any {
 	context := map[string]any{}
 	maps.Copy(context, s.site.Contract.Context)
 	maps.Copy(context, n.Context)
-	if n.Generic != nil && n.Generic.WorkOrderSHA256 != "" {
-		context["work_order_sha256"] = n.Generic.WorkOrderSHA256
+	if n.Generic != nil && !n.Generic.WorkOrderSHA256.IsZero() {
+		context["work_order_sha256"] = n.Generic.WorkOrderSHA256.String()
 	}
 	for _, in := range s.inputsOf(n) {
 		if in.Result.Churn {

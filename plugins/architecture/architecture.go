@@ -122,7 +122,7 @@ func (Executor) Probe(context.Context, executor.Config) (executor.Health, error)
 
 var fencedYAML = lazy.Regexp("(?ms)^```ya?ml[ \t]*\n(.*?)^```")
 
-func (c Config) input(order executor.Order) (text, sha256 string, err error) {
+func (c Config) input(order executor.Order) (text string, sha256 digest.Sum, err error) {
 	if c.InputPath != "" {
 		return rounds.ReadText(rounds.Anchor(order, c.InputPath))
 	}

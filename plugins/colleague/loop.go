@@ -158,7 +158,7 @@ func (r *rut) see(call chat.Call, known bool) error {
 
 // isNoNews reports whether a tool has given the same result before.
 func (r *rut) isNoNews(call chat.Call, result string) bool {
-	key := digest.Of([]byte(call.Name + result))
+	key := digest.Of([]byte(call.Name + result)).String()
 	seen := r.results[key]
 	r.results[key] = true
 	return seen

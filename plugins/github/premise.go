@@ -34,7 +34,7 @@ type Premise struct {
 
 // TextDigest changes with an issue's title or body.
 func TextDigest(issue githubapi.Item) string {
-	return digest.Of(fmt.Appendf(nil, "%q%q", issue.Title, issue.Body))
+	return digest.Of(fmt.Appendf(nil, "%q%q", issue.Title, issue.Body)).String()
 }
 
 // Change reads the issue again. It says what has become of it, or returns "" if the premise holds.

@@ -33,7 +33,7 @@ func (g *generic) run(ctx context.Context, order executor.Order, cmd *executor.C
 	if err := os.WriteFile(path, context, 0o600); err != nil {
 		return executor.Result{}, err
 	}
-	cmd.Env = append(cmd.Env, "TAU_GENERIC_DAG_CONTEXT="+path, "TAU_GENERIC_DAG_CONTEXT_SHA256="+digest.Of(context))
+	cmd.Env = append(cmd.Env, "TAU_GENERIC_DAG_CONTEXT="+path, "TAU_GENERIC_DAG_CONTEXT_SHA256="+digest.Of(context).String())
 	exit, err := cmd.Run(ctx)
 	if err != nil || exit != 0 {
 		return exited(exit), err
@@ -96,7 +96,7 @@ func (g *generic) check(receipt map[string]any, order executor.Order) error {
 		return errors.New("accepted_output must be an object")
 	case g.GoalHash != "" && receipt["goal_hash"] == nil:
 		return errors.New("goal_hash is missing")
-	case g.WorkOrderSHA256 != "" && !digest.Same(g.WorkOrderSHA256, text(receipt["work_order_sha256"])):
+	case g.WorkOrderSHA256 != "" && !isSameDigest(g.WorkOrderSHA256, text(receipt["work_order_sha256"])):
 		return errors.New("work_order_sha256 is not the digest of the work order")
 	case receipt["provider_live"] != true:
 		return nil
@@ -145,4 +145,9 @@ func (g *generic) claim(receipt map[string]any) executor.Result {
 		})
 	}
 	return result
+}
+
+func isSameDigest(ours, theirs string) bool {
+	sum, err := digest.Parse(ours)
+	return err == nil && sum.Is(theirs)
 }

@@ -102,7 +102,7 @@ func (s *step) finalize() (executor.Result, error) {
 		return executor.Result{}, executor.Errorf("publication_changed", "%s has no ledger of this run", s.destination())
 	}
 	for name, want := range l.Files {
-		if got, _ := digest.OfFile(filepath.Join(s.destination(), name)); got != want {
+		if got, _ := digest.OfFile(filepath.Join(s.destination(), name)); !got.Is(want) {
 			return executor.Result{}, executor.Errorf("publication_changed", "%s is not as it was published", name)
 		}
 	}

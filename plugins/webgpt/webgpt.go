@@ -163,7 +163,7 @@ func (e Executor) reserve(ctx context.Context, tab Tab, deadline time.Time, prog
 	if err := os.MkdirAll(filepath.Join(e.Dir, "tabs"), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(e.Dir, "tabs", digest.Of([]byte(tab.ID))[:16]))
+	lock := flock.New(filepath.Join(e.Dir, "tabs", digest.Of([]byte(tab.ID)).Short(16)))
 	if free, _ := lock.TryLock(); !free {
 		progress("waiting for the tab")
 		ctx, stop := context.WithDeadline(ctx, deadline)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/queue/backlog"
@@ -171,7 +172,7 @@ func cardsOf(rows []Row) (cards []*Card) {
 // seriesOf names, by its first run, the series that each row is in. That name stays while the series grows.
 func seriesOf(rows []Row) map[int]string {
 	names := map[int]string{}
-	last := map[string]int{}
+	last := map[digest.Sum]int{}
 	for i, row := range slices.Backward(rows) {
 		if row.listed.Row != nil || len(row.Values) == 0 {
 			continue

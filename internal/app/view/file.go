@@ -57,20 +57,20 @@ func (r *Run) isUnhashed(name string) bool {
 // hashed is a file's digest, and the file as it then was.
 type hashed struct {
 	info   fs.FileInfo
-	sha256 string
+	sha256 digest.Sum
 }
 
-// digestOf returns "" for a file that cannot be read. A large one is hashed again only if it looks different.
-func (r *Run) digestOf(name string) string {
+// digestOf returns none for a file that cannot be read. A large one is hashed again only if it looks different.
+func (r *Run) digestOf(name string) digest.Sum {
 	const large = 1 << 20
 	f, err := r.openRegular(name)
 	if err != nil {
-		return ""
+		return digest.Sum{}
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return ""
+		return digest.Sum{}
 	}
 	if value, isKnown := r.digests.Load(name); isKnown {
 		known := value.(hashed)

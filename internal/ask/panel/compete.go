@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/said"
@@ -24,14 +25,14 @@ type Compete struct {
 }
 
 type scorecard struct {
-	Schema       string `json:"schema"`
-	OK           bool   `json:"ok"`
-	Status       string `json:"status"`
-	FailureKind  string `json:"failure_kind,omitempty"`
-	Winner       string `json:"winner_handler,omitempty"`
-	WinnerBranch string `json:"winner_branch,omitempty"`
-	Basis        string `json:"selection_basis"`
-	Packet       string `json:"packet_sha256"`
+	Schema       string     `json:"schema"`
+	OK           bool       `json:"ok"`
+	Status       string     `json:"status"`
+	FailureKind  string     `json:"failure_kind,omitempty"`
+	Winner       string     `json:"winner_handler,omitempty"`
+	WinnerBranch string     `json:"winner_branch,omitempty"`
+	Basis        string     `json:"selection_basis"`
+	Packet       digest.Sum `json:"packet_sha256"`
 
 	Candidates map[string]*Lane `json:"candidates"`
 	// Labels says who was behind each name that the judge saw.
@@ -151,7 +152,7 @@ func (c Compete) Run(ctx context.Context) (Outcome, error) {
 	switch {
 	case len(round.where(func(l *Lane) bool { return hasAnswered(l) || l.Checked })) < 2:
 		card.FailureKind = "too_few_candidates"
-	case card.Packet == "":
+	case card.Packet.IsZero():
 		card.FailureKind = "unequal_packets"
 		outcome.Exit = problem.Blocked
 	case len(entries) == 0:

@@ -35,9 +35,9 @@ type Lane struct {
 	RunDir       string `json:"run_dir,omitempty"`
 	ResponsePath string `json:"response_path,omitempty"`
 	// ReceiptSHA256 binds the verdict to the signed receipt of the seat's run.
-	ReceiptSHA256 string `json:"receipt_sha256,omitempty"`
+	ReceiptSHA256 digest.Sum `json:"receipt_sha256,omitzero"`
 	// PacketSHA256 is the digest of the prompt as the run's journal has it.
-	PacketSHA256 string      `json:"packet_sha256,omitempty"`
+	PacketSHA256 digest.Sum  `json:"packet_sha256,omitzero"`
 	Chars        int         `json:"chars,omitempty"`
 	FirstLine    string      `json:"first_line,omitempty"`
 	FailureCode  engine.Code `json:"failure_code,omitempty"`

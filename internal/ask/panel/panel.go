@@ -47,7 +47,7 @@ type Outcome struct {
 
 // derive returns eight hexadecimal digits that only the seed tells.
 func derive(seed, purpose string) string {
-	return strings.ToUpper(digest.Of([]byte(seed + " " + purpose))[:8])
+	return strings.ToUpper(digest.Of([]byte(seed + " " + purpose)).Short(8))
 }
 
 // seat reads the handlers, of which there must be least.
@@ -169,12 +169,12 @@ func names(lanes []*Lane) []string {
 	return all
 }
 
-// packetDigest is the digest that all the lanes' packets have, or "" if they differ.
-func (r *Round) packetDigest() (shared string) {
-	for _, l := range r.where(func(l *Lane) bool { return l.PacketSHA256 != "" }) {
+// packetDigest is the digest that all the lanes' packets have, or none if they differ.
+func (r *Round) packetDigest() (shared digest.Sum) {
+	for _, l := range r.where(func(l *Lane) bool { return !l.PacketSHA256.IsZero() }) {
 		shared = cmp.Or(shared, l.PacketSHA256)
 		if shared != l.PacketSHA256 {
-			return ""
+			return digest.Sum{}
 		}
 	}
 	return shared

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
@@ -30,17 +31,17 @@ type Roundtable struct {
 }
 
 type roundtableVerdict struct {
-	Schema       string     `json:"schema"`
-	OK           bool       `json:"ok"`
-	Status       string     `json:"status"`
-	FailureKind  string     `json:"failure_kind,omitempty"`
-	Quorum       int        `json:"quorum"`
-	Rounds       []*Round   `json:"rounds"`
-	Packets      []string   `json:"packet_sha256"`
-	Silent       []string   `json:"silent"`
-	Synthesis    *synthesis `json:"synthesis"`
-	Synthesizers []*Lane    `json:"synthesis_lanes,omitempty"`
-	Problems     []string   `json:"problems,omitempty"`
+	Schema       string       `json:"schema"`
+	OK           bool         `json:"ok"`
+	Status       string       `json:"status"`
+	FailureKind  string       `json:"failure_kind,omitempty"`
+	Quorum       int          `json:"quorum"`
+	Rounds       []*Round     `json:"rounds"`
+	Packets      []digest.Sum `json:"packet_sha256"`
+	Silent       []string     `json:"silent"`
+	Synthesis    *synthesis   `json:"synthesis"`
+	Synthesizers []*Lane      `json:"synthesis_lanes,omitempty"`
+	Problems     []string     `json:"problems,omitempty"`
 }
 
 func transcript(r *Round) (text string) {
@@ -93,10 +94,11 @@ func (t Roundtable) deliberate(ctx context.Context, v *roundtableVerdict) (last 
 		if last, err = t.ask(ctx, t.Terms, t.Seats, t.packet(previous)); err != nil {
 			return nil, err
 		}
-		v.Rounds, v.Packets = append(v.Rounds, last), append(v.Packets, last.packetDigest())
+		v.Rounds = append(v.Rounds, last)
+		v.Packets = append(v.Packets, last.packetDigest())
 		if last.Answered < t.Quorum {
 			v.FailureKind = "no_quorum"
-		} else if last.packetDigest() == "" {
+		} else if last.packetDigest().IsZero() {
 			v.FailureKind = "unequal_packets"
 		}
 		settled = previous != nil && !slices.ContainsFunc(last.inOrder, func(l *Lane) bool {

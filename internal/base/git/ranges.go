@@ -88,5 +88,5 @@ func (r *Repo) DiffID(ctx context.Context, from, to string) (string, error) {
 	if raw == "" {
 		return "", err
 	}
-	return digest.Of([]byte(raw)), err
+	return digest.Of([]byte(raw)).String(), err
 }

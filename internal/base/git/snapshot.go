@@ -35,7 +35,8 @@ func fingerprint(path string) string {
 	}
 	content, _ := os.Readlink(path)
 	if info.Mode().IsRegular() {
-		content, _ = digest.OfFile(path)
+		sum, _ := digest.OfFile(path)
+		content = sum.String()
 	}
 	return (info.Mode() &^ 0o677).String() + content
 }

@@ -39,14 +39,14 @@ type Source struct {
 
 // Receipt says that a packet is well formed, and nothing about whether it is right.
 type Receipt struct {
-	Schema         string   `json:"schema"`
-	OK             bool     `json:"ok"`
-	Status         string   `json:"status"`
-	PacketSHA256   string   `json:"packet_sha256"`
-	Use            string   `json:"use"`
-	ReviewRequired bool     `json:"review_required"`
-	DoesNotProve   []string `json:"does_not_prove"`
-	Packet         Packet   `json:"packet"`
+	Schema         string     `json:"schema"`
+	OK             bool       `json:"ok"`
+	Status         string     `json:"status"`
+	PacketSHA256   digest.Sum `json:"packet_sha256"`
+	Use            string     `json:"use"`
+	ReviewRequired bool       `json:"review_required"`
+	DoesNotProve   []string   `json:"does_not_prove"`
+	Packet         Packet     `json:"packet"`
 }
 
 // IsWeb reports whether an address can be opened in a browser.

@@ -42,7 +42,7 @@ func (r Reviewer) request(ctx context.Context, change Range) (q opinion.Request,
 	q.Verb = colleague.Review
 	q.Base = change.Base
 	q.Head = change.Head
-	q.Name = "review-" + digest.Of(key)[:24]
+	q.Name = "review-" + digest.Of(key).Short(24)
 	return q, id != "", err
 }
 

@@ -149,7 +149,7 @@ func Proof(r *receipt.Receipt) string {
 	var checks, claims []string
 	for _, n := range r.Nodes {
 		for _, check := range n.Checks {
-			if check.ExitCode != nil && check.HeldOut == "" {
+			if check.ExitCode != nil && check.HeldOut.IsZero() {
 				checks = append(
 					checks,
 					fmt.Sprintf("%s/%s, %s: exit %d: %s", n.ID, check.Name, check.Phase, *check.ExitCode, strings.TrimSpace(check.Command)),
@@ -160,7 +160,7 @@ func Proof(r *receipt.Receipt) string {
 			claims = append(claims, n.ID+": "+n.Summary)
 		}
 	}
-	facts := []string{"goal: " + r.Goal, "run: " + r.RunID + " is " + string(r.Status), "journal: " + r.Journal.Hash, "signed by: " + r.PublicKey}
+	facts := []string{"goal: " + r.Goal, "run: " + r.RunID + " is " + string(r.Status), "journal: " + r.Journal.Hash.String(), "signed by: " + r.PublicKey}
 	if r.Branch != "" {
 		facts = append(facts, "commit: "+r.Target.Tip+" on "+r.Branch)
 	}

@@ -62,7 +62,7 @@ type Change struct {
 func GradingOf(repo *git.Repo, terms grading.Terms, passed *receipt.Receipt) Grading {
 	g := Grading{
 		RunID:   passed.RunID,
-		Journal: passed.Journal.Hash,
+		Journal: passed.Journal.Hash.String(),
 		Dir:     repo.Prefix,
 		Setup:   string(terms.Setup),
 		Env:     maps.Clone(terms.Env),

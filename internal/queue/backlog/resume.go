@@ -28,7 +28,7 @@ type Request struct {
 
 // key is the same whenever a command is given again with the same files.
 func (r Request) key() string {
-	return digest.Of(contract.JSON([]any{r.Plan, r.Inbox}))[:8]
+	return digest.Of(contract.JSON([]any{r.Plan, r.Inbox})).Short(8)
 }
 
 // Hold is a batch that one command has in hand.

@@ -106,7 +106,7 @@ func signature(path string) string {
 	walk(path, func(name string, info fs.FileInfo) {
 		state = fmt.Appendln(state, name, info.Size(), info.ModTime().UnixNano(), inode(info))
 	})
-	return digest.Of(state)
+	return digest.Of(state).String()
 }
 
 func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }

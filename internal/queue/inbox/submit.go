@@ -17,7 +17,7 @@ import (
 
 // submission is what `submit` remembers about a file.
 type submission struct {
-	SHA256 string         `json:"sha256"`
+	SHA256 digest.Sum     `json:"sha256"`
 	Dir    string         `json:"dir"`
 	Source string         `json:"source,omitempty"`
 	Origin string         `json:"origin,omitempty"`
@@ -31,7 +31,7 @@ type submission struct {
 }
 
 func (in Inbox) submissionPath(name string) string {
-	return in.state("submitted", digest.Of([]byte(name))[:32]+".json")
+	return in.state("submitted", digest.Of([]byte(name)).Short(32)+".json")
 }
 
 // submission returns what is remembered about an entry, if it is still the file that was submitted.

@@ -17,8 +17,8 @@ import (
 
 // Bound is a file as it was when it was used.
 type Bound struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
+	Path   string     `json:"path"`
+	SHA256 digest.Sum `json:"sha256"`
 }
 
 // Receipt is what a step found. A later step checks its signature, and again whatever it relies on.

@@ -70,7 +70,7 @@ func (s source) routes() []Route {
 			continue
 		}
 		if basis := s.basis(from); basis != "" {
-			key := digest.Of(fmt.Appendln(nil, s.ID, s.Started, from.ID, to.ID))[:32]
+			key := digest.Of(fmt.Appendln(nil, s.ID, s.Started, from.ID, to.ID)).Short(32)
 			routes = append(routes, Route{key, s.Contract.ID, s.ID, s.Contract.Goal.Hash, from.ID, from.Agent, to.ID, to.Agent, basis, 1})
 		}
 	}
@@ -185,7 +185,7 @@ func (to Sync) post(ctx context.Context, path string, body, into any) error {
 }
 
 func storeOf(h home.Home, dagID string) string {
-	return h.Path("route-memory", digest.Of([]byte(dagID))[:16])
+	return h.Path("route-memory", digest.Of([]byte(dagID)).Short(16))
 }
 
 // keepRoutes keeps one file for each run and collection, so that syncing again changes nothing.

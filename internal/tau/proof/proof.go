@@ -28,12 +28,12 @@ var receiptSchema = lazy.Regexp(`^tau\.\w*receipt\.v\d+$`)
 
 // Entry is a tau.proof_index_entry.v1. Unless it is Verified, all but its path and digest is only what the file says.
 type Entry struct {
-	Schema        string `json:"schema"`
-	Path          string `json:"receipt_path"`
-	SHA256        string `json:"receipt_sha256"`
-	ReceiptSchema string `json:"receipt_schema"`
-	Verified      bool   `json:"verified"`
-	Problem       string `json:"problem,omitempty"`
+	Schema        string     `json:"schema"`
+	Path          string     `json:"receipt_path"`
+	SHA256        digest.Sum `json:"receipt_sha256"`
+	ReceiptSchema string     `json:"receipt_schema"`
+	Verified      bool       `json:"verified"`
+	Problem       string     `json:"problem,omitempty"`
 	// Code says what kind of problem it is.
 	Code string `json:"code,omitempty"`
 	said

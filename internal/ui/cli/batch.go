@@ -103,14 +103,14 @@ func (a *adapter) submitWork(ctx context.Context, service *app.Service, w *work,
 	if err != nil {
 		return err
 	}
-	reply := map[string]any{"ok": true}
+	reply := submitReply{OK: true}
 	paths := []string{""}
 	if l.plan == nil {
 		paths[0], err = service.Submit(l.contract)
 	} else {
-		reply["batch"], paths, err = service.SubmitBatch(ctx, w.request(a, l.plan))
+		reply.Batch, paths, err = service.SubmitBatch(ctx, w.request(a, l.plan))
 	}
-	reply["entries"] = paths
+	reply.Entries = paths
 	switch {
 	case err != nil:
 	case a.json:

@@ -63,7 +63,7 @@ func (a *adapter) whoamiCommand(q *asking) *cobra.Command {
 				}
 			}
 			if a.json {
-				printJSON(map[string]any{"engine": engine, "model": model, "base_url": server, "note": note})
+				printJSON(backendReply{Engine: engine, Model: model, BaseURL: server, Note: note})
 			} else {
 				fmt.Fprintln(
 					stdout,

@@ -61,7 +61,7 @@ func (a *adapter) feedbackCommand(q *asking) *cobra.Command {
 
 func (a *adapter) printFeedback(item *opinion.Item, returns []*opinion.Return) {
 	if a.json {
-		printJSON(map[string]any{"item": item, "models": returns})
+		printJSON(feedbackReply{Item: item, Models: returns})
 		return
 	}
 	if item != nil {

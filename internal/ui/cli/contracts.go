@@ -59,7 +59,7 @@ func (a *adapter) validateCommand() *cobra.Command {
 				a.exit = problem.Invalid
 			}
 			if a.json {
-				printJSON(map[string]any{"ok": !all.HasErrors(), "diagnostics": all})
+				printJSON(validateReply{OK: !all.HasErrors(), Diagnostics: all})
 			}
 			return nil
 		}),

@@ -78,7 +78,7 @@ func (a *adapter) printStat(change view.Change) error {
 		return err
 	}
 	if a.json {
-		printJSON(map[string]any{"kind": change.Kind, "reason": change.Reason, "review": change.Review, "files": files})
+		printJSON(statReply{Kind: change.Kind, Reason: change.Reason, Review: change.Review, Files: files})
 		return nil
 	}
 	explainChange(change)

@@ -21,7 +21,7 @@ func (a *adapter) judge(findings []doctor.Finding) {
 func (a *adapter) printFindings(findings []doctor.Finding) {
 	a.judge(findings)
 	if a.json {
-		printJSON(map[string]any{"ok": a.exit == problem.Passed, "checks": findings})
+		printJSON(doctorReply{OK: a.exit == problem.Passed, Checks: findings})
 		return
 	}
 	for _, f := range findings {

@@ -102,7 +102,7 @@ func (a *adapter) watch(ctx context.Context, w *inbox.Watcher, sweeps app.SweepR
 		a.exit = problem.Blocked
 	}
 	if a.json {
-		printJSON(map[string]any{"ok": a.exit == problem.Passed, "entries": filed})
+		printJSON(watchReply{OK: a.exit == problem.Passed, Entries: filed})
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func (a *adapter) installCommand() *cobra.Command {
 				err = install(ctx)
 			}
 			if err == nil && a.json {
-				printJSON(map[string]any{"ok": true, "applied": apply, "text": text})
+				printJSON(scheduleReply{OK: true, Applied: apply, Text: text})
 			} else if err == nil {
 				fmt.Fprint(stdout, text)
 				fmt.Fprintln(os.Stderr, map[bool]string{true: "installed", false: "nothing is installed until you add --apply"}[apply])

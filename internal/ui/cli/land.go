@@ -59,7 +59,7 @@ func (a *adapter) printLandings(reports []*landing.Report) {
 		a.exit = problem.Blocked
 	}
 	if a.json {
-		printJSON(map[string]any{"ok": a.exit == problem.Passed, "landings": append([]*landing.Report{}, reports...)})
+		printJSON(landReply{OK: a.exit == problem.Passed, Landings: append([]*landing.Report{}, reports...)})
 		return
 	}
 	if len(reports) == 0 {

@@ -107,10 +107,8 @@ func (a *adapter) printPlans(plans []plan, found contract.Diagnostics, terms bac
 	}
 	daily := a.runner.Settings.Budget.USDPerDay
 	if a.json {
-		report := map[string]any{"ok": !found.HasErrors(), "plans": plans, "total": total, "diagnostics": found}
-		if daily > 0 {
-			report["usd_per_day"] = daily
-		}
+		report := planReply{OK: !found.HasErrors(), Plans: plans, Total: total, Diagnostics: found}
+		report.USDPerDay = daily
 		printJSON(report)
 		return
 	}

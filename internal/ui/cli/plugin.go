@@ -105,17 +105,17 @@ func (a *adapter) pluginCommand() *cobra.Command {
 }
 
 func (a *adapter) listPlugins() {
-	var listed []map[string]any
+	var listed []listedPlugin
 	registry := a.runner.Plugins()
 	for _, name := range registry.Names() {
 		kind := "built in"
 		if entry := registry[name]; !entry.BuiltIn {
 			kind = map[bool]string{true: "pinned", false: "not pinned"}[entry.Pin != ""]
 		}
-		item := map[string]any{"name": name, "kind": kind}
+		item := listedPlugin{Name: name, Kind: kind}
 		text := fmt.Sprintf("%s (%s)", name, kind)
 		if d, err := a.runner.Catalog.Describe(name); err != nil {
-			item["error"] = err.Error()
+			item.Error = err.Error()
 			text = text + "\n  " + err.Error()
 			a.exit = problem.Blocked
 		} else {
@@ -123,9 +123,7 @@ func (a *adapter) listPlugins() {
 			if name == "local" {
 				keys = []string{} // It takes run, command or command_spec from the node.
 			}
-			item["version"] = d.Version
-			item["sha256"] = d.SHA256
-			item["config_keys"] = keys
+			item.pluginFacts = &pluginFacts{Version: d.Version, SHA256: d.SHA256, ConfigKeys: keys}
 			text += fmt.Sprintf(" %s %.12s\n  config: %s", d.Version, d.SHA256, cmp.Or(strings.Join(keys, ", "), "none"))
 		}
 		listed = append(listed, item)
@@ -165,7 +163,7 @@ func (a *adapter) installPlugin(path string) error {
 		err = host.Install(dir, d.Name, program)
 	}
 	if err == nil && a.json {
-		printJSON(map[string]any{"ok": true, "name": d.Name, "version": d.Version, "sha256": digest.Of(program)})
+		printJSON(installReply{OK: true, Name: d.Name, Version: d.Version, SHA256: digest.Of(program)})
 	} else if err == nil {
 		fmt.Fprintf(stdout, "installed %s %s, pinned to %s\n", d.Name, progress.Line(d.Version), digest.Of(program))
 	}
@@ -187,7 +185,7 @@ func (a *adapter) pluginNewCommand() *cobra.Command {
 			commands, err := scaffold.Write(dir, args[0], language)
 			commands = shellword.Join("cd", dir) + "\n" + commands
 			if err == nil && a.json {
-				printJSON(map[string]any{"ok": true, "dir": dir, "next": commands})
+				printJSON(scaffoldReply{OK: true, Dir: dir, Next: commands})
 			} else if err == nil {
 				fmt.Fprintf(stdout, "wrote %s; next:\n\n%s", dir, commands)
 			}
@@ -231,7 +229,7 @@ func (a *adapter) pluginTestCommand() *cobra.Command {
 				}
 			})
 			if err == nil && a.json {
-				printJSON(map[string]any{"ok": a.exit == problem.Passed, "tests": outcomes})
+				printJSON(conformanceReply{OK: a.exit == problem.Passed, Tests: outcomes})
 			}
 			return err
 		}),

@@ -39,11 +39,11 @@ func describeProblem(p *problem.Problem) string {
 }
 
 // errorJSON is an error as --json prints it, and its exit code.
-func errorJSON(err error) (map[string]any, int) {
+func errorJSON(err error) (failureReply, int) {
 	if found, invalid := errors.AsType[contract.Diagnostics](err); invalid {
-		return map[string]any{"ok": false, "diagnostics": found}, problem.Invalid
+		return failureReply{Diagnostics: found}, problem.Invalid
 	}
-	return map[string]any{"ok": false, "error": problem.Of(err)}, problem.Of(err).Exit
+	return failureReply{Error: problem.Of(err)}, problem.Of(err).Exit
 }
 
 func (a *adapter) printError(err error) {
@@ -63,7 +63,7 @@ func (a *adapter) printError(err error) {
 // done reports a change that has nothing more to say.
 func (a *adapter) done(text string, err error) error {
 	if err == nil && a.json {
-		printJSON(map[string]any{"ok": true})
+		printJSON(doneReply{OK: true})
 	} else if err == nil {
 		fmt.Fprintln(stdout, text)
 	}

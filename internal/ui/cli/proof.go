@@ -56,7 +56,7 @@ func (a *adapter) proofStatusCommand() *cobra.Command {
 			s := proof.StatusOf(entries, a.runner.Plugins().Names())
 			a.judge(findings)
 			if a.json {
-				printJSON(map[string]any{"ok": a.exit == problem.Passed, "sanity": findings, "proof": s})
+				printJSON(proofStatusReply{OK: a.exit == problem.Passed, Sanity: findings, Proof: s})
 				return nil
 			}
 			a.printFindings(findings)
@@ -146,7 +146,7 @@ func (a *adapter) proofIndexCommand() *cobra.Command {
 				err = durable.WriteFile(out, lines.Bytes())
 			}
 			if err == nil && a.json {
-				printJSON(map[string]any{"ok": true, "path": out, "receipts": len(entries)})
+				printJSON(proofIndexReply{OK: true, Path: out, Receipts: len(entries)})
 			} else if err == nil {
 				fmt.Fprintf(stdout, "indexed %s in %s\n", count(len(entries), "receipt"), out)
 			}

@@ -28,14 +28,14 @@ func (a *adapter) versionCommand() *cobra.Command {
 				}
 			}
 			if a.json {
-				printJSON(map[string]any{
-					"version":         machine.Version(),
-					"commit":          built["vcs.revision"],
-					"modified":        built["vcs.modified"] == "true",
-					"go":              runtime.Version(),
-					"platform":        platform,
-					"disk_format":     engine.Format,
-					"plugin_protocol": wire.Handshake.ProtocolVersion,
+				printJSON(versionReply{
+					Version:        machine.Version(),
+					Commit:         built["vcs.revision"],
+					Modified:       built["vcs.modified"] == "true",
+					Go:             runtime.Version(),
+					Platform:       platform,
+					DiskFormat:     engine.Format,
+					PluginProtocol: wire.Handshake.ProtocolVersion,
 				})
 				return
 			}

@@ -49,7 +49,7 @@ func (a *adapter) viewCommand() *cobra.Command {
 				address += runFragment(server.Include(dir))
 			}
 			if a.json {
-				printJSON(map[string]any{"ok": true, "url": address, "pid": os.Getpid()})
+				printJSON(viewReply{OK: true, URL: address, PID: os.Getpid()})
 			} else {
 				fmt.Fprintln(stdout, address)
 			}

@@ -167,7 +167,7 @@ func (a *adapter) pruneCommand() *cobra.Command {
 			}
 			pruned, err := a.service.Prune(ctx, limits, branches, dryRun)
 			if err == nil && a.json {
-				printJSON(map[string]any{"ok": true, "dry_run": dryRun, "pruned": pruned})
+				printJSON(pruneReply{OK: true, DryRun: dryRun, Pruned: pruned})
 			}
 			if a.json {
 				return err

@@ -41,7 +41,7 @@ func (a *adapter) webGPTCommand() *cobra.Command {
 				}
 			}
 			if a.json {
-				printJSON(map[string]any{"ok": true, "started": pid != 0, "pid": pid, "profile": a.browser().Profile()})
+				printJSON(browserReply{OK: true, Started: pid != 0, PID: pid, Profile: a.browser().Profile()})
 			} else {
 				fmt.Fprintf(stdout, "Chrome is open on %s. Sign in, and open a conversation.\n  next: tau-run webgpt tabs\n", a.browser().Profile())
 			}

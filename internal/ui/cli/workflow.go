@@ -54,13 +54,13 @@ func (a *adapter) workflowCommand() *cobra.Command {
 		Example: "  tau-run workflow list",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(context.Context, []string) error {
-			var listed []map[string]string
+			var listed []listedWorkflow
 			for _, name := range workflowNames() {
 				c, err := a.previewWorkflow(name)
 				if err != nil {
 					return err
 				}
-				listed = append(listed, map[string]string{"name": name, "summary": c.Goal.Summary})
+				listed = append(listed, listedWorkflow{Name: name, Summary: c.Goal.Summary})
 				if !a.json {
 					fmt.Fprintf(stdout, "%s\n  %s\n", name, c.Goal.Summary)
 				}
@@ -83,12 +83,12 @@ func (a *adapter) workflowCommand() *cobra.Command {
 			switch {
 			case err != nil:
 			case a.json:
-				printJSON(map[string]any{
-					"name":      c.ID,
-					"summary":   c.Goal.Summary,
-					"chart":     receipt.Chart(c, nil),
-					"variables": c.Variables,
-					"source":    string(c.Bound.Raw),
+				printJSON(workflowReply{
+					Name:      c.ID,
+					Summary:   c.Goal.Summary,
+					Chart:     receipt.Chart(c, nil),
+					Variables: c.Variables,
+					Source:    string(c.Bound.Raw),
 				})
 			case source:
 				fmt.Fprint(stdout, string(c.Bound.Raw))

@@ -157,7 +157,7 @@ func (d *Delivery) addEvidence(files *guard.Files) error {
 		case i >= len(listed) || err != nil:
 		case isFile:
 			listed[i].Path = name
-			listed[i].SHA256 = item.SHA256
+			listed[i].SHA256 = item.SHA256.String()
 		case !strings.Contains(listed[i].Path, "://"):
 			listed[i].Path = ""
 		}

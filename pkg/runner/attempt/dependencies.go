@@ -78,7 +78,7 @@ func (d *Dependencies) add(f *frame, p Predecessor) (err error) {
 	accepted := p.Accepted
 	copied := map[string]bool{}
 	for _, file := range p.Files {
-		given := executor.Evidence{Kind: file.Kind, SHA256: file.SHA256}
+		given := executor.Evidence{Kind: file.Kind, SHA256: file.SHA256.String()}
 		if file.State == engine.Verified && err == nil {
 			given.Path = d.pathOf(f, p.NodeID, file)
 			if !copied[given.Path] {

@@ -21,7 +21,7 @@ import (
 type orderWriter struct{ *frame }
 
 // complete adds what depends on the settings and on the clock, and stores the work order.
-func (o orderWriter) complete(seat config.Seat) (sha256 string, err error) {
+func (o orderWriter) complete(seat config.Seat) (sha256 digest.Sum, err error) {
 	order := &o.Order
 	n := o.Node
 	if n.Spec != nil && filepath.IsAbs(n.Spec.Cwd) {
@@ -35,12 +35,12 @@ func (o orderWriter) complete(seat config.Seat) (sha256 string, err error) {
 	}
 	if !n.RunsCommand() {
 		if err := o.configure(seat); err != nil {
-			return "", err
+			return digest.Sum{}, err
 		}
 	}
 	text, err := json.Marshal(order)
 	if err != nil {
-		return "", err
+		return digest.Sum{}, err
 	}
 	text = append(o.files.Mask.JSON(text), '\n')
 	// A command's config is the runner's own affair, and no part of the work order.
@@ -116,7 +116,7 @@ func (o orderWriter) commandConfig() command.Config {
 			Command: n.Command,
 			Generic: &command.Generic{
 				ReceiptPath:     n.Generic.ReceiptPath,
-				WorkOrderSHA256: n.Generic.WorkOrderSHA256,
+				WorkOrderSHA256: n.Generic.WorkOrderSHA256.String(),
 				GoalHash:        n.Generic.GoalHash,
 				ContextFrom:     n.Generic.ContextFrom,
 			},
@@ -143,7 +143,7 @@ func (o orderWriter) handoff() *command.Handoff {
 		Registry:         o.site.Temp.Path(registryDir),
 		Node:             carried,
 		ContractPath:     o.site.contractCopy(),
-		ContractSHA256:   c.Bound.SHA256,
+		ContractSHA256:   c.Bound.SHA256.String(),
 		RequiredEvidence: c.RequiredEvidence,
 	}
 }

@@ -44,7 +44,7 @@ func (s shell) newSource() *workspace.Source {
 		Batch: processID + " " + s.site.Contract.Bound.Dir,
 	}
 	if len(s.Order.Inputs) > 0 {
-		source.Inputs = digest.Of(contract.JSON(s.Order.Inputs))
+		source.Inputs = digest.Of(contract.JSON(s.Order.Inputs)).String()
 	}
 	return source
 }

@@ -107,7 +107,7 @@ func (s *Site) OpenRepo(ctx context.Context) (err error) {
 
 // Cache is a lasting folder for the target's repository.
 func (s *Site) Cache() string {
-	return s.Machine.Home.Path("cache", digest.Of([]byte(s.Repo.Dir))[:16])
+	return s.Machine.Home.Path("cache", digest.Of([]byte(s.Repo.Dir)).Short(16))
 }
 
 // MakeFolders makes those that every attempt may use.

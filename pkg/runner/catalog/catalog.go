@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/tau-run/tau-run/internal/base/config"
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -87,7 +88,7 @@ func (c installed) Describe(n *contract.Node) (contract.Traits, []contract.Confi
 // Described is what a plugin says of itself. SHA256 is that of a third party's file.
 type Described struct {
 	executor.Description
-	SHA256 string
+	SHA256 digest.Sum
 
 	schema, reportsCost *jsonschema.Schema
 }

@@ -59,7 +59,7 @@ func (r *Run) heldBack() (count int) {
 // ChangeBinding names exactly what is being asked about a task: this attempt and its commit.
 func (r *Run) ChangeBinding(t *Task) string {
 	state := fmt.Sprintln(r.ID, t.Name(), t.Latest.Number, t.Latest.PendingCommit())
-	return digest.Of([]byte(state))[:16]
+	return digest.Of([]byte(state)).Short(16)
 }
 
 // PendingCommit is the commit that the attempt's questions are about, or "".

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/pkg/contract"
 )
 
@@ -157,8 +158,8 @@ type Result struct {
 	Pending bool   `json:"pending,omitempty"`
 
 	// ReusedFrom is the run whose accepted result this is.
-	ReusedFrom      string `json:"reused_from,omitempty"`
-	WorkOrderSHA256 string `json:"work_order_sha256,omitempty"`
+	ReusedFrom      string     `json:"reused_from,omitempty"`
+	WorkOrderSHA256 digest.Sum `json:"work_order_sha256,omitzero"`
 	// Total is the size of the whole branch's change once this one is kept.
 	Total        *Diffstat  `json:"total,omitempty"`
 	Plugin       *Plugin    `json:"plugin,omitempty"`
@@ -194,9 +195,9 @@ func (r *Result) outcome() *contract.Outcome {
 
 // Plugin is the program that served an attempt.
 type Plugin struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	SHA256  string `json:"sha256"`
+	Name    string     `json:"name"`
+	Version string     `json:"version"`
+	SHA256  digest.Sum `json:"sha256"`
 }
 
 // States of an item of evidence.
@@ -210,10 +211,10 @@ type Evidence struct {
 	Kind string `json:"kind,omitempty"`
 	Name string `json:"name,omitempty"`
 	// Path starts at the run's folder.
-	Path   string `json:"path,omitempty"`
-	SHA256 string `json:"sha256,omitempty"`
-	Schema string `json:"schema,omitempty"`
-	State  string `json:"state"`
+	Path   string     `json:"path,omitempty"`
+	SHA256 digest.Sum `json:"sha256,omitzero"`
+	Schema string     `json:"schema,omitempty"`
+	State  string     `json:"state"`
 }
 
 // Change is what an attempt did to its worktree, as the runner computed it.
@@ -276,7 +277,7 @@ type Successor struct {
 	Path     string `json:"path"`
 	GoalHash string `json:"goal_hash"`
 	// ChangeSHA256 is the digest of the tau.human_goal_change.v1.
-	ChangeSHA256 string `json:"change_sha256"`
+	ChangeSHA256 digest.Sum `json:"change_sha256"`
 }
 
 // Alert is a reason why a run has not passed.

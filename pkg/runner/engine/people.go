@@ -25,7 +25,7 @@ func (r *Run) Binding(gate *Node) string {
 	for _, in := range r.Inputs(gate) {
 		state += fmt.Sprintln(in.Node.ID, in.Node.Visits, in.Result.Status, in.Result.Evidence)
 	}
-	return digest.Of([]byte(state))[:16]
+	return digest.Of([]byte(state)).Short(16)
 }
 
 func (r *Run) decide(e Event) error {

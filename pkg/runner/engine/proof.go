@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tau-run/tau-run/internal/base/digest"
+)
 
 // Phases in which a check is run.
 const (
@@ -17,14 +21,14 @@ const (
 
 // CheckRun binds a check's command and its results to the tree that it ran on.
 type CheckRun struct {
-	Node     string `json:"node"`
-	Name     string `json:"name"`
-	Phase    string `json:"phase"`
-	Command  string `json:"command"`
-	Tree     string `json:"tree,omitempty"`
-	ExitCode *int   `json:"exit_code"`
-	HeldOut  string `json:"held_out_sha256,omitempty"`
-	Confined bool   `json:"confined,omitempty"`
+	Node     string     `json:"node"`
+	Name     string     `json:"name"`
+	Phase    string     `json:"phase"`
+	Command  string     `json:"command"`
+	Tree     string     `json:"tree,omitempty"`
+	ExitCode *int       `json:"exit_code"`
+	HeldOut  digest.Sum `json:"held_out_sha256,omitzero"`
+	Confined bool       `json:"confined,omitempty"`
 	// PinsNothing is set when pinned matched no file, and Altered lists the pinned files that an earlier node had changed.
 	PinsNothing bool      `json:"pins_nothing,omitempty"`
 	Altered     []string  `json:"altered_earlier,omitempty"`

@@ -194,5 +194,5 @@ func (r *Run) amend(e Event) error {
 // readSameInput reports whether a skill node's input file is still the one that its result was made from.
 func readSameInput(n *Node, result *Result) bool {
 	output, _ := result.Output.(map[string]any)
-	return n.Generic == nil || n.Generic.InputSHA256 == "" || output["input_sha256"] == n.Generic.InputSHA256
+	return n.Generic == nil || n.Generic.InputSHA256.IsZero() || output["input_sha256"] == n.Generic.InputSHA256.String()
 }

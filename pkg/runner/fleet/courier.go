@@ -34,7 +34,7 @@ type Courier struct {
 
 // ID is the name under which workers know an attempt.
 func ID(run *engine.Run, a *engine.Attempt) string {
-	return digest.Of(fmt.Appendln(nil, run.ID, run.Started.UnixNano(), a.Dir()))[:32]
+	return digest.Of(fmt.Appendln(nil, run.ID, run.Started.UnixNano(), a.Dir())).Short(32)
 }
 
 func (c Courier) dir(id string) string { return filepath.Join(c.Site.Dir, awayDir, id) }

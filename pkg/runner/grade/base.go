@@ -35,7 +35,7 @@ type Bases struct {
 }
 
 type baseEntry struct {
-	key  string
+	key  digest.Sum
 	made time.Time
 	// turn is held while the run is being made.
 	turn chan struct{}
@@ -44,7 +44,7 @@ type baseEntry struct {
 	asked, answered atomic.Bool
 }
 
-func (b *Bases) entry(key string) *baseEntry {
+func (b *Bases) entry(key digest.Sum) *baseEntry {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.entries = slices.DeleteFunc(b.entries, func(e *baseEntry) bool { return time.Since(e.made) > baseLifetime })
@@ -58,7 +58,7 @@ func (b *Bases) entry(key string) *baseEntry {
 }
 
 // get returns the run for a key. The first caller makes it, and the others call meanwhile before they wait.
-func (b *Bases) get(ctx context.Context, key string, execute func() (*run, error), meanwhile func()) (*run, error) {
+func (b *Bases) get(ctx context.Context, key digest.Sum, execute func() (*run, error), meanwhile func()) (*run, error) {
 	entry := b.entry(key)
 	if entry.asked.Swap(true) && !entry.answered.Load() {
 		meanwhile()

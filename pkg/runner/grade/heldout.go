@@ -23,9 +23,9 @@ type heldOutEntry struct {
 }
 
 // heldOutFiles reads the check's held-out folder, with each folder before what is in it, and returns a digest of its files.
-func (t *trial) heldOutFiles() (entries []heldOutEntry, sha256 string, err error) {
+func (t *trial) heldOutFiles() (entries []heldOutEntry, sha256 digest.Sum, err error) {
 	if !t.isHeldOut() {
-		return nil, "", nil
+		return nil, digest.Sum{}, nil
 	}
 	unusable := func(reason string) error {
 		return &guard.Refusal{
@@ -65,19 +65,19 @@ func (t *trial) heldOutFiles() (entries []heldOutEntry, sha256 string, err error
 }
 
 // layHeldOut copies the held-out files over a workspace, replacing whatever is in the way, and returns their digest.
-func (t *trial) layHeldOut(w *workspace.Workspace) (sha256 string, err error) {
+func (t *trial) layHeldOut(w *workspace.Workspace) (sha256 digest.Sum, err error) {
 	entries, sha256, err := t.heldOutFiles()
 	if err != nil || len(entries) == 0 {
-		return "", err
+		return digest.Sum{}, err
 	}
 	root, err := os.OpenRoot(w.Tree)
 	if err != nil {
-		return "", err
+		return digest.Sum{}, err
 	}
 	defer root.Close()
 	for _, entry := range entries {
 		if err := entry.lay(root, path.Join(t.Workspaces.Repo.Prefix, entry.name)); err != nil {
-			return "", err
+			return digest.Sum{}, err
 		}
 	}
 	return sha256, nil

@@ -106,7 +106,7 @@ func manifest(c *contract.Contract) *engine.Alert {
 		switch hash, err := digest.OfFile(item.Path); {
 		case err != nil:
 			return invalid("names a file that cannot be read: %v", err)
-		case !digest.Same(hash, item.SHA256):
+		case !hash.Is(item.SHA256):
 			return invalid("has the wrong sha256 for %s", item.Path)
 		case item.Valid != nil && !*item.Valid:
 			return invalid("marks %s as not valid", item.Path)

@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +54,7 @@ type Files struct {
 
 type kept struct {
 	engine.Evidence
-	unmaskedSHA256 string
+	unmaskedSHA256 digest.Sum
 }
 
 // Keep stores what write produces under the attempt's folder: masked, read-only and synced.
@@ -71,7 +69,7 @@ func (f *Files) Keep(name string, write func(io.Writer) error) (engine.Evidence,
 		return item, err
 	}
 	defer pending.Cleanup() //nolint:errcheck // It only removes what a failure left.
-	hash := sha256.New()
+	hash := digest.NewWriter()
 	sparse := &durable.SparseWriter{File: pending.File}
 	masked := f.Mask.Writer(io.MultiWriter(sparse, hash))
 	if err := write(masked); err != nil {
@@ -80,7 +78,7 @@ func (f *Files) Keep(name string, write func(io.Writer) error) (engine.Evidence,
 	if err := errors.Join(masked.Close(), sparse.Finish()); err != nil {
 		return item, err
 	}
-	item.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	item.SHA256 = hash.Sum()
 	if f.dirs == nil {
 		f.dirs = map[string]bool{}
 	}
@@ -118,7 +116,7 @@ func (f *Files) copy(root *os.Root, name, as string) (kept, error) {
 		)
 	}
 	f.bytes += info.Size()
-	hash := sha256.New()
+	hash := digest.NewWriter()
 	item, err := f.Keep(as, func(w io.Writer) error {
 		_, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(source, info.Size()))
 		return err
@@ -129,7 +127,7 @@ func (f *Files) copy(root *os.Root, name, as string) (kept, error) {
 	if errors.Is(err, fs.ErrPermission) {
 		err = Refuse("evidence_missing", "its evidence %.200q cannot be kept: %v", name, cause(err))
 	}
-	return kept{item, hex.EncodeToString(hash.Sum(nil))}, err
+	return kept{item, hash.Sum()}, err
 }
 
 func cause(err error) error {
@@ -239,7 +237,7 @@ func (f *Files) resolve(said executor.Evidence) (engine.Evidence, error) {
 		}
 		f.original[full] = file
 	}
-	if said.SHA256 != "" && !digest.Same(file.unmaskedSHA256, said.SHA256) {
+	if said.SHA256 != "" && !file.unmaskedSHA256.Is(said.SHA256) {
 		return file.Evidence, Refuse("evidence_digest_mismatch", "its evidence %.200q does not have the digest that it gave", said.Path)
 	}
 	return file.Evidence, nil

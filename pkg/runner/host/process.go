@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/internal/base/headstart"
 	"github.com/tau-run/tau-run/internal/base/lazy"
@@ -49,7 +50,7 @@ type pluginProcess struct {
 	inherited   []string
 	ownTag      string
 	description executor.Description
-	sha256      func() string
+	sha256      func() digest.Sum
 
 	// tag and mask are those of the latest lease. lease is nil while the plugin is spare.
 	tag   string

@@ -25,7 +25,7 @@ type Entry struct {
 	Argv    []string
 	BuiltIn bool
 	// SHA256 gives a built-in plugin's digest.
-	SHA256 func() string
+	SHA256 func() digest.Sum
 	// Pin is the digest that it was installed with, or "" for one that was put there by hand.
 	Pin string
 	// Spares, if set, keeps the plugin for another run if it has taken no order, or if it is Stateless.
@@ -62,7 +62,7 @@ func Install(dir, name string, program []byte) error {
 	if err := os.MkdirAll(filepath.Join(dir, pinsDir), 0o700); err != nil {
 		return err
 	}
-	if err := durable.WriteFile(filepath.Join(dir, pinsDir, name), []byte(digest.Of(program)+"\n")); err != nil {
+	if err := durable.WriteFile(filepath.Join(dir, pinsDir, name), []byte(digest.Of(program).String()+"\n")); err != nil {
 		return err
 	}
 	return renameio.WriteFile(filepath.Join(dir, Prefix+name), program, 0o700, renameio.WithTempDir(dir))
@@ -77,7 +77,7 @@ func Remove(dir, name string) error {
 }
 
 // check hashes the plugin's file before each launch, and holds it to its pin.
-func (e Entry) check(name string) (sha256 func() string, err error) {
+func (e Entry) check(name string) (sha256 func() digest.Sum, err error) {
 	if e.BuiltIn {
 		go e.SHA256() // This is done while the plugin starts.
 		return e.SHA256, nil
@@ -86,7 +86,7 @@ func (e Entry) check(name string) (sha256 func() string, err error) {
 	if err != nil {
 		return nil, executor.Errorf("plugin_failed", "cannot read the %s plugin: %v", name, err)
 	}
-	if e.Pin != "" && e.Pin != now {
+	if e.Pin != "" && !now.Is(e.Pin) {
 		return nil, executor.Errorf(
 			"plugin_changed",
 			"the %s plugin has changed since it was installed: if you trust it, run tau-run plugin install %s",
@@ -94,5 +94,5 @@ func (e Entry) check(name string) (sha256 func() string, err error) {
 			e.Argv[0],
 		)
 	}
-	return func() string { return now }, nil
+	return func() digest.Sum { return now }, nil
 }

@@ -26,15 +26,15 @@ const (
 
 // Head identifies a journal up to some event.
 type Head struct {
-	Hash   string `json:"head"`
-	Length int    `json:"length"`
-	Bytes  int64  `json:"bytes"`
+	Hash   digest.Sum `json:"head"`
+	Length int        `json:"length"`
+	Bytes  int64      `json:"bytes"`
 }
 
 type record struct {
 	Seq int `json:"seq"`
 	engine.Event
-	Prev string `json:"prev"`
+	Prev digest.Sum `json:"prev"`
 }
 
 // DamageError is an event that cannot be trusted. Nothing after it is read.
@@ -87,7 +87,7 @@ func parse(line []byte, head Head) (engine.Event, Head, error) {
 	return r.Event, Head{hash, r.Seq, head.Bytes + int64(len(line))}, nil
 }
 
-func ending(hash string) string { return hashKey + hash + "\"}\n" }
+func ending(hash digest.Sum) string { return hashKey + hash.String() + "\"}\n" }
 
 // Writer appends events. Only the holder of the run's lock may have one.
 type Writer struct {

@@ -6,13 +6,14 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 )
 
 // Any change to a journal is refused or only shortens it. With its hashes made anew, the engine refuses it without a crash.
 func FuzzJournal(f *testing.F) {
-	genuine := map[string]bool{"": true}
+	genuine := map[digest.Sum]bool{{}: true}
 	for _, name := range []string{"finished", "interrupted"} {
 		path := filepath.Join("../../../testdata/stored/format-1", name, Name)
 		if _, err := Read(path, func(_ engine.Event, head Head) error {

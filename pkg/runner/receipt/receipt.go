@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/journal"
@@ -22,15 +23,15 @@ type Receipt struct {
 	Status  engine.Status `json:"status"`
 	Verdict string        `json:"verdict"`
 
-	RunID          string    `json:"run_id"`
-	RunDir         string    `json:"run_dir"`
-	DagID          string    `json:"dag_id"`
-	Goal           string    `json:"goal,omitempty"`
-	ActiveGoalHash string    `json:"active_goal_hash"`
-	ContractPath   string    `json:"contract_path"`
-	ContractSHA256 string    `json:"contract_sha256"`
-	StartedAt      time.Time `json:"started_at"`
-	UpdatedAt      time.Time `json:"updated_at"`
+	RunID          string     `json:"run_id"`
+	RunDir         string     `json:"run_dir"`
+	DagID          string     `json:"dag_id"`
+	Goal           string     `json:"goal,omitempty"`
+	ActiveGoalHash string     `json:"active_goal_hash"`
+	ContractPath   string     `json:"contract_path"`
+	ContractSHA256 digest.Sum `json:"contract_sha256"`
+	StartedAt      time.Time  `json:"started_at"`
+	UpdatedAt      time.Time  `json:"updated_at"`
 
 	Vars map[string]any `json:"vars,omitempty"`
 	Row  *engine.Row    `json:"row,omitempty"`

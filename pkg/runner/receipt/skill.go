@@ -21,7 +21,7 @@ func WriteSkillFiles(run *engine.Run, dir string, a *engine.Attempt) error {
 		artifacts = append(artifacts, map[string]string{
 			"kind":   item.Kind,
 			"path":   filepath.Join(g.OutputDir, item.Name),
-			"sha256": item.SHA256,
+			"sha256": item.SHA256.String(),
 		})
 	}
 	if err := copyFiles(dir, result, g.OutputDir); err != nil {

@@ -68,7 +68,10 @@ func Verify(dir string, key ed25519.PublicKey) (*Receipt, *engine.Run, error) {
 }
 
 // File is one that the journal names by its digest.
-type File struct{ Node, Path, SHA256 string }
+type File struct {
+	Node, Path string
+	SHA256     digest.Sum
+}
 
 // Files lists all of them, those of refused and superseded attempts too.
 func Files(run *engine.Run) []File {

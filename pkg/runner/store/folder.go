@@ -53,7 +53,7 @@ func (s Store) Claim(dir string, patience time.Duration) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	temp := scratch.New(s.Home, digest.Of([]byte(real))[:12])
+	temp := scratch.New(s.Home, digest.Of([]byte(real)).Short(12))
 	return &Folder{Dir: dir, Temp: temp, store: s, lock: lock}, nil
 }
 

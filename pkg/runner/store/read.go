@@ -156,7 +156,7 @@ func Head(dir string) string {
 	if _, damaged := errors.AsType[*journal.DamageError](err); damaged {
 		return "damaged"
 	}
-	return last.Hash
+	return last.Hash.String()
 }
 
 // HasMovedOn reports whether the run in dir is, or may be about to be, past a receipt.

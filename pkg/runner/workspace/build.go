@@ -18,7 +18,7 @@ const mostBuilds = 4
 
 // build is what one command, run on a snapshot's own commit, left in the toolchains' caches. Its folder is laid out as the snapshot's.
 type build struct {
-	Command string
+	Command digest.Sum
 	// Grafts has the folders that take the place of a slot's own. The rest of a build is layers.
 	Grafts []string
 

@@ -137,7 +137,7 @@ func (s *Source) snapshotKey(ctx context.Context, purpose Purpose, setUp bool) (
 			s.Machine().SetupSettings,
 		)
 	}
-	return digest.Of(fmt.Appendf(nil, "%#v", terms))[:20], withoutInputs, nil
+	return digest.Of(fmt.Appendf(nil, "%#v", terms)).Short(20), withoutInputs, nil
 }
 
 // find returns a snapshot of the origin or, failing that, of an ancestor whose set-up is still right for it.

@@ -44,7 +44,7 @@ type Target struct {
 
 	// included has paths from the top of the checkout, and includedState changes whenever one of their files does.
 	included      []string
-	includedState string
+	includedState digest.Sum
 }
 
 // OpenTarget prepares for workspaces of a repository. New objects are kept in temp, a private folder, from now on.
@@ -74,7 +74,7 @@ func OpenTarget(ctx context.Context, repo *git.Repo, spec contract.Target, origi
 
 // Identity is the same for targets whose workspaces of one commit are the same.
 func (t *Target) Identity() string {
-	return fmt.Sprintf("%q", []string{t.Repo.Dir, t.Checkout, t.Repo.Prefix, t.Setup, t.Git.Checkout, t.includedState})
+	return fmt.Sprintf("%q", []string{t.Repo.Dir, t.Checkout, t.Repo.Prefix, t.Setup, t.Git.Checkout, t.includedState.String()})
 }
 
 // Borrowings returns the parts of the user's git directory that a confined command may read.

@@ -15,8 +15,8 @@ import (
 )
 
 type answer struct {
-	Text   string `json:"text"`
-	SHA256 string `json:"sha256"`
+	Text   string     `json:"text"`
+	SHA256 digest.Sum `json:"sha256"`
 }
 
 // essence is the same however a text is cased, spaced or punctuated.
@@ -26,7 +26,7 @@ func essence(text string) string {
 	}), " ")
 }
 
-func essenceDigest(text string) string { return digest.Of([]byte(essence(text))) }
+func essenceDigest(text string) string { return digest.Of([]byte(essence(text))).String() }
 
 func (s *Session) last() *round {
 	if len(s.state.Rounds) == 0 {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/executor"
@@ -20,21 +21,21 @@ const responseSchema, clarify = "tau.skill_round_response.v1", "CLARIFY"
 
 // round is a tau.skill_round_receipt.v1, with what the next prompt needs.
 type round struct {
-	Schema              string   `json:"schema"`
-	Number              int      `json:"round_number"`
-	Action              string   `json:"action"`
-	Summary             string   `json:"summary,omitempty"`
-	Questions           []string `json:"clarifying_questions,omitempty"`
-	Fault               string   `json:"fault,omitempty"`
-	GoalHash            any      `json:"goal_hash"`
-	WorkOrderSHA256     any      `json:"work_order_sha256"`
-	RequestSHA256       string   `json:"request_sha256"`
-	ResponseSHA256      string   `json:"response_sha256"`
-	PriorResponseSHA256 string   `json:"prior_response_sha256,omitempty"`
-	MetaSHA256          string   `json:"meta_sha256"`
-	QuestionsSHA256     string   `json:"clarification_question_sha256,omitempty"`
+	Schema              string     `json:"schema"`
+	Number              int        `json:"round_number"`
+	Action              string     `json:"action"`
+	Summary             string     `json:"summary,omitempty"`
+	Questions           []string   `json:"clarifying_questions,omitempty"`
+	Fault               string     `json:"fault,omitempty"`
+	GoalHash            any        `json:"goal_hash"`
+	WorkOrderSHA256     any        `json:"work_order_sha256"`
+	RequestSHA256       digest.Sum `json:"request_sha256"`
+	ResponseSHA256      digest.Sum `json:"response_sha256"`
+	PriorResponseSHA256 digest.Sum `json:"prior_response_sha256,omitzero"`
+	MetaSHA256          digest.Sum `json:"meta_sha256"`
+	QuestionsSHA256     digest.Sum `json:"clarification_question_sha256,omitzero"`
 	// AnswerSHA256 is that of the answer which this round was given.
-	AnswerSHA256 string `json:"clarification_answer_sha256,omitempty"`
+	AnswerSHA256 digest.Sum `json:"clarification_answer_sha256,omitzero"`
 	// Stale is the text's digest in the answer file as these questions were asked.
 	Stale string `json:"stale_answer_sha256,omitempty"`
 	// StaleAt is when that file had last been written.

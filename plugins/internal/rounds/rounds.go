@@ -63,7 +63,7 @@ type Reply struct {
 type Transport func(context.Context, *Turn) (Reply, error)
 
 type state struct {
-	InputSHA256 string          `json:"input_sha256"`
+	InputSHA256 digest.Sum      `json:"input_sha256"`
 	Rounds      []round         `json:"rounds,omitempty"`
 	Memo        json.RawMessage `json:"memo,omitempty"`
 	Committed   bool            `json:"committed,omitempty"`
@@ -78,7 +78,7 @@ type Session struct {
 }
 
 // Open reads the conversation so far. Another input starts another. Without a policy there is one plain answer.
-func Open(order executor.Order, reporter executor.Reporter, policy *Policy, inputSHA256 string) (*Session, error) {
+func Open(order executor.Order, reporter executor.Reporter, policy *Policy, inputSHA256 digest.Sum) (*Session, error) {
 	s := &Session{order: order, reporter: reporter, policy: policy}
 	if order.Checkpoint != nil {
 		if err := json.Unmarshal(order.Checkpoint, &s.state); err != nil {
@@ -114,10 +114,10 @@ func Anchor(order executor.Order, path string) string {
 }
 
 // ReadText reads a file that a person wrote, and gives the digest of its bytes.
-func ReadText(path string) (text, sha256 string, err error) {
+func ReadText(path string) (text string, sha256 digest.Sum, err error) {
 	raw, err := document.ReadFile(path)
 	if err != nil {
-		return "", "", err
+		return "", digest.Sum{}, err
 	}
 	decoded, err := document.Text(raw)
 	return string(decoded), digest.Of(raw), err
@@ -187,7 +187,7 @@ func (s *Session) Play(ctx context.Context, request string, ask Transport) (exec
 		})
 	}
 	result.Output["answer"] = strings.TrimSpace(reply.Text)
-	result.Output["input_sha256"] = s.state.InputSHA256
+	result.Output["input_sha256"] = s.state.InputSHA256.String()
 	result.Output["transport"] = turn.Meta
 	result.Mocked = reply.Mocked
 	result.ProviderLive = true
