@@ -91,3 +91,41 @@ func evaluatedWords(argv []string) (from, to int) {
 	}
 	return 0, 0
 }
+
+// LastStep returns the last statement of a script that does any work, and reports whether it is the only one.
+func LastStep(script string) (last string, isAlone bool) {
+	file, err := parse(script)
+	if err != nil {
+		return "", false
+	}
+	count := 0
+	for _, statement := range inSequence(file.Stmts) {
+		if !isIncidental(statement) {
+			last = script[statement.Pos().Offset():statement.End().Offset()]
+			count++
+		}
+	}
+	return last, count <= 1
+}
+
+var incidentals = strings.Fields(`echo exit printf trap`)
+
+// isIncidental reports whether a statement only prepares, prints or passes on an exit code.
+func isIncidental(statement *syntax.Stmt) bool {
+	if call, isCall := statement.Cmd.(*syntax.CallExpr); isCall && len(call.Args) > 0 && slices.Contains(incidentals, call.Args[0].Lit()) {
+		return len(statement.Redirs) == 0
+	}
+	return slices.Equal(stepsOf(statement, func(string) string { return "" }, 1), []step{preparation})
+}
+
+// inSequence takes lists that are joined by && apart.
+func inSequence(statements []*syntax.Stmt) (all []*syntax.Stmt) {
+	for _, statement := range statements {
+		if pair, isPair := statement.Cmd.(*syntax.BinaryCmd); isPair && pair.Op == syntax.AndStmt {
+			all = append(all, inSequence([]*syntax.Stmt{pair.X, pair.Y})...)
+		} else {
+			all = append(all, statement)
+		}
+	}
+	return all
+}

@@ -98,6 +98,7 @@ func (r *Recording) Collect() *results.Report {
 		// Gradle can be told to exit 0 only through a home of its own.
 		ranGradle := slices.ContainsFunc(fresh, func(name string) bool { return strings.Contains(name, gradleResults) })
 		c.Excuses = c.Excuses && (!ranGradle || r.AddToHome != nil)
+		c.Unheard = r.unheardModule(fresh)
 		return c.Report
 	}
 	c.Excuses = false

@@ -97,6 +97,8 @@ type Report struct {
 	Cut string
 	// Excuses is set if every runner exits 0 when only excused tests fail, so that a failing exit has another cause.
 	Excuses bool
+	// Unheard is a Maven module that was told to ignore failing tests, and whose results cannot be read, or "".
+	Unheard string
 	// IsOwn is set if the command wrote the report itself.
 	IsOwn bool
 	// Selects is set if a runner can be told to run only some tests.

@@ -1,0 +1,55 @@
+package record
+
+import (
+	"bytes"
+	"encoding/xml"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tau-run/tau-run/pkg/executor"
+)
+
+const (
+	// mavenTests matches the classes that Surefire and ScalaTest run by default.
+	mavenTests   = "target/test-classes/**/{Test*,*Test,*Tests,*TestCase,*Spec,*Suite}.class"
+	mostPomBytes = 4 << 20
+)
+
+// ignoringPlugins obey maven.test.failure.ignore, and write no report of Surefire's.
+var ignoringPlugins = []string{"frontend-maven-plugin", "maven-karma-plugin", "jasmine-maven-plugin"}
+
+// unheardModule returns a pom whose tests may have failed with nothing to show for it, or "". Maven can only be told to excuse every test.
+func (r *Recording) unheardModule(reports []string) string {
+	if !r.HidesExit() {
+		return ""
+	}
+	for _, dir := range r.Builds {
+		isItsOwn := func(report string) bool { return strings.HasPrefix(report, path.Join(dir, "target")+"/") }
+		classes, _ := doublestar.Glob(os.DirFS(filepath.Join(r.Work, dir)), mavenTests, doublestar.WithFilesOnly())
+		if len(classes) > 0 && !slices.ContainsFunc(reports, isItsOwn) || len(reports) > 0 && r.reportsElsewhere(dir) {
+			return path.Join(dir, "pom.xml")
+		}
+	}
+	return ""
+}
+
+// reportsElsewhere reports whether a module's pom moves its build folder, or runs tests that have no report.
+func (r *Recording) reportsElsewhere(dir string) bool {
+	var pom struct {
+		Folder  string   `xml:"build>directory"`
+		Plugins []string `xml:"build>plugins>plugin>artifactId"`
+	}
+	text, _ := executor.ReadWithin(r.Work, path.Join(dir, "pom.xml"), mostPomBytes)
+	decoder := xml.NewDecoder(bytes.NewReader(text))
+	// The names that matter are ASCII, whichever encoding the file declares.
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+	_ = decoder.Decode(&pom) // Maven has failed on a pom that cannot be read.
+	isIgnoring := func(plugin string) bool { return slices.Contains(ignoringPlugins, plugin) }
+	return pom.Folder != "" && path.Base(pom.Folder) != "target" || slices.ContainsFunc(pom.Plugins, isIgnoring)
+}
