@@ -175,6 +175,28 @@ func putTime(field []byte, at unix.Timespec) {
 	binary.BigEndian.PutUint32(field[4:], uint32(at.Nsec))
 }
 
+// doubtLateEdits makes git read the files that have changed within the second in which they were noted, and reports whether any has.
+// Git may compare only whole seconds, and would then miss an edit that keeps a file's size and time, as `cp -p` can.
+func (x *Index) doubtLateEdits(top string) (found bool) {
+	secondOf := func(entry []byte) uint32 { return binary.BigEndian.Uint32(entry[changedAt:]) }
+	// An edit comes after all that has been noted, so it cannot fall in an earlier second.
+	var latest uint32
+	for _, entry := range x.entries {
+		latest = max(latest, secondOf(entry))
+	}
+	for _, entry := range x.entries {
+		var stat unix.Stat_t
+		if secondOf(entry) != latest || unix.Lstat(top+"/"+string(x.pathOf(entry)), &stat) != nil {
+			continue
+		}
+		if uint32(stat.Ctim.Nsec) != binary.BigEndian.Uint32(entry[changedAt+4:]) {
+			putTime(entry[changedAt:], unix.Timespec{})
+			found = true
+		}
+	}
+	return found
+}
+
 // with returns an index in which the entries of another have been added, or have taken the place of its own.
 func (x *Index) with(other *Index) *Index {
 	joined := &Index{isSHA256: x.isSHA256}

@@ -3,6 +3,7 @@ package git
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -53,6 +54,26 @@ func TestGitTrustsACopyThatHasBeenNoted(t *testing.T) {
 	}
 	if got := inWorktree(t, w, "git diff-files --name-only"); got != "b" {
 		t.Errorf("git doubts %q, want only b", got)
+	}
+}
+
+func TestAnEditThatKeepsSizeAndTimeIsSeenAtOnce(t *testing.T) {
+	dir := t.TempDir()
+	base := shell(t, dir, "git init -q; "+firstFiles)
+	edited := func() *Worktree {
+		w, _ := checkOut(t, dir, base)
+		inWorktree(t, w, "touch -t 200101010000 b bb; git update-index --refresh; sleep 0.02; echo 2 >b; touch -r bb b")
+		return w
+	}
+	// Git alone misses the edit unless the clock's second changes in between, so this is tried twice.
+	for range 2 {
+		if changed, err := edited().PutBack(t.Context()); err != nil || !slices.Equal(changed, []string{"b"}) {
+			t.Errorf("it puts back %q: %v", changed, err)
+		}
+		tree, err := edited().Tree(t.Context(), nil)
+		if err != nil || shell(t, dir, "git cat-file blob "+tree+":b") != "2" {
+			t.Errorf("the tree %s lacks the edit: %v", tree, err)
+		}
 	}
 }
 

@@ -119,8 +119,20 @@ func (w *Worktree) checkOut(ctx context.Context, paths string) error {
 	return err
 }
 
+// doubtLateEdits comes before git is asked what has changed.
+func (w *Worktree) doubtLateEdits() error {
+	index, err := w.Index()
+	if err != nil || !index.doubtLateEdits(w.Top) {
+		return err
+	}
+	return index.Save(w.index)
+}
+
 // PutBack undoes all changes to tracked files, and returns the paths of those that had changed.
 func (w *Worktree) PutBack(ctx context.Context) (changed []string, err error) {
+	if err := w.doubtLateEdits(); err != nil {
+		return nil, err
+	}
 	out, err := w.git().run(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=all")
 	if err != nil || out == "" {
 		return nil, err
@@ -151,6 +163,9 @@ func (w *Worktree) Clean(ctx context.Context) error {
 
 // Tree stores the files as they are now, untracked ones included and ignored ones not. It leaves out the given folders.
 func (w *Worktree) Tree(ctx context.Context, except []string) (string, error) {
+	if err := w.doubtLateEdits(); err != nil {
+		return "", err
+	}
 	c := w.git()
 	c.stdin = "."
 	for _, path := range except {
