@@ -99,6 +99,9 @@ func (t *train) grade(ctx context.Context, count int) (*verdict, error) {
 	if count > 1 {
 		goal = fmt.Sprintf("Land %d changes on %s", count, t.Onto)
 	}
+	if t.DryRun {
+		goal = "Dry run, which moves no branch. " + goal
+	}
 	var err error
 	v.receipts, err = grading.Grade(ctx, t.runner, v.terms, grading.OfCommit(DagID, goal, t.base, t.commits[count-1]))
 	return v, err
