@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/pkg/executor"
 )
+
+// setAsideName is the artifact with the change that a new conversation was started without. Each later attempt gets it too.
+const setAsideName = "set-aside.patch"
 
 // gradedCodes are the refusals that the same files would meet again.
 var gradedCodes = []string{"check_failed", "check_passed_before", "tests_lost", "tests_prove_nothing"}
@@ -43,6 +47,13 @@ func (a *attempt) startAfresh(
 	first *session,
 ) (*session, error) {
 	a.reporter.Progress("it left the refused change as it was, so a new conversation starts from clean files")
+	// The first conversation may have committed the change.
+	if _, err := r.gitWith(ctx, nil, "", "reset", "--quiet", a.order.Worktree.Tip); err != nil {
+		return first, err
+	}
+	if err := executor.WriteArtifact(a.order, setAsideName, patch); err != nil {
+		return first, err
+	}
 	clean := r.files(ctx)
 	a.order.Unfinished = &executor.Unfinished{Patch: a.order.Unfinished.Patch}
 	a.spent = first.used()
@@ -50,9 +61,9 @@ func (a *attempt) startAfresh(
 		return first, err
 	}
 	s, err := a.converse(ctx, talk, r, ask)
-	// The earlier work is better than none, whatever has stopped this conversation.
+	// The earlier work is better than none, even if the attempt has been stopped.
 	if ctx := context.WithoutCancel(ctx); r.files(ctx) == clean {
-		err = cmp.Or(err, r.apply(ctx, patch))
+		err = cmp.Or(err, r.apply(ctx, patch), os.Remove(filepath.Join(a.order.Paths.Artifacts, setAsideName)))
 	}
 	if s == nil {
 		return first, err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 )
 
@@ -40,12 +41,9 @@ func (a *attempt) prompt(review *chat.Review, instructions string) (string, erro
 // unfinished also puts a change that is not applied where the agent can read all of it, as the prompt has only its start and end.
 func (a *attempt) unfinished() (string, error) {
 	text := chat.Unfinished(a.order, 2*partBytes)
-	if text == "" || a.order.Unfinished.Restored {
-		return text, nil
-	}
-	patch, err := os.ReadFile(a.order.Unfinished.Patch)
-	if err != nil {
-		return "", err
+	patch, err := a.unappliedPatch()
+	if err != nil || len(patch) == 0 {
+		return text, err
 	}
 	// The agent may have been in this folder already, and have left a link.
 	scratch, err := os.OpenRoot(a.order.Paths.Scratch)
@@ -54,11 +52,28 @@ func (a *attempt) unfinished() (string, error) {
 	}
 	defer scratch.Close()
 	const name = "refused.patch"
-	text += chat.Section("The file with all of the change that is not applied", filepath.Join(a.order.Paths.Scratch, name))
+	text += chat.Section("The file with all of a refused change that is not applied", filepath.Join(a.order.Paths.Scratch, name))
 	if err := scratch.RemoveAll(name); err != nil {
 		return "", err
 	}
 	return text, scratch.WriteFile(name, patch, 0o600)
+}
+
+// unappliedPatch returns the last change if that is not in the worktree, or else one that an earlier attempt has set aside.
+func (a *attempt) unappliedPatch() ([]byte, error) {
+	const mostBytes = 64 << 20
+	earlier := a.order.Unfinished
+	if earlier == nil || !a.order.Mutates {
+		return nil, nil
+	}
+	if earlier.Patch != "" && !earlier.Restored {
+		return os.ReadFile(earlier.Patch)
+	}
+	patch, _ := executor.ReadWithin(earlier.Artifacts, setAsideName, mostBytes) // Most attempts have none.
+	if len(patch) == 0 {
+		return nil, nil
+	}
+	return patch, executor.WriteArtifact(a.order, setAsideName, patch)
 }
 
 func (a *attempt) rules() string {

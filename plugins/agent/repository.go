@@ -72,13 +72,17 @@ func (a *attempt) openRepository(ctx context.Context) (*repository, error) {
 	return r, r.exportSkills(ctx, paths)
 }
 
-// git runs in the sandbox, and may write to the worktree even of a node that may not.
+// git runs in the sandbox with an index of its own, and may write to the worktree even of a node that may not.
 func (r *repository) git(ctx context.Context, stdin string, args ...string) (string, error) {
+	return r.gitWith(ctx, []string{"GIT_INDEX_FILE=" + filepath.Join(r.order.Paths.Scratch, "index")}, stdin, args...)
+}
+
+func (r *repository) gitWith(ctx context.Context, env []string, stdin string, args ...string) (string, error) {
 	var stdout strings.Builder
 	var stderr logs.Tail
 	cmd := executor.Command(r.given, r.reporter, append([]string{"git"}, args...)...)
 	// The user's git settings may include files that the sandbox hides.
-	cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_INDEX_FILE="+filepath.Join(r.order.Paths.Scratch, "index"))
+	cmd.Env = slices.Concat(cmd.Env, env, []string{"GIT_CONFIG_GLOBAL=/dev/null"})
 	cmd.Stdin = []byte(stdin)
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
