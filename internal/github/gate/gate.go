@@ -160,7 +160,12 @@ func Proof(r *receipt.Receipt) string {
 			claims = append(claims, n.ID+": "+n.Summary)
 		}
 	}
-	facts := []string{"goal: " + r.Goal, "run: " + r.RunID + " is " + string(r.Status), "journal: " + r.Journal.Hash.String(), "signed by: " + r.PublicKey}
+	facts := []string{
+		"goal: " + r.Goal,
+		"run: " + r.RunID + " is " + string(r.Status),
+		"journal: " + r.Journal.Hash.String(),
+		"signed by: " + r.PublicKey,
+	}
 	if r.Branch != "" {
 		facts = append(facts, "commit: "+r.Target.Tip+" on "+r.Branch)
 	}
