@@ -100,7 +100,7 @@ func TestAWatcherLeaksNothing(t *testing.T) {
 			"submit",
 			w.write(
 				fmt.Sprintf("%d.yaml", i),
-				"dag_id: d\ngoal: {summary: x}\ntarget: {path: app}\nnodes: [{id: n, run: 'cat value; sleep 600 & exit $(($$ % 2))'}]",
+				fmt.Sprintf("dag_id: d\ngoal: {summary: x}\ntarget: {path: app}\nnodes: [{id: n, run: 'cat value; sleep 600 & exit %d'}]", i%2),
 			),
 		)
 	}
@@ -112,12 +112,30 @@ func TestAWatcherLeaksNothing(t *testing.T) {
 	w.checkRunsLeftNothing()
 	waitFor(w, "its spare plugins to go", func() bool { return len(pluginsOf(watcher.Process.Pid)) == 0 })
 	_, _ = watcher.Process.Signal(syscall.SIGQUIT), watcher.Wait()
-	own := slices.DeleteFunc(strings.Split(printed.String(), "\n\ngoroutine ")[1:], func(stack string) bool {
-		return !strings.Contains(stack, "github.com/") && !strings.Contains(stack, "grpc")
-	})
-	if len(own) == 0 || len(own) > slack {
-		t.Fatalf("%d goroutines are left:\n%s", len(own), strings.Join(own, "\n\n"))
+
+	// The last plugin's goroutines may still be ending, so the total says little. A leak has many from one place.
+	byCreator := goroutinesByCreator(printed.String())
+	if len(byCreator) == 0 {
+		t.Fatalf("the watcher printed no goroutines:\n%s", &printed)
 	}
+	for creator, stacks := range byCreator {
+		if len(stacks) >= batch/2 {
+			t.Errorf("%d goroutines of %s are left, such as:\n%s", len(stacks), creator, stacks[0])
+		}
+	}
+}
+
+// goroutinesByCreator sorts the stacks of Go's dump by the function that started them, less the runtime's own.
+func goroutinesByCreator(dump string) map[string][]string {
+	byCreator := map[string][]string{}
+	for stack := range strings.SplitSeq(dump, "\n\ngoroutine ") {
+		_, creation, found := strings.Cut(stack, "\ncreated by ")
+		if found && !strings.HasPrefix(creation, "runtime.") {
+			creator, _, _ := strings.Cut(creation, " ")
+			byCreator[creator] = append(byCreator[creator], stack)
+		}
+	}
+	return byCreator
 }
 
 func (w workspace) git(dir string, commands ...string) {
