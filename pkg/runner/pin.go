@@ -44,7 +44,7 @@ func pin(ctx context.Context, site *attempt.Site, runID string, start Start) (*e
 	}
 	prefix := cmp.Or(c.Target.BranchPrefix, "tau")
 	pinned.Branch = prefix + "/" + runID
-	if at, _ := repo.Branch(ctx, prefix); at != "" && c.ConfinesAll() {
+	if repo.Tips()[prefix] != "" && c.ConfinesAll() {
 		next := "git branch -m " + prefix + " another-name"
 		return nil, problem.New(problem.Invalid, "invalid_target", next, "a branch named %s leaves no room for %s", prefix, pinned.Branch)
 	}

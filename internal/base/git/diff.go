@@ -44,11 +44,14 @@ func (r *Repo) Diff(ctx context.Context, from, to string) ([]Entry, error) {
 		return slices.Clone(known.([]Entry)), nil
 	}
 	entries, err := r.askDiff(ctx, from, to)
-	if err == nil && objectID.MatchString(from) && objectID.MatchString(to) {
+	if err == nil && areIDs(from, to) {
 		r.diffs.Store(pair, slices.Clone(entries))
 	}
 	return entries, err
 }
+
+// areIDs reports whether two names always mean the same objects, unlike those of refs.
+func areIDs(a, b string) bool { return objectID.MatchString(a) && objectID.MatchString(b) }
 
 // knownTree returns the tree of a commit that was made here, and any other name as it is.
 func (r *Repo) knownTree(name string) string {

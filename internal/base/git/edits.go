@@ -3,7 +3,6 @@ package git
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -55,11 +54,8 @@ func (w *Worktree) hashes(path string) (id string, plain []byte) {
 	if err != nil {
 		return "", nil
 	}
-	object := sha1.New()
+	object := w.repo.objectFormat.newHash()
 	whole := sha256.New()
-	if w.repo.objectFormat != "sha1" {
-		object = sha256.New()
-	}
 	fmt.Fprintf(object, "blob %d\x00", info.Size())
 	_, _ = io.CopyN(io.MultiWriter(object, whole), f, info.Size()) // A file that cannot be read matches nothing.
 	return hex.EncodeToString(object.Sum(nil)), whole.Sum(nil)

@@ -2,13 +2,10 @@ package git
 
 import (
 	"bytes"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"os"
 	"slices"
 	"strconv"
@@ -34,13 +31,16 @@ const (
 // flagBytes lie between an entry's id and its path.
 const flagBytes = 2
 
+// assumedUnchanged is the bit, in the first of those, that keeps git from looking at a file.
+const assumedUnchanged = 0x80
+
 var errBadIndex = errors.New("it is no git index of version 2")
 
 // Index is git's list of a worktree's files, with how each looked when it was last known to be unchanged.
 //
 // It is edited as bytes. Git learns of a copied file only by reading it, and it and go-git both rebuild every entry to change one.
 type Index struct {
-	isSHA256 bool
+	format objectFormat
 	// entries are in the order of their paths.
 	entries [][]byte
 	// extensions are caches, which hold only while the entries name the same objects.
@@ -53,7 +53,7 @@ func (r *Repo) ReadIndex(name string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	index := &Index{isSHA256: r.objectFormat != "sha1"}
+	index := &Index{format: r.objectFormat}
 	if err := index.parse(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -62,11 +62,11 @@ func (r *Repo) ReadIndex(name string) (*Index, error) {
 
 func (x *Index) parse(data []byte) error {
 	rest, isKnown := bytes.CutPrefix(data, []byte(indexSignature))
-	if !isKnown || len(rest) < 4+x.idBytes() {
+	if !isKnown || len(rest) < 4+x.format.idBytes() {
 		return errBadIndex
 	}
 	count := binary.BigEndian.Uint32(rest)
-	rest = rest[4 : len(rest)-x.idBytes()]
+	rest = rest[4 : len(rest)-x.format.idBytes()]
 	for range count {
 		pathBytes := bytes.IndexByte(rest[min(x.pathAt(), len(rest)):], 0)
 		// One to eight zero bytes bring an entry to a multiple of eight.
@@ -81,21 +81,9 @@ func (x *Index) parse(data []byte) error {
 	return nil
 }
 
-func (x *Index) idBytes() int {
-	if x.isSHA256 {
-		return sha256.Size
-	}
-	return sha1.Size
-}
+func (x *Index) flagsAt() int { return idAt + x.format.idBytes() }
 
-func (x *Index) newHash() hash.Hash {
-	if x.isSHA256 {
-		return sha256.New()
-	}
-	return sha1.New()
-}
-
-func (x *Index) pathAt() int { return idAt + x.idBytes() + flagBytes }
+func (x *Index) pathAt() int { return x.flagsAt() + flagBytes }
 
 func (x *Index) pathOf(entry []byte) []byte { return bytes.TrimRight(entry[x.pathAt():], "\x00") }
 
@@ -108,7 +96,7 @@ func (x *Index) find(path []byte) (at int, found bool) {
 
 // Bytes returns the index as its file has it.
 func (x *Index) Bytes() []byte {
-	size := len(indexSignature) + 4 + len(x.extensions) + x.idBytes()
+	size := len(indexSignature) + 4 + len(x.extensions) + x.format.idBytes()
 	for _, entry := range x.entries {
 		size += len(entry)
 	}
@@ -118,7 +106,7 @@ func (x *Index) Bytes() []byte {
 		data = append(data, entry...)
 	}
 	data = append(data, x.extensions...)
-	sum := x.newHash()
+	sum := x.format.newHash()
 	sum.Write(data)
 	return sum.Sum(data)
 }
@@ -142,12 +130,13 @@ func (x *Index) Tracked() []Tracked {
 		all[i] = Tracked{
 			Path: string(x.pathOf(entry)),
 			Mode: strconv.FormatUint(uint64(binary.BigEndian.Uint32(entry[modeAt:])), 8),
-			ID:   hex.EncodeToString(entry[idAt : idAt+x.idBytes()]),
+			ID:   hex.EncodeToString(entry[idAt : idAt+x.format.idBytes()]),
 		}
 	}
 	return all
 }
 
+// NoteCopy says that a file has been replaced by a copy with the same content and time. Different paths may be noted at once.
 func (x *Index) NoteCopy(path string, stat *unix.Stat_t) {
 	if at, found := x.find([]byte(path)); found {
 		noteIdentity(x.entries[at], stat)
@@ -175,6 +164,23 @@ func putTime(field []byte, at unix.Timespec) {
 	binary.BigEndian.PutUint32(field[4:], uint32(at.Nsec))
 }
 
+// assumeUnchanged has git skip the files in the given folders, and no others. It reports whether that alters the index.
+func (x *Index) assumeUnchanged(folders map[string]bool) (altered bool) {
+	for _, entry := range x.entries {
+		path := x.pathOf(entry)
+		folder := path[:bytes.LastIndexByte(path, '/')+1]
+		if folders[string(folder)] != x.isAssumedUnchanged(entry) {
+			entry[x.flagsAt()] ^= assumedUnchanged
+			altered = true
+		}
+	}
+	return altered
+}
+
+func (x *Index) isAssumedUnchanged(entry []byte) bool {
+	return entry[x.flagsAt()]&assumedUnchanged != 0
+}
+
 // doubtLateEdits makes git read the files that have changed within the second in which they were noted, and reports whether any has.
 // Git may compare only whole seconds, and would then miss an edit that keeps a file's size and time, as `cp -p` can.
 func (x *Index) doubtLateEdits(top string) (found bool) {
@@ -186,7 +192,7 @@ func (x *Index) doubtLateEdits(top string) (found bool) {
 	}
 	for _, entry := range x.entries {
 		var stat unix.Stat_t
-		if secondOf(entry) != latest || unix.Lstat(top+"/"+string(x.pathOf(entry)), &stat) != nil {
+		if secondOf(entry) != latest || x.isAssumedUnchanged(entry) || unix.Lstat(top+"/"+string(x.pathOf(entry)), &stat) != nil {
 			continue
 		}
 		if uint32(stat.Ctim.Nsec) != binary.BigEndian.Uint32(entry[changedAt+4:]) {
@@ -199,7 +205,7 @@ func (x *Index) doubtLateEdits(top string) (found bool) {
 
 // with returns an index in which the entries of another have been added, or have taken the place of its own.
 func (x *Index) with(other *Index) *Index {
-	joined := &Index{isSHA256: x.isSHA256}
+	joined := &Index{format: x.format}
 	done := 0
 	for _, entry := range other.entries {
 		at, found := x.find(x.pathOf(entry))
@@ -216,7 +222,7 @@ func (x *Index) with(other *Index) *Index {
 
 // where returns an index of the entries for whose paths keep holds.
 func (x *Index) where(keep func(path []byte) bool) *Index {
-	part := &Index{isSHA256: x.isSHA256}
+	part := &Index{format: x.format}
 	for _, entry := range x.entries {
 		if keep(x.pathOf(entry)) {
 			part.entries = append(part.entries, entry)

@@ -70,21 +70,45 @@ func TestAnEditThatKeepsSizeAndTimeIsSeenAtOnce(t *testing.T) {
 		if changed, err := edited().PutBack(t.Context()); err != nil || !slices.Equal(changed, []string{"b"}) {
 			t.Errorf("it puts back %q: %v", changed, err)
 		}
-		tree, err := edited().Tree(t.Context(), nil)
+		tree, err := edited().Tree(t.Context(), nil, nil)
 		if err != nil || shell(t, dir, "git cat-file blob "+tree+":b") != "2" {
 			t.Errorf("the tree %s lacks the edit: %v", tree, err)
 		}
 	}
 }
 
+func TestOnlyTheFoldersThatAreQuietNowAreSkipped(t *testing.T) {
+	dir := t.TempDir()
+	base := shell(t, dir, "git init -q; "+firstFiles)
+	w, _ := checkOut(t, dir, base)
+	// Git reads a file that is as new as its index, whatever it is told.
+	inWorktree(t, w, "touch -t 200101010000 b a/x z/z; git update-index --refresh; echo 22 | tee b a/x z/z")
+	for _, step := range []struct {
+		quiet map[string]bool
+		want  string
+	}{
+		{map[string]bool{"": true, "a/": true}, "z/z"},
+		{map[string]bool{"": true, "a/": false}, "a/x\nz/z"},
+		{nil, "a/x\nb\nz/z"},
+	} {
+		tree, err := w.Tree(t.Context(), nil, step.quiet)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := shell(t, dir, "git diff --name-only "+base+" "+tree); got != step.want {
+			t.Errorf("with %v, the changed files are %q, want %q", step.quiet, got, step.want)
+		}
+	}
+}
+
 func FuzzIndex(f *testing.F) {
-	f.Add((&Index{entries: [][]byte{append(make([]byte, 62), 'a', 0)}}).Bytes())
+	f.Add((&Index{format: sha1Format, entries: [][]byte{append(make([]byte, 62), 'a', 0)}}).Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var index Index
+		index := Index{format: sha1Format}
 		if index.parse(data) != nil {
 			return
 		}
-		end := len(data) - index.idBytes()
+		end := len(data) - index.format.idBytes()
 		if written := index.Bytes(); string(written[:end]) != string(data[:end]) || len(index.Tracked()) != len(index.entries) {
 			t.Errorf("%q is written as %q", data, written)
 		}

@@ -85,8 +85,8 @@ func configLine(key, value string) string {
 
 func (r *Repo) baseConfig() string {
 	config := configLine("core.repositoryformatversion", "0")
-	if r.objectFormat != "sha1" {
-		config = configLine("core.repositoryformatversion", "1") + configLine("extensions.objectFormat", r.objectFormat)
+	if r.objectFormat != sha1Format {
+		config = configLine("core.repositoryformatversion", "1") + configLine("extensions.objectFormat", string(r.objectFormat))
 	}
 	return config + configLine("include.path", settingsName)
 }

@@ -32,7 +32,8 @@ type Repo struct {
 	// Dir is the git directory that all of the repository's worktrees share.
 	Dir string
 
-	objectFormat, author, name, email string
+	objectFormat        objectFormat
+	author, name, email string
 	// refs is the branches and tags as they were when it was opened or last fetched, in the form of packed-refs.
 	refs string
 	// quarantine is where new objects go, or "" for the repository itself.
@@ -41,6 +42,8 @@ type Repo struct {
 	trees sync.Map
 	// diffs has what Diff has found between two ids.
 	diffs sync.Map
+	// ancestries has the pairs of ids for which IsAncestor holds. Each workspace asks again.
+	ancestries sync.Map
 }
 
 // Open finds the repository that path is in.
@@ -60,7 +63,7 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 	}
 	lines := append(strings.Split(out, "\n"), "")
 	r.Dir = lines[0]
-	r.objectFormat = lines[1]
+	r.objectFormat = objectFormat(lines[1])
 	r.Prefix = lines[3]
 	if lines[2] == "true" {
 		if r.Top, err = r.user().run(ctx, "rev-parse", "--show-toplevel"); err != nil {
@@ -196,7 +199,14 @@ func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
 
 // IsAncestor reports whether a commit is in the history of another. It is false if either is unknown.
 func (r *Repo) IsAncestor(ctx context.Context, ancestor, commit string) bool {
+	pair := [2]string{ancestor, commit}
+	if _, isKnown := r.ancestries.Load(pair); isKnown {
+		return true
+	}
 	_, err := r.store().run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	if err == nil && areIDs(ancestor, commit) {
+		r.ancestries.Store(pair, true)
+	}
 	return err == nil
 }
 

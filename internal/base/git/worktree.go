@@ -56,6 +56,7 @@ func (r *Repo) Checkout(ctx context.Context, top, index, commit string) (*Worktr
 // Index reads the worktree's index.
 func (w *Worktree) Index() (*Index, error) { return w.repo.ReadIndex(w.index) }
 
+// MoveTo turns the files, which known describes, into those of another commit.
 func (w *Worktree) MoveTo(ctx context.Context, known *Index, commit string) error {
 	from := w.commit
 	w.commit = commit
@@ -119,18 +120,23 @@ func (w *Worktree) checkOut(ctx context.Context, paths string) error {
 	return err
 }
 
-// doubtLateEdits comes before git is asked what has changed.
-func (w *Worktree) doubtLateEdits() error {
+// directLook comes before git is asked what has changed. It says which files git need not look at, and which it must read.
+func (w *Worktree) directLook(quiet map[string]bool) error {
 	index, err := w.Index()
-	if err != nil || !index.doubtLateEdits(w.Top) {
+	if err != nil {
 		return err
+	}
+	hasAssumed := index.assumeUnchanged(quiet)
+	hasDoubted := index.doubtLateEdits(w.Top)
+	if !hasAssumed && !hasDoubted {
+		return nil
 	}
 	return index.Save(w.index)
 }
 
 // PutBack undoes all changes to tracked files, and returns the paths of those that had changed.
 func (w *Worktree) PutBack(ctx context.Context) (changed []string, err error) {
-	if err := w.doubtLateEdits(); err != nil {
+	if err := w.directLook(nil); err != nil {
 		return nil, err
 	}
 	out, err := w.git().run(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=all")
@@ -161,12 +167,17 @@ func (w *Worktree) Clean(ctx context.Context) error {
 	return err
 }
 
-// Tree stores the files as they are now, untracked ones included and ignored ones not. It leaves out the given folders.
-func (w *Worktree) Tree(ctx context.Context, except []string) (string, error) {
-	if err := w.doubtLateEdits(); err != nil {
+// Tree stores the files as they are now, untracked ones included and ignored ones not. It leaves out the folders in except.
+// quiet, which may be nil, has the folders whose own files are known to be as they were checked out, as "" or "sub/".
+func (w *Worktree) Tree(ctx context.Context, except []string, quiet map[string]bool) (string, error) {
+	if err := w.directLook(quiet); err != nil {
 		return "", err
 	}
 	c := w.git()
+	if quiet != nil {
+		// The threads that look ahead would look at every file all the same.
+		c.config = append(c.config, "core.preloadIndex=false")
+	}
 	c.stdin = "."
 	for _, path := range except {
 		c.stdin += "\x00:(exclude,literal)" + path
@@ -194,6 +205,9 @@ func (w *Worktree) NotIgnored(ctx context.Context, paths []string) ([]string, er
 
 // Take applies a patch that was made of another checkout of the same commit.
 func (w *Worktree) Take(ctx context.Context, patch string) error {
+	if err := w.directLook(nil); err != nil {
+		return err
+	}
 	if _, err := w.git().run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh"); err != nil {
 		return err
 	}

@@ -48,6 +48,8 @@ type Mount struct {
 	Lower []string `json:"lower,omitempty"`
 	// Borrows is set if the last of those can be done without.
 	Borrows bool `json:"borrows,omitempty"`
+	// IfFilled leaves the mount out if neither From nor any of Lower is there. What is written goes to the mount above it then.
+	IfFilled bool `json:"if_filled,omitempty"`
 }
 
 // Seen returns the path at which a command in the view has a file.

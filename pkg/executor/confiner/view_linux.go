@@ -71,7 +71,9 @@ func (s *Sandbox) steps() (steps []*step) {
 		}
 	}
 	for _, m := range s.View.Mounts {
-		steps = append(steps, &step{kind: mountStep, Mount: m})
+		if !m.IfFilled || isFolder(m.From) || slices.ContainsFunc(m.Lower, isFolder) {
+			steps = append(steps, &step{kind: mountStep, Mount: m})
+		}
 	}
 	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Or(cmp.Compare(a.At+"/", b.At+"/"), int(b.kind-a.kind)) })
 	steps = slices.CompactFunc(steps, func(a, b *step) bool { return a.At == b.At })

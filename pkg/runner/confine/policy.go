@@ -55,6 +55,8 @@ type Folders struct {
 	// Layers has a folder for each cache, and for /tmp. Lower has the same folders of earlier commands, the latest first.
 	Layers string
 	Lower  []string
+	// KeepsCaches is set if what is written to the caches will be a lower layer of later commands.
+	KeepsCaches bool
 }
 
 // HomeLayer is the name of the home's folder among the layers.
@@ -125,7 +127,9 @@ func withView(s *executor.Sandbox, m *Machine, r Request) []string {
 		})
 	}
 	for _, c := range Caches {
-		mounts = append(mounts, layer(c.Name, filepath.Join(home, c.InHome), filepath.Join(r.Layers, c.Name), m.Caches[c.Name]))
+		cache := layer(c.Name, filepath.Join(home, c.InHome), filepath.Join(r.Layers, c.Name), m.Caches[c.Name])
+		cache.IfFilled = !r.KeepsCaches
+		mounts = append(mounts, cache)
 	}
 	if r.Tree != "" {
 		mounts = append(mounts, executor.Mount{At: r.Checkout, From: r.Tree, Writable: true})

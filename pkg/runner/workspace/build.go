@@ -52,7 +52,7 @@ func (snap *snapshot) layers() (dirs []string) {
 // It is for a command that has ended, and nothing may be run in the workspace after it. A failure only costs time.
 func (w *Workspace) KeepBuild(command string) {
 	snap := w.snapshot
-	if snap == nil || w.spoilt || w.Purpose != Check || w.commit != snap.Commit || w.Isolation == confine.None {
+	if snap == nil || w.spoilt || !w.KeepsCaches || w.Isolation == confine.None {
 		return
 	}
 	b := build{Command: digest.Of([]byte(command))}

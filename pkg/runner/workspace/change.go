@@ -76,7 +76,11 @@ func (w *Workspace) tree(ctx context.Context) (string, error) {
 		return "", err
 	}
 	w.staged = true
-	return w.worktree.Tree(ctx, links)
+	var quiet map[string]bool
+	if w.slot != nil {
+		quiet = w.slot.quietFolders()
+	}
+	return w.worktree.Tree(ctx, links, quiet)
 }
 
 // filesUnder describes each file in a folder of the tree, but for those of its repository.

@@ -128,8 +128,8 @@ func (c copier) copyFolder(from, to place, permissions uint32) ([]*node, error) 
 
 func (c copier) copyEntries(source, target *os.File, entries []fs.DirEntry) ([]*node, error) {
 	children := make([]*node, len(entries))
-	isFolder := func(i int) bool { return entries[i].IsDir() }
-	err := c.helpers.each(len(entries), isFolder, func(i int) (err error) {
+	isWorthAHelper := func(i int) bool { return entries[i].IsDir() }
+	err := c.helpers.each(len(entries), isWorthAHelper, func(i int) (err error) {
 		name := entries[i].Name()
 		children[i], err = c.copy(inFolder(source, name), inFolder(target, name))
 		return err

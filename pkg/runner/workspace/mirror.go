@@ -25,8 +25,10 @@ type node struct {
 func (n *node) note(stat *unix.Stat_t) {
 	n.Inode = stat.Ino
 	n.Changed = stat.Ctim.Nano()
-	n.IsFolder = stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	n.IsFolder = isFolder(stat)
 }
+
+func isFolder(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
 
 // matches is never true where the file system counts whole seconds, within which a change could hide.
 func (n *node) matches(stat *unix.Stat_t) bool {
@@ -64,7 +66,7 @@ func (m *mirror) restore(parent int, dir string, n *node) error {
 	var stat unix.Stat_t
 	err := unix.Fstatat(parent, n.Name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	switch {
-	case err == nil && n.IsFolder && stat.Mode&unix.S_IFMT == unix.S_IFDIR:
+	case err == nil && n.IsFolder && isFolder(&stat):
 		return m.restoreFolder(dir+"/"+n.Name, n, n.matches(&stat))
 	case err == nil && n.matches(&stat):
 		return nil
@@ -100,8 +102,8 @@ func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error 
 		return err
 	}
 	defer unix.Close(fd)
-	isFolder := func(i int) bool { return n.Children[i].IsFolder }
-	err = m.helpers.each(len(n.Children), isFolder, func(i int) error {
+	isWorthAHelper := func(i int) bool { return n.Children[i].IsFolder }
+	err = m.helpers.each(len(n.Children), isWorthAHelper, func(i int) error {
 		if hasSameEntries && m.watch.vouchesFor(n.Children[i]) {
 			return nil
 		}

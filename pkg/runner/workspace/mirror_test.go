@@ -34,7 +34,7 @@ func describe(t *testing.T, dir string) (lines []string) {
 		if info.Mode().IsRegular() {
 			content = string(startOfFile(path, 100))
 		}
-		lines = append(lines, fmt.Sprint(strings.TrimPrefix(path, dir), info.Mode(), info.ModTime().UnixNano(), content))
+		lines = append(lines, fmt.Sprint(strings.TrimPrefix(path, dir), "\t", info.Mode(), info.ModTime().UnixNano(), content))
 		return nil
 	})
 	if err != nil {

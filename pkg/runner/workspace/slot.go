@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -45,6 +46,7 @@ func (w *Workspace) takeSlot() error {
 	s := &slot{dir: filepath.Join(w.dir, "slot"), repo: w.source.Repo, snapshot: w.snapshot}
 	w.Tree = filepath.Join(s.dir, treeName)
 	w.Checkout = w.source.Checkout
+	w.KeepsCaches = w.Purpose == Check && w.commit == w.snapshot.Commit
 	if w.Isolation == confine.Namespaces {
 		w.Lower = w.snapshot.layers()
 	} else {
@@ -76,7 +78,12 @@ func (s *slot) takeIdle() bool {
 	return false
 }
 
+// copying lets one new slot have all the cores, so that its command can run while the next is being made.
+var copying sync.Mutex
+
 func (s *slot) create() (err error) {
+	copying.Lock()
+	defer copying.Unlock()
 	s.knowledge = knowledge{manifest: manifest{Root: &node{IsFolder: true}}}
 	parts := []string{treeName}
 	if s.snapshot.Isolation != confine.Namespaces {

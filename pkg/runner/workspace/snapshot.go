@@ -221,6 +221,7 @@ func (s *Source) makeSnapshot(ctx context.Context, dir string, purpose Purpose, 
 		return nil, err
 	}
 	defer w.Close()
+	w.KeepsCaches = true
 	snap := &snapshot{
 		dir: dir,
 		facts: facts{

@@ -1,7 +1,10 @@
 package workspace
 
 import (
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -46,4 +49,34 @@ func TestAnEditIsSeenAfterTheKernelHasLostEvents(t *testing.T) {
 	// The kernel keeps 16,384 events, and merges only those of one process.
 	write(t, filepath.Join(s.dir, treeName), "for round in $(seq 10); do cat filler/*; done; echo 2 >a/file")
 	requireRestored(t, s)
+}
+
+func TestAFolderIsQuietOnlyIfItsFilesAreAsTheyWere(t *testing.T) {
+	for name, script := range damages {
+		t.Run(name, func(t *testing.T) {
+			s := newSlot(t, 1)
+			s.watch = newWatch()
+			watchAll(t, s)
+			write(t, filepath.Join(s.dir, treeName), script)
+			quiet := s.quietFolders()
+			if !quiet["filler/"] {
+				t.Errorf("a folder that was left alone is not quiet: %v", quiet)
+			}
+			for folder, isQuiet := range quiet {
+				if got, want := filesIn(t, s.dir, folder), filesIn(t, s.snapshot.dir, folder); isQuiet && !slices.Equal(got, want) {
+					t.Errorf("%q is quiet, with %q in the place of %q", folder, got, want)
+				}
+			}
+		})
+	}
+}
+
+// filesIn describes a folder's own entries, as one who follows no link from the top of the tree finds them.
+func filesIn(t *testing.T, dir, folder string) []string {
+	t.Helper()
+	return slices.DeleteFunc(describe(t, filepath.Join(dir, treeName)), func(line string) bool {
+		name, mode, _ := strings.Cut(line, "\t")
+		parent, _ := path.Split(name)
+		return parent != "/"+folder || strings.HasPrefix(mode, "d")
+	})
 }
