@@ -9,6 +9,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/shelltext"
 )
 
 const commandSpecName = "tau-dispatch-command.json"
@@ -123,7 +124,7 @@ func (l *loader) anchorProgram(n *Node) {
 // IsInterpreter reports whether a program runs the script that its first argument names.
 func IsInterpreter(program string) bool {
 	name := strings.TrimRight(filepath.Base(program), "0123456789.")
-	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "python", "pytest", "node", "ruby", "perl", "php"}, name)
+	return shelltext.IsShell(name) || slices.Contains([]string{"python", "pytest", "node", "ruby", "perl", "php"}, name)
 }
 
 func (l *loader) loadPolicy() {

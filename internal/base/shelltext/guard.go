@@ -53,7 +53,6 @@ const closedPipe = "141"
 var (
 	greps  = []string{"grep", "egrep", "fgrep", "rg"}
 	judges = append([]string{"diff", "cmp"}, greps...)
-	shells = []string{"sh", "bash", "dash"}
 )
 
 // Guard returns the text with each pipeline made to fail if a stage before a filter does. self is our own program.

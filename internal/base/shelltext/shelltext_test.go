@@ -18,6 +18,10 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	shells := []string{"/bin/sh", "bash"}
+	if _, err := exec.LookPath("zsh"); err == nil || os.Getenv("CI") == "true" {
+		shells = append(shells, "zsh")
+	}
 	for _, c := range []struct {
 		text    string
 		exit    int
@@ -35,6 +39,7 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 		{`eval "$TEST"`, 1, ""},
 		{`eval eval '"$TEST"'`, 1, ""},
 		{`sh -c 'false | cat'`, 1, ""},
+		{shells[len(shells)-1] + ` -c 'false | cat'`, 1, ""},
 		{`out=$(false | tail -1); echo went on`, 1, ""},
 		{`if false | cat; then echo yes; else echo no; fi`, 0, "no\n"},
 		{`f() { false | cat; }; f`, 1, ""},
@@ -58,7 +63,7 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", c.text, err)
 		}
-		for _, shell := range []string{"/bin/sh", "bash"} {
+		for _, shell := range shells {
 			cmd := exec.Command(shell, "-ec", guarded)
 			cmd.Dir = t.TempDir()
 			cmd.Env = append(os.Environ(), "TEST=false | tail -5")

@@ -86,7 +86,7 @@ func evaluatedWords(argv []string) (from, to int) {
 	switch {
 	case len(argv) > 1 && argv[0] == "eval":
 		return 1, len(argv)
-	case len(argv) > 2 && slices.Contains(shells, program(argv)) && isCommandFlag(argv[1]):
+	case len(argv) > 2 && IsShell(program(argv)) && isCommandFlag(argv[1]):
 		return 2, 3
 	}
 	return 0, 0
@@ -129,3 +129,6 @@ func inSequence(statements []*syntax.Stmt) (all []*syntax.Stmt) {
 	}
 	return all
 }
+
+// IsShell reports whether a program's name is that of a shell whose scripts can be read here.
+func IsShell(name string) bool { return slices.Contains([]string{"sh", "bash", "dash", "zsh"}, name) }

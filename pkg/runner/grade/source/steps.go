@@ -12,7 +12,6 @@ import (
 const mostDelegations = 8
 
 var (
-	shells          = []string{"sh", "bash", "dash", "zsh"}
 	packageManagers = []string{"npm", "pnpm", "yarn", "bun"}
 	// The files of these are not read, so what they run is unknown.
 	otherTaskRunners = []string{"just", "task", "rake", "tox", "nox", "turbo", "nx", "run-s", "npm-run-all"}
@@ -62,7 +61,7 @@ func (s Steps) scriptOf(argv []string, isRedirected bool) (script string, delega
 		return "", true
 	case isRedirected:
 		return "", false
-	case slices.Contains(shells, program) && len(words) > 0:
+	case shelltext.IsShell(program) && len(words) > 0:
 		script = s.Read(words[0])
 		return script, script != ""
 	case strings.Contains(argv[0], "/"):
@@ -74,7 +73,7 @@ func (s Steps) scriptOf(argv []string, isRedirected bool) (script string, delega
 
 func isShellScript(text string) bool {
 	line, _, _ := strings.Cut(text, "\n")
-	isShell := func(word string) bool { return slices.Contains(shells, path.Base(word)) }
+	isShell := func(word string) bool { return shelltext.IsShell(path.Base(word)) }
 	return strings.HasPrefix(line, "#!") && slices.ContainsFunc(strings.Fields(line[2:]), isShell)
 }
 
