@@ -4,6 +4,7 @@ package durable
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,6 +45,16 @@ func PutJSON(path string, value any) error {
 		return err
 	}
 	return WriteJSON(path, value)
+}
+
+// ReplaceUnsynced is for a file that a crash may lose. It makes a new one, as ext4 flushes a file that is written over.
+func ReplaceUnsynced(path string, write func(io.Writer) error) error {
+	_ = os.Remove(path)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(f), f.Close())
 }
 
 // Sync makes a file's content, or a folder's entries, durable.

@@ -1,16 +1,20 @@
 package git
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tau-run/tau-run/internal/base/durable"
 )
 
 // indexSignature starts an index of version 2, the only one that worktrees have. gitformat-index(5) describes it.
@@ -33,6 +37,8 @@ const flagBytes = 2
 
 // assumedUnchanged is the bit, in the first of those, that keeps git from looking at a file.
 const assumedUnchanged = 0x80
+
+const writeBytes = 64 << 10
 
 var errBadIndex = errors.New("it is no git index of version 2")
 
@@ -94,31 +100,25 @@ func (x *Index) find(path []byte) (at int, found bool) {
 	})
 }
 
-// Bytes returns the index as its file has it.
-func (x *Index) Bytes() []byte {
-	size := len(indexSignature) + 4 + len(x.extensions) + x.format.idBytes()
-	for _, entry := range x.entries {
-		size += len(entry)
-	}
-	data := append(make([]byte, 0, size), indexSignature...)
-	data = binary.BigEndian.AppendUint32(data, uint32(len(x.entries)))
-	for _, entry := range x.entries {
-		data = append(data, entry...)
-	}
-	data = append(data, x.extensions...)
+// write puts out the index as its file has it.
+func (x *Index) write(to io.Writer) error {
 	sum := x.format.newHash()
-	sum.Write(data)
-	return sum.Sum(data)
+	// The buffer keeps its first error for Flush.
+	body := bufio.NewWriterSize(io.MultiWriter(to, sum), writeBytes)
+	_, _ = body.Write(binary.BigEndian.AppendUint32([]byte(indexSignature), uint32(len(x.entries))))
+	for _, entry := range x.entries {
+		_, _ = body.Write(entry)
+	}
+	_, _ = body.Write(x.extensions)
+	if err := body.Flush(); err != nil {
+		return err
+	}
+	_, err := to.Write(sum.Sum(nil))
+	return err
 }
 
 // Save writes the index to a file.
-func (x *Index) Save(name string) error { return replaceFile(name, x.Bytes()) }
-
-// replaceFile makes a new file, as ext4 flushes one that is written over.
-func replaceFile(name string, content []byte) error {
-	_ = os.Remove(name)
-	return os.WriteFile(name, content, 0o600)
-}
+func (x *Index) Save(name string) error { return durable.ReplaceUnsynced(name, x.write) }
 
 // Tracked is one entry of an index.
 type Tracked struct{ Path, Mode, ID string }

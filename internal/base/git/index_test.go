@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,14 +103,19 @@ func TestOnlyTheFoldersThatAreQuietNowAreSkipped(t *testing.T) {
 }
 
 func FuzzIndex(f *testing.F) {
-	f.Add((&Index{format: sha1Format, entries: [][]byte{append(make([]byte, 62), 'a', 0)}}).Bytes())
+	bytesOf := func(index *Index) []byte {
+		var written bytes.Buffer
+		_ = index.write(&written)
+		return written.Bytes()
+	}
+	f.Add(bytesOf(&Index{format: sha1Format, entries: [][]byte{append(make([]byte, 62), 'a', 0)}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		index := Index{format: sha1Format}
 		if index.parse(data) != nil {
 			return
 		}
 		end := len(data) - index.format.idBytes()
-		if written := index.Bytes(); string(written[:end]) != string(data[:end]) || len(index.Tracked()) != len(index.entries) {
+		if written := bytesOf(&index); string(written[:end]) != string(data[:end]) || len(index.Tracked()) != len(index.entries) {
 			t.Errorf("%q is written as %q", data, written)
 		}
 	})

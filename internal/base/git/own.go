@@ -2,7 +2,9 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -103,7 +105,6 @@ func (w *Worktree) WriteOwnRepository(settings Settings, borrowed string) error 
 		"objects/info/alternates": strings.TrimSpace(filepath.Join(borrowed, "objects")+"\n"+r.quarantine) + "\n",
 	}
 	for name, source := range map[string]string{
-		"index":           w.index,
 		"shallow":         filepath.Join(r.Dir, "shallow"),
 		"info/exclude":    filepath.Join(r.Dir, "info", "exclude"),
 		"info/attributes": filepath.Join(r.Dir, "info", "attributes"),
@@ -129,12 +130,31 @@ func (w *Worktree) WriteOwnRepository(settings Settings, borrowed string) error 
 			_ = top.Symlink(filepath.Join(borrowed, name), ".git/"+name) // The filter says so if it misses it.
 		}
 	}
-	// Git trusts an entry's size and time only if the index was written later, so the copy must look no newer.
-	info, err := os.Stat(w.index)
+	return w.copyIndex(top)
+}
+
+// copyIndex gives the worktree's own repository an index that its commands may do with as they like.
+func (w *Worktree) copyIndex(top *os.Root) error {
+	const name = ".git/index"
+	source, err := os.Open(w.index)
 	if err != nil {
 		return err
 	}
-	return top.Chtimes(".git/index", info.ModTime(), info.ModTime())
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	target, err := top.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	if err := errors.Join(err, target.Close()); err != nil {
+		return err
+	}
+	// Git trusts an entry's size and time only if the index was written later, so the copy must look no newer.
+	return top.Chtimes(name, info.ModTime(), info.ModTime())
 }
 
 func writeRepository(top *os.Root, files map[string]string) error {

@@ -89,6 +89,9 @@ func (a *Attempt) enter() (err error) {
 // Close removes the attempt's private folders. What stays goes with the run's.
 func (a *Attempt) Close() {
 	a.change.closeWorkspace()
+	if a.workspaces != nil {
+		a.workspaces.Close()
+	}
 	_ = durable.RemoveAll(a.root)
 	// A sandbox's grant would follow the folder to its next use.
 	if a.Confined {

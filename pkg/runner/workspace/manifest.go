@@ -4,13 +4,16 @@ import (
 	"bufio"
 	"encoding/gob"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/tau-run/tau-run/internal/base/git"
 	"golang.org/x/sys/unix"
+
+	"github.com/tau-run/tau-run/internal/base/durable"
+	"github.com/tau-run/tau-run/internal/base/git"
 )
 
 // manifest describes a slot as it was when it last matched its snapshot.
@@ -71,15 +74,9 @@ func (s *slot) save() error {
 	if err := s.index.Save(filepath.Join(s.dir, indexName)); err != nil {
 		return err
 	}
-	// Writing over the old one would make ext4 flush it.
-	name := filepath.Join(s.dir, manifestName)
-	_ = os.Remove(name)
-	f, err := os.Create(name)
-	if err != nil {
-		return err
-	}
-	err = gob.NewEncoder(f).Encode(s.manifest)
-	return errors.Join(err, f.Close())
+	return durable.ReplaceUnsynced(filepath.Join(s.dir, manifestName), func(w io.Writer) error {
+		return gob.NewEncoder(w).Encode(s.manifest)
+	})
 }
 
 // awaitTick returns once the clock by which files are stamped has moved on.

@@ -287,6 +287,10 @@ func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err err
 		}
 	}
 	snap.PathDependencies = s.findPathDependencies(w.Tree, snap.Manifests)
+	// A slot that has the repository's folders need not make and remove them at each use.
+	if err := w.worktree.WriteOwnRepository(s.Git, s.Borrowed); err != nil {
+		return err
+	}
 	return s.copyIncluded(w.Tree)
 }
 

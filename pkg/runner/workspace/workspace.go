@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/durable"
@@ -117,7 +118,12 @@ type Source struct {
 	failed map[confine.Isolation]*failedSetup
 	// takesTurns is set once a check has met another's server on its port.
 	takesTurns bool
+	// removals are of the workspaces that have been closed.
+	removals sync.WaitGroup
 }
+
+// Close waits for the workspaces that have been closed to be gone.
+func (s *Source) Close() { s.removals.Wait() }
 
 // Workspace is where commands run.
 type Workspace struct {
@@ -344,5 +350,11 @@ func (w *Workspace) Close() {
 	if w.Temp != "" {
 		_ = durable.RemoveAll(w.Temp)
 	}
-	_ = durable.RemoveAll(w.dir)
+	remove := func() { _ = durable.RemoveAll(w.dir) }
+	// Removing folders is mostly waiting for the disk, which the next command need not do. It must not find these, though.
+	if w.Purpose == HeldOutCheck || w.Isolation == confine.None {
+		remove()
+		return
+	}
+	w.source.removals.Go(remove)
 }
