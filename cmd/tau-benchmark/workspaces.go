@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 var (
 	taskCounts   = flag.String("tasks", "10,100", "the sizes of the backlog, in the part workspaces")
+	backlogs     = flag.Int("backlogs", 1, "how often each backlog is timed, in the part workspaces; the medians are printed")
 	projectNames = flag.String("projects", "files,node,rust,go,python,maven", "the projects of the part workspaces")
 )
 
@@ -68,14 +70,14 @@ node "fix" {
 }
 `
 
-// workspaces times a backlog of small fixes, two at a time. Each program runs once, as that takes minutes.
+// workspaces times a backlog of small fixes, two at a time.
 func workspaces() {
 	fmt.Println("| Project | Tasks | loop | Sigbound | tau-run | to the faster | next night | to the faster | commands alone | ours |")
 	fmt.Println("|---|---|---|---|---|---|---|---|---|---|")
 	for count := range strings.SplitSeq(*taskCounts, ",") {
 		for _, p := range projects {
 			if slices.Contains(strings.Split(*projectNames, ","), p.name) {
-				newBacklog(p, must(strconv.Atoi(count))).compare()
+				compareBacklogs(p, must(strconv.Atoi(count)))
 			}
 		}
 	}
@@ -122,24 +124,40 @@ func newBacklog(p project, tasks int) backlog {
 	return b
 }
 
-func (b backlog) compare() {
-	loop := b.time(fmt.Sprintf(`cd looped; seq %d | xargs -n 1 -P 2 sh ../loop.sh`, b.tasks))
-	faster := loop
-	sigbound := "-"
-	if _, err := exec.LookPath("sig"); err == nil {
-		seconds := b.time(`sig run -repo sig -tasks tasks.json -parallel-agents 2 -lanes off \
-			-agent 'eval "$SETUP" && sh agent.sh "$SIGBOUND_TASK"' -verify 'eval "$SETUP" && eval "$TEST"'`)
-		faster = min(faster, seconds)
-		sigbound = fmt.Sprintf("%.1f s", seconds)
+// times has the seconds of each round. sigbound is empty without that program.
+type times struct{ loop, sigbound, first, next, alone []float64 }
+
+func compareBacklogs(p project, tasks int) {
+	var all times
+	for range *backlogs {
+		newBacklog(p, tasks).timeEach(&all)
 	}
-	const night = `tau-run run task.hcl --each rows.jsonl --jobs 2`
-	first := b.time(night)
-	b.time(`cd repo; echo "A day's work." >NEWS.md; git add -A; git commit -qm news`)
-	next := b.time(night)
-	alone := b.timeCommands()
-	fmt.Printf("| %s | %d | %.1f s | %s ", b.name, b.tasks, loop, sigbound)
+	faster := median(all.loop)
+	sigbound := "-"
+	if len(all.sigbound) > 0 {
+		faster = min(faster, median(all.sigbound))
+		sigbound = fmt.Sprintf("%.1f s", median(all.sigbound))
+	}
+	first := median(all.first)
+	next := median(all.next)
+	alone := median(all.alone)
+	fmt.Printf("| %s | %d | %.1f s | %s ", p.name, tasks, median(all.loop), sigbound)
 	fmt.Printf("| %.1f s | %.2fx | %.1f s | %.2fx ", first, first/faster, next, next/faster)
 	fmt.Printf("| %.1f s | %.1f s |\n", alone, first-alone)
+	log.Printf("each round of the loop: %.1f, of Sigbound: %.1f, of tau-run: %.1f", all.loop, all.sigbound, all.first)
+}
+
+func (b backlog) timeEach(all *times) {
+	all.loop = append(all.loop, b.time(fmt.Sprintf(`cd looped; seq %d | xargs -n 1 -P 2 sh ../loop.sh`, b.tasks)))
+	if _, err := exec.LookPath("sig"); err == nil {
+		all.sigbound = append(all.sigbound, b.time(`sig run -repo sig -tasks tasks.json -parallel-agents 2 -lanes off \
+			-agent 'eval "$SETUP" && sh agent.sh "$SIGBOUND_TASK"' -verify 'eval "$SETUP" && eval "$TEST"'`))
+	}
+	const night = `tau-run run task.hcl --each rows.jsonl --jobs 2`
+	all.first = append(all.first, b.time(night))
+	b.time(`cd repo; echo "A day's work." >NEWS.md; git add -A; git commit -qm news`)
+	all.next = append(all.next, b.time(night))
+	all.alone = append(all.alone, b.timeCommands())
 }
 
 // timeCommands returns what no runner could save: one set-up, one run on the base, and each task's own commands, two at a time.
