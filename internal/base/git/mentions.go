@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -10,20 +11,31 @@ const mostMentionsKept = 256
 
 type mentionQuery struct{ repository, commit, pattern string }
 
+// mention is the answer to a query. It is locked during the search, so that rows which start together share that.
+type mention struct {
+	sync.Mutex
+	isKnown, found bool
+}
+
 // mentions spares each row of a batch a search of every file. A commit never changes, so neither does the answer.
-var mentions, _ = lru.New[mentionQuery, bool](mostMentionsKept)
+var mentions, _ = lru.New[mentionQuery, *mention](mostMentionsKept)
 
 // Mentions reports whether any text file of a commit, which is named by its id, matches an extended regular expression.
 func (r *Repo) Mentions(ctx context.Context, commit, pattern string) (bool, error) {
-	query := mentionQuery{r.Dir, commit, pattern}
-	if found, known := mentions.Get(query); known {
-		return found, nil
+	answer := &mention{}
+	if earlier, wasAsked, _ := mentions.PeekOrAdd(mentionQuery{r.Dir, commit, pattern}, answer); wasAsked {
+		answer = earlier
+	}
+	answer.Lock()
+	defer answer.Unlock()
+	if answer.isKnown {
+		return answer.found, nil
 	}
 	_, err := r.store().run(ctx, "grep", "--quiet", "-I", "--extended-regexp", "-e", pattern, commit, "--")
 	if err != nil && !answeredNo(err) {
 		return false, err
 	}
-	found := err == nil
-	mentions.Add(query, found)
-	return found, nil
+	answer.isKnown = true
+	answer.found = err == nil
+	return answer.found, nil
 }

@@ -3,8 +3,12 @@
 import json
 import os
 import time
-from types import TracebackType
-from typing import Any, Dict, Optional
+
+# Importing typing would cost each run of the tests a tenth of Python's start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import TracebackType
+    from typing import Any, Dict, Optional
 
 PLAN_VARIABLE = "TAU_TEST_PLAN"
 FAILURES = ("failed", "unbuilt", "unfinished")
@@ -27,12 +31,12 @@ class Recorder:
         self.file = os.open(os.path.join(self.plan["events"], name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self.write("begin", excuses=True, selects=selects)
 
-    def write(self, event: str, **fields: Any) -> None:
+    def write(self, event: str, **fields: "Any") -> None:
         # A child that a test has forked must not speak for the runner.
         if os.getpid() == self.process:
             _write(self.file, (_dumps(dict(fields, event=event)) + "\n").encode("ascii"))
 
-    def result(self, suite: str, name: str, status: str, message: str = "", **fields: Any) -> None:
+    def result(self, suite: str, name: str, status: str, message: str = "", **fields: "Any") -> None:
         self.write("result", suite=suite, name=name, file=suite, status=status, message=message[-MOST_MESSAGE_CHARACTERS:], **fields)
         if status not in FAILURES:
             return
@@ -47,12 +51,12 @@ class Recorder:
         return os.path.relpath(path, self.root)
 
 
-def claim_plan() -> Optional[str]:
+def claim_plan() -> "Optional[str]":
     """Returns the plan's file, and keeps it from any runner that a test starts."""
     return os.environ.pop(PLAN_VARIABLE, None)
 
 
-def describe(error: BaseException, traceback: Optional[TracebackType], test_file: str) -> Dict[str, Any]:
+def describe(error: BaseException, traceback: "Optional[TracebackType]", test_file: str) -> "Dict[str, Any]":
     """Says what was raised, and whether the project's code raised it while the test was calling that."""
     while traceback is not None and traceback.tb_next is not None:
         traceback = traceback.tb_next
