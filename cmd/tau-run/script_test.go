@@ -116,7 +116,7 @@ func scriptCondition(name string) (bool, error) {
 		return hasBrowser()
 	case "tools":
 		return required("the folder of test runners", os.Getenv("TAU_TEST_TOOLS") != "")
-	case "tmux", "temporal", "cargo":
+	case "tmux", "temporal", "cargo", "strace":
 		_, err := exec.LookPath(name)
 		return required(name, err == nil)
 	case "landlock":

@@ -143,7 +143,9 @@ func (t *trial) only(tests []*results.Test) []record.Wanted {
 // findFocus tries the new and edited tests alone, on the change. One that needs the others would otherwise seem to need the change.
 func (t *trial) findFocus() error {
 	t.focus = &focus{}
-	if !t.after.report.Selects || t.after.ended.Took < worthSelecting {
+	took := t.after.ended.Took
+	// Each run with some of the tests still has all of the command's other steps, such as a lint.
+	if !t.after.report.Selects || took < worthSelecting || t.after.report.RunnersTook < took/2 {
 		return nil
 	}
 	files, err := t.changedTestFiles()

@@ -9,7 +9,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -118,6 +120,7 @@ func (r *Recording) Collect() *results.Report {
 func (c *collector) readRecorders(r *Recording) {
 	entries, _ := os.ReadDir(r.Plan.Events)
 	for _, entry := range entries {
+		c.RunnersTook += timeOfRecorder(entry)
 		text, err := c.read(r.Dir, path.Join("events", entry.Name()))
 		switch {
 		case err != nil:
@@ -130,6 +133,20 @@ func (c *collector) readRecorders(r *Recording) {
 			c.Cut = fmt.Sprintf("the test runner's results cannot be used: %v", err)
 		}
 	}
+}
+
+// timeOfRecorder is from the milliseconds with which its file's name starts to its last write.
+func timeOfRecorder(file fs.DirEntry) time.Duration {
+	digits, _, _ := strings.Cut(file.Name(), "-")
+	started, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return 0
+	}
+	info, err := file.Info()
+	if err != nil {
+		return 0
+	}
+	return info.ModTime().Sub(time.UnixMilli(started))
 }
 
 func (c *collector) readFiles(dir string, names []string) {

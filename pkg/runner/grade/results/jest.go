@@ -21,6 +21,7 @@ func (r *Report) ReadJest(text []byte, root string) error {
 	if err := json.Unmarshal(text, &report); err != nil {
 		return fmt.Errorf("it is not a whole JSON report: %w", err)
 	}
+	r.Selects = true
 	for _, file := range report.TestResults {
 		name, err := filepath.Rel(root, file.Name)
 		if err != nil {

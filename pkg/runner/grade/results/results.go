@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/tau-run/tau-run/internal/base/logs"
 )
@@ -103,6 +104,8 @@ type Report struct {
 	IsOwn bool
 	// Selects is set if a runner can be told to run only some tests.
 	Selects bool
+	// RunnersTook is the time of the runners that were recorded, without the command's other steps.
+	RunnersTook time.Duration
 
 	tests []*Test
 	byID  map[string]*Test

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/shelltext"
+	"github.com/tau-run/tau-run/pkg/contract"
 )
 
 const mostDelegations = 8
@@ -48,7 +49,8 @@ func (s Steps) follow(commands [][]string, isRedirected bool, levelsLeft int) bo
 	return false
 }
 
-// scriptOf returns the shell text to which a command hands the work. It is "" if there is such a text, but it cannot be found.
+// scriptOf returns the shell text to which a command hands the work. It is "" if that text cannot be found,
+// or if the work goes to a program of the project's in another language.
 func (s Steps) scriptOf(argv []string, isRedirected bool) (script string, delegates bool) {
 	program := path.Base(argv[0])
 	words := slices.DeleteFunc(slices.Clone(argv[1:]), func(word string) bool { return strings.HasPrefix(word, "-") })
@@ -64,9 +66,14 @@ func (s Steps) scriptOf(argv []string, isRedirected bool) (script string, delega
 	case shelltext.IsShell(program) && len(words) > 0:
 		script = s.Read(words[0])
 		return script, script != ""
+	case contract.IsInterpreter(program) && program != "pytest" && len(words) > 0:
+		return "", s.Read(words[0]) != ""
 	case strings.Contains(argv[0], "/"):
 		script = s.Read(argv[0])
-		return script, isShellScript(script)
+		if !isShellScript(script) {
+			return "", script != ""
+		}
+		return script, true
 	}
 	return "", false
 }

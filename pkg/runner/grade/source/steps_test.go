@@ -38,7 +38,11 @@ func TestWhichCommandsMayRunAStepAfterTheTests(t *testing.T) {
 	}
 	for command, want := range map[string]bool{
 		"pytest":           false,
-		"./run.py":         false,
+		"./run.py":         true,
+		"python3 run.py":   true,
+		"python3 -m nose":  false,
+		"pytest run.py":    false,
+		".venv/bin/nose":   false,
 		"make test":        false,
 		"make only V=1":    false,
 		"make both":        true,

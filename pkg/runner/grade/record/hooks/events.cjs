@@ -10,13 +10,19 @@ function newFile(plan, ending) {
   return path.join(plan.events, `${Date.now()}-${process.pid}${ending}`);
 }
 
+/** Returns the files of the wanted tests that lie under the runner's folder. With none, all tests are run. */
+function wantedFiles(plan) {
+  const files = new Set(plan.only?.map((test) => path.resolve(plan.root, test.suite)));
+  return [...files].filter((file) => file.startsWith(process.cwd() + path.sep));
+}
+
 class Recorder {
   constructor(plan, file) {
     this.plan = plan;
     this.file = fs.openSync(file, "a");
     // Tests may mock the file system.
     this.writeSync = fs.writeSync;
-    this.write({ event: "begin", excuses: true });
+    this.write({ event: "begin", excuses: true, selects: true });
   }
 
   write(event) {
@@ -62,4 +68,4 @@ function onlyExcusedFailedInJSON(plan, file) {
   return areAllExcused(plan, failed ?? []);
 }
 
-module.exports = { Recorder, newFile, onlyExcusedFailed, onlyExcusedFailedInJSON };
+module.exports = { Recorder, newFile, onlyExcusedFailed, onlyExcusedFailedInJSON, wantedFiles };

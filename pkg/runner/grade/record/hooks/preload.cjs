@@ -18,12 +18,25 @@ function recordNodeTest() {
   if (!process.execArgv.includes(ownReporter)) {
     restartWithReporter();
   }
-  const { newFile, onlyExcusedFailed } = require("./events.cjs");
+  const { newFile, onlyExcusedFailed, wantedFiles } = require("./events.cjs");
   const plan = claimPlan();
+  selectNodeFiles(wantedFiles(plan));
   const file = newFile(plan, ".jsonl");
   fs.writeFileSync(file, "");
   process.env.TAU_TEST_EVENTS = JSON.stringify({ root: plan.root, file });
   excuseAtExit(() => onlyExcusedFailed(plan, file));
+}
+
+/** Node's runner reads the files to run from its arguments, after this. */
+function selectNodeFiles(wanted) {
+  const given = process.argv.slice(1);
+  const isNamed = (file) => given.some((arg) => path.resolve(arg) === file);
+  // A folder or a pattern may hold any of them.
+  const namesOnlyFiles = given.length > 0 && given.every((arg) => fs.statSync(arg, { throwIfNoEntry: false })?.isFile());
+  const selected = namesOnlyFiles ? wanted.filter(isNamed) : wanted;
+  if (selected.length > 0) {
+    process.argv.splice(1, Infinity, ...selected);
+  }
 }
 
 /** Node takes reporters only on its command line. Unless the shim has put ours there, the runner must be started again. */
@@ -56,18 +69,27 @@ function excuseAtExit(isExcused) {
 }
 
 /** Jest and Vitest write the same JSON. The file starts empty, so that a crash is not taken for a run without tests. */
-function recordJSON(flagsFor) {
-  const { newFile, onlyExcusedFailedInJSON } = require("./events.cjs");
+function recordJSON(flagsFor, filterFor) {
+  const { newFile, onlyExcusedFailedInJSON, wantedFiles } = require("./events.cjs");
   const plan = claimPlan();
   const file = newFile(plan, ".jest.json");
   fs.writeFileSync(file, "");
   excuseAtExit(() => onlyExcusedFailedInJSON(plan, file));
+  // Files that the command names itself are run as well.
+  const filters = wantedFiles(plan).map(filterFor);
   const end = process.argv.indexOf("--");
-  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flagsFor(file));
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flagsFor(file), ...filters);
+}
+
+function selectMochaFiles(root, wanted) {
+  if (wanted.length > 0) {
+    root.suites = root.suites.filter((suite) => wanted.includes(suite.file));
+    root.tests = root.tests.filter((test) => wanted.includes(test.file));
+  }
 }
 
 function recordMocha(folder) {
-  const { Recorder, newFile, onlyExcusedFailed } = require("./events.cjs");
+  const { Recorder, newFile, onlyExcusedFailed, wantedFiles } = require("./events.cjs");
   const { Runner } = require(folder);
   const run = Runner.prototype.run;
   Runner.prototype.run = function (...args) {
@@ -75,6 +97,7 @@ function recordMocha(folder) {
       const plan = claimPlan();
       const file = newFile(plan, ".jsonl");
       const recorder = new Recorder(plan, file);
+      selectMochaFiles(this.suite, wantedFiles(plan));
       excuseAtExit(() => onlyExcusedFailed(plan, file));
       const identify = (test) => ({ suite: recorder.relative(test.file), name: test.type === "hook" ? "" : test.titlePath().join(" > ") });
       this.on("test", (test) => recorder.write({ event: "start", ...identify(test) }));
@@ -119,11 +142,13 @@ function record() {
   }
   if (name === "jest" || name === "jest-cli") {
     const given = [...process.argv];
-    recordJSON((file) => ["--json", `--outputFile=${file}`]);
+    const asPattern = (file) => file.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    recordJSON((file) => ["--json", `--outputFile=${file}`], asPattern);
     // Jest has read its flags by then. Tests that run in its process may parse the command line too.
     setImmediate(() => process.argv.splice(0, Infinity, ...given));
   } else if (name === "vitest" && !has("bench", "list", "init")) {
-    recordJSON((file) => [...(has("--reporter") ? [] : ["--reporter=default"]), "--reporter=json", `--outputFile.json=${file}`]);
+    const usual = has("--reporter") ? [] : ["--reporter=default"];
+    recordJSON((file) => [...usual, "--reporter=json", `--outputFile.json=${file}`], String);
   } else if (name === "mocha") {
     recordMocha(folder);
   } else {
