@@ -64,8 +64,8 @@ func Guard(text, self string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Text that reads PIPESTATUS looks after itself.
-	if strings.Contains(text, "PIPESTATUS") {
+	// Text that reads PIPESTATUS looks after itself. Under lastpipe, a guard's subshell would swallow an exit or an assignment.
+	if strings.Contains(text, "PIPESTATUS") || strings.Contains(text, "lastpipe") {
 		return text, nil
 	}
 	var statements []*syntax.Stmt

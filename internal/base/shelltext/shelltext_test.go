@@ -18,10 +18,6 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	shells := []string{"/bin/sh", "bash"}
-	if _, err := exec.LookPath("zsh"); err == nil || os.Getenv("CI") == "true" {
-		shells = append(shells, "zsh")
-	}
 	for _, c := range []struct {
 		text    string
 		exit    int
@@ -39,7 +35,6 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 		{`eval "$TEST"`, 1, ""},
 		{`eval eval '"$TEST"'`, 1, ""},
 		{`sh -c 'false | cat'`, 1, ""},
-		{shells[len(shells)-1] + ` -c 'false | cat'`, 1, ""},
 		{`out=$(false | tail -1); echo went on`, 1, ""},
 		{`if false | cat; then echo yes; else echo no; fi`, 0, "no\n"},
 		{`f() { false | cat; }; f`, 1, ""},
@@ -52,6 +47,7 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 		{`! echo fine | grep ERROR`, 0, ""},
 		{`! { (echo ERROR; false) | grep ERROR | cat; }`, 1, "ERROR\n"},
 		{`(echo usage; false) | grep -q usage`, 0, ""},
+		{`bash -c 'shopt -s lastpipe; echo 7 | while read n; do exit $n; done; echo went on'`, 7, ""},
 		{`yes | head -1`, 0, "y\n"},
 		{`yes | sed 1q`, 0, "y\n"},
 		{`echo a | grep b | wc -l | tr -d ' '`, 0, "0\n"},
@@ -63,7 +59,7 @@ func TestGuardedTextFailsOnlyWhenItShould(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", c.text, err)
 		}
-		for _, shell := range shells {
+		for _, shell := range []string{"/bin/sh", "bash"} {
 			cmd := exec.Command(shell, "-ec", guarded)
 			cmd.Dir = t.TempDir()
 			cmd.Env = append(os.Environ(), "TEST=false | tail -5")

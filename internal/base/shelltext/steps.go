@@ -131,4 +131,5 @@ func inSequence(statements []*syntax.Stmt) (all []*syntax.Stmt) {
 }
 
 // IsShell reports whether a program's name is that of a shell whose scripts can be read here.
-func IsShell(name string) bool { return slices.Contains([]string{"sh", "bash", "dash", "zsh"}, name) }
+// Those of zsh cannot: it has syntax of its own, and runs a pipeline's last stage in no subshell.
+func IsShell(name string) bool { return slices.Contains([]string{"sh", "bash", "dash"}, name) }
