@@ -49,7 +49,9 @@ const MostNamesListed = 100
 type Tests struct {
 	// ExitCodeOnly is set if the command named no test, so that its exit code decided.
 	ExitCodeOnly bool `json:"exit_code_only,omitempty"`
-	Total        int  `json:"total"`
+	// NoBaseResults is set if the base ended before it reported a test, so that none could be missed.
+	NoBaseResults bool `json:"no_base_results,omitempty"`
+	Total         int  `json:"total"`
 	// StillPass counts the tests that passed on the base, and pass with the change.
 	StillPass int `json:"still_pass"`
 	// Gained pass with the change, and did not without it.

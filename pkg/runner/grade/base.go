@@ -74,8 +74,8 @@ func (b *Bases) get(ctx context.Context, key digest.Sum, execute func() (*run, e
 	}
 	r, err := execute()
 	entry.answered.Store(true)
-	// A set-up that failed, or a program that was missing, may be mended before the next run asks.
-	if err == nil && r.notSetUp == nil && (r.ExitCode == nil || *r.ExitCode != notFound) {
+	// A set-up that failed, or a program that was missing or was killed, may fare better when the next run asks.
+	if err == nil && r.notSetUp == nil && (r.ExitCode == nil || !slices.Contains(provesNothing, *r.ExitCode)) {
 		entry.run = r
 	}
 	return r, err

@@ -62,7 +62,7 @@ func (t *trial) runOldTests() error {
 	if err != nil {
 		return err
 	}
-	failed = append(failed, silenced...)
+	failed = slices.Concat(failed, silenced, t.failedUnseen(old))
 	if failed, err = t.failsSteadily(old, failed); err != nil {
 		return err
 	}
@@ -80,7 +80,15 @@ func (t *trial) hasOldTestsToRun() bool {
 	if t.byExitCode() {
 		return t.base.exitedZero() || editsTests
 	}
-	return len(t.base.report.Passes()) > 0 || editsTests && len(t.base.report.Failures()) > 0
+	return len(t.base.report.Passes()) > 0 || editsTests && (len(t.base.report.Failures()) > 0 || t.base.fellShort())
+}
+
+// failedUnseen returns the old tests that fail on the new code, and that the base never came to. They may have passed there.
+func (t *trial) failedUnseen(old *run) []*results.Test {
+	missed := t.base.missed()
+	return results.Leaves(old.report.Where(func(test *results.Test) bool {
+		return test.Name != "" && test.Status.IsFailure() && missed(test) && !t.unstable.has(test)
+	}))
 }
 
 // silenced returns the tests that had to be mended, and that still fail as they were written. The change has edited or removed them.

@@ -156,6 +156,9 @@ func scopeOfChecks(n *engine.Node, node *Node, only string, proves, doesNot *gro
 		)
 	}
 	for _, ran := range node.Checks {
+		if ran.Tests != nil && ran.Tests.NoBaseResults {
+			doesNot.add("that the check %s still runs every old test: the base gave no results", n.ID+"/"+ran.Name)
+		}
 		switch name := n.ID + "/" + ran.Name; {
 		case ran.Tests == nil:
 		case ran.Tests.ExitCodeOnly:

@@ -26,6 +26,7 @@ func TestsOf(checks []engine.CheckRun) *engine.Tests {
 
 func addTests(sum, more *engine.Tests) {
 	sum.ExitCodeOnly = sum.ExitCodeOnly && more.ExitCodeOnly
+	sum.NoBaseResults = sum.NoBaseResults || more.NoBaseResults
 	sum.Total += more.Total
 	sum.StillPass += more.StillPass
 	if sum.Lists == nil {
@@ -130,6 +131,9 @@ func Summarise(t *engine.Tests) string {
 		parts = append(parts, "1 still passes")
 	default:
 		parts = append(parts, fmt.Sprintf("%d still pass", t.StillPass))
+	}
+	if t.NoBaseResults {
+		parts = append(parts, "no results on the base")
 	}
 	add(engine.Changed, "changed expectation", "changed expectations")
 	add(engine.Removed, "removed", "removed")

@@ -26,6 +26,7 @@ export interface Command {
 export type TestList = "gained" | "changed" | "removed" | "flaky" | "excused";
 export interface Tests extends Record<TestList, string[] | null> {
   exit_code_only?: boolean;
+  no_base_results?: boolean;
   total: number;
   still_pass: number;
   counts?: Partial<Record<TestList, number>>;

@@ -51,6 +51,7 @@ function TestLists({ tests }: { tests: Tests }): ReactElement {
           ? "The checks named no test, so only their exit codes count."
           : `${plural(tests.still_pass, "old test still passes", "old tests still pass")}.`}
       </p>
+      {tests.no_base_results && <p>The base gave no results, so an old test that no longer runs would not be noticed.</p>}
       {mutants && (
         <p>
           {mutants.caught} of {plural(mutants.caught + mutants.survivors.length, "mutant")} caught.
