@@ -150,6 +150,10 @@ func (s sandbox) readable(w *workspace.Workspace, kind commandKind) []string {
 	paths := s.Order.Paths
 	readable := slices.Concat(w.Readable(), s.Node.Readable, s.contractFiles())
 	readable = append(readable, paths.Artifacts, paths.Deps, paths.WorkOrder, site.Temp.Path(registryDir))
+	// The policy knows the home only by its real path.
+	for _, path := range s.Node.Readable {
+		readable = append(readable, filepath.Join(confine.Real(filepath.Dir(path)), filepath.Base(path)))
+	}
 	// A check's pipelines and test runners call on our own program.
 	if self, err := os.Executable(); err == nil {
 		readable = append(readable, self)

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -126,6 +127,12 @@ func withView(s *executor.Sandbox, m *Machine, r Request) []string {
 			Borrows:  true,
 		})
 	}
+	// A read-only folder would have no room for the caches in it. What the home itself has there shows through too.
+	for i, dir := range foldersAboveCaches(home, r.Readable) {
+		shown := layer(filepath.Join(HomeLayer, dir), filepath.Join(home, dir), filepath.Join(r.Layers, fmt.Sprint("readable-", i)), "")
+		shown.Lower = slices.Concat([]string{filepath.Join(r.Home, dir)}, shown.Lower, []string{shown.At})
+		mounts = append(mounts, shown)
+	}
 	for _, c := range Caches {
 		cache := layer(c.Name, filepath.Join(home, c.InHome), filepath.Join(r.Layers, c.Name), m.Caches[c.Name])
 		cache.IfFilled = !r.KeepsCaches
@@ -136,6 +143,18 @@ func withView(s *executor.Sandbox, m *Machine, r Request) []string {
 	}
 	s.View = &executor.View{Work: r.Layers, Mounts: append(mounts, r.Borrowed...), Loopback: r.Loopback && !r.Network}
 	return append(homeVariables(home, r), "TMPDIR=/tmp")
+}
+
+// foldersAboveCaches returns, by their paths in the home, the readable folders that hold the place of a cache.
+func foldersAboveCaches(home string, readable []string) (dirs []string) {
+	for _, path := range readable {
+		dir, isInHome := strings.CutPrefix(path, home+"/")
+		holds := func(c Cache) bool { return strings.HasPrefix(c.InHome, dir+"/") }
+		if isInHome && slices.ContainsFunc(Caches, holds) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 func withoutView(s *executor.Sandbox, m *Machine, r Request) []string {
