@@ -61,11 +61,16 @@ func (r *Repo) knownTree(name string) string {
 	return name
 }
 
-func (r *Repo) askDiff(ctx context.Context, from, to string) (entries []Entry, err error) {
+func (r *Repo) askDiff(ctx context.Context, from, to string) ([]Entry, error) {
 	c := r.store()
 	// Git would read the whole of the user's index, which a list of names does not need.
 	c.env = append(c.env, "GIT_INDEX_FILE=no-index")
 	out, err := c.diff(ctx, "-z", "--raw", "--no-abbrev", from, to)
+	return parseRaw(out), err
+}
+
+// parseRaw reads what git prints for a difference with -z --raw --no-renames.
+func parseRaw(out string) (entries []Entry) {
 	for parts := fields(out); len(parts) > 1; parts = parts[2:] {
 		meta := strings.Fields(parts[0][1:])
 		entries = append(entries, Entry{
@@ -76,7 +81,7 @@ func (r *Repo) askDiff(ctx context.Context, from, to string) (entries []Entry, e
 			NewID:   meta[3],
 		})
 	}
-	return entries, err
+	return entries
 }
 
 // Stat counts the files and lines that differ.

@@ -135,7 +135,6 @@ func (w *Worktree) WriteOwnRepository(settings Settings, borrowed string) error 
 
 // copyIndex gives the worktree's own repository an index that its commands may do with as they like.
 func (w *Worktree) copyIndex(top *os.Root) error {
-	const name = ".git/index"
 	source, err := os.Open(w.index)
 	if err != nil {
 		return err
@@ -145,7 +144,7 @@ func (w *Worktree) copyIndex(top *os.Root) error {
 	if err != nil {
 		return err
 	}
-	target, err := top.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	target, err := top.OpenFile(ownIndexName, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
 	if err != nil {
 		return err
 	}
@@ -154,7 +153,11 @@ func (w *Worktree) copyIndex(top *os.Root) error {
 		return err
 	}
 	// Git trusts an entry's size and time only if the index was written later, so the copy must look no newer.
-	return top.Chtimes(name, info.ModTime(), info.ModTime())
+	if err := top.Chtimes(ownIndexName, info.ModTime(), info.ModTime()); err != nil {
+		return err
+	}
+	w.ownIndex, err = top.Lstat(ownIndexName)
+	return err
 }
 
 func writeRepository(top *os.Root, files map[string]string) error {

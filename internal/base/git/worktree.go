@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +27,8 @@ type Worktree struct {
 
 	repo          *Repo
 	commit, index string
+	// ownIndex is the index of its own repository as it was written, or nil if that is not known.
+	ownIndex fs.FileInfo
 }
 
 func (r *Repo) indexed(index, top string) command {
@@ -161,13 +164,24 @@ func (w *Worktree) Untracked(ctx context.Context) ([]string, error) {
 	return fields(out), err
 }
 
+// Ignored lists the files that are ignored and not tracked. A folder that is ignored as a whole is one entry.
+func (w *Worktree) Ignored(ctx context.Context) ([]string, error) {
+	out, err := w.git().run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	paths := fields(out)
+	for i, path := range paths {
+		paths[i] = strings.TrimSuffix(path, "/")
+	}
+	return paths, err
+}
+
 // Clean removes every file that is not tracked.
 func (w *Worktree) Clean(ctx context.Context) error {
 	_, err := w.git().run(ctx, "clean", "--quiet", "-ffdx")
 	return err
 }
 
-// Tree stores the files as they are now, untracked ones included and ignored ones not. It leaves out the folders in except.
+// Tree stores the files as they are now, untracked ones included. It leaves out the folders in except, and the
+// ignored files that have not been moved there.
 // quiet, which may be nil, has the folders whose own files are known to be as they were checked out, as "" or "sub/".
 func (w *Worktree) Tree(ctx context.Context, except []string, quiet map[string]bool) (string, error) {
 	if err := w.directLook(quiet); err != nil {
@@ -183,6 +197,9 @@ func (w *Worktree) Tree(ctx context.Context, except []string, quiet map[string]b
 		c.stdin += "\x00:(exclude,literal)" + path
 	}
 	if _, err := c.run(ctx, "add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"); err != nil {
+		return "", err
+	}
+	if err := w.addMoved(ctx, except); err != nil {
 		return "", err
 	}
 	return w.git().run(ctx, "write-tree")

@@ -152,7 +152,7 @@ func (w *Workspace) Measure(ctx context.Context, limit time.Duration) (*Change, 
 	if err != nil {
 		return nil, err
 	}
-	if entries, err = w.worktree.Edits(ctx, entries); err != nil || len(entries) == 0 {
+	if entries, err = w.worktree.Edits(ctx, w.withoutIgnored(entries)); err != nil || len(entries) == 0 {
 		return nil, err
 	}
 	if len(entries) == len(fromCommit) {
@@ -215,10 +215,13 @@ func (w *Workspace) OwnMessages(ctx context.Context) []string {
 func (w *Workspace) Take(ctx context.Context, patch string) error { return w.worktree.Take(ctx, patch) }
 
 // State is what it takes to measure a workspace whose runner has died.
-type State struct{ Dir, Tree, Commit, Prepared string }
+type State struct {
+	Dir, Tree, Commit, Prepared string
+	Ignored                     ignoredOutput
+}
 
 // State describes the workspace.
-func (w *Workspace) State() State { return State{w.dir, w.Tree, w.commit, w.prepared} }
+func (w *Workspace) State() State { return State{w.dir, w.Tree, w.commit, w.prepared, w.ignored} }
 
 // Reopen returns a workspace that can be measured, and nothing else.
 func (s *Source) Reopen(state State) *Workspace {
@@ -229,6 +232,7 @@ func (s *Source) Reopen(state State) *Workspace {
 		dir:      state.Dir,
 		commit:   state.Commit,
 		prepared: state.Prepared,
+		ignored:  state.Ignored,
 		worktree: s.Repo.Attach(state.Tree, index, state.Commit),
 	}
 	w.Tree = state.Tree

@@ -79,16 +79,16 @@ func (s *slot) save() error {
 	})
 }
 
-// awaitTick returns once the clock by which files are stamped has moved on.
+// awaitTick returns once the clock by which files are stamped has moved on from first.
 // A change made within the same tick as a copy would keep the ctime that has been noted.
-func (s *slot) awaitTick() error {
-	first, err := s.stamp()
+func (s *slot) awaitTick() (first unix.Timespec, err error) {
+	first, err = s.stamp()
 	// A file system that counts whole seconds matches no manifest anyway.
 	for now := first; err == nil && now == first && first.Nsec != 0; {
 		time.Sleep(time.Millisecond / 2)
 		now, err = s.stamp()
 	}
-	return err
+	return first, err
 }
 
 // stamp touches the slot's folder, and returns the time that it was given.

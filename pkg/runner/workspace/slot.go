@@ -129,7 +129,8 @@ func (s *slot) restore() error {
 			return err
 		}
 	}
-	return s.awaitTick()
+	_, err := s.awaitTick()
+	return err
 }
 
 // noteCopy keeps the index up to date, so that git need not read a file that has been put back.

@@ -53,6 +53,8 @@ type facts struct {
 	// Install says on which files the set-up depends.
 	Install install
 	PutBack []string
+	// Ignored has the files and whole folders of the set-up's output that git ignores.
+	Ignored []string
 	// Manifests has the files that describe packages and builds, and PathDependencies what they name outside the checkout.
 	Manifests, PathDependencies []string
 	HasPython, HasSubmodules    bool
@@ -345,6 +347,9 @@ func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInpu
 	// Without a view, each workspace has another path. Output that names this one, as a virtual environment does, cannot be copied.
 	if w.Isolation != confine.Namespaces && w.namesItsOwnPath() {
 		return w.dropSetupOutput(ctx)
+	}
+	if snap.Ignored, err = w.worktree.Ignored(ctx); err != nil {
+		return err
 	}
 	left, err := w.worktree.Untracked(ctx)
 	snap.IsSetUp = true

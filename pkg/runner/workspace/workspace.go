@@ -147,6 +147,7 @@ type Workspace struct {
 	// prepared is the tree as the set-up left it, and submodules has their files as it left them.
 	prepared   string
 	submodules map[string]map[string]string
+	ignored    ignoredOutput
 	// staged is set once the index may hold more than the commit does.
 	staged bool
 	// spoilt is set if something may still be running in it, so that it must not be used again.
@@ -233,12 +234,11 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 	if err := w.addOwnFiles(); err != nil {
 		return err
 	}
-	leftFiles := w.snapshot.LeftFiles
-	if setUp && w.needsSetup() {
+	setsUpHere := setUp && w.needsSetup()
+	if setsUpHere {
 		if err := w.setUp(ctx, log, false); err != nil {
 			return err
 		}
-		leftFiles = true
 	} else if setUp {
 		w.PutBack = w.snapshot.PutBack
 		if w.Purpose == Work {
@@ -248,7 +248,10 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 	if w.Purpose != Work {
 		return nil
 	}
-	return w.notePrepared(ctx, leftFiles)
+	if err := w.notePrepared(ctx, setsUpHere || w.snapshot.LeftFiles); err != nil {
+		return err
+	}
+	return w.noteIgnored(ctx, setsUpHere)
 }
 
 func (w *Workspace) moveToCommit(ctx context.Context) (err error) {

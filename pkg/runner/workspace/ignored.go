@@ -1,0 +1,69 @@
+package workspace
+
+import (
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/tau-run/tau-run/internal/base/git"
+)
+
+// ignoredOutput is what a set-up has left where git does not look. A node that loosens .gitignore has not made it.
+type ignoredOutput struct {
+	// Paths are of files and of whole folders.
+	Paths []string
+	// Until is the latest ctime, in nanoseconds, that any of those files had when the node got them.
+	Until int64
+}
+
+// noteIgnored follows the set-up. ranHere is set if that was not only the snapshot's.
+func (w *Workspace) noteIgnored(ctx context.Context, ranHere bool) (err error) {
+	w.ignored.Paths = w.snapshot.Ignored
+	if ranHere {
+		w.ignored.Paths, err = w.worktree.Ignored(ctx)
+	}
+	if err != nil || len(w.ignored.Paths) == 0 {
+		return err
+	}
+	last, err := w.slot.awaitTick()
+	w.ignored.Until = last.Nano()
+	return err
+}
+
+// withoutIgnored drops the entries that only add the set-up's ignored output as it was left, or one of the user's included files.
+func (w *Workspace) withoutIgnored(entries []git.Entry) []git.Entry {
+	output := setOf(w.ignored.Paths)
+	included := setOf(w.source.included)
+	// A file keeps its ctime when its folder is moved.
+	removed := map[string]bool{}
+	for _, e := range entries {
+		removed[e.OldID] = removed[e.OldID] || e.NewMode == git.Absent
+	}
+	isAsLeft := func(e git.Entry) bool {
+		stat, err := placeOf(filepath.Join(w.Tree, e.Path)).stat()
+		return err == nil && stat.Ctim.Nano() <= w.ignored.Until && !removed[e.NewID]
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(e git.Entry) bool {
+		isUsers := covers(included, e.Path) && isThere(filepath.Join(w.source.Checkout, e.Path))
+		return e.OldMode == git.Absent && (isUsers || covers(output, e.Path) && isAsLeft(e))
+	})
+}
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, name := range paths {
+		set[name] = true
+	}
+	return set
+}
+
+// covers reports whether a set has a path, or a folder above it.
+func covers(set map[string]bool, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if set[name] {
+			return true
+		}
+	}
+	return false
+}
