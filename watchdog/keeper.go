@@ -63,7 +63,7 @@ func workToKeep(ctx context.Context, dir string, r *receipt.Receipt, run *engine
 	if merged, err := isMerged(ctx, run); err != nil {
 		return "there is no telling whether " + r.Branch + " is merged: " + err.Error()
 	} else if !merged {
-		return r.Branch + " is not merged; merge or delete it first"
+		return r.Branch + " is not merged; land or drop it first"
 	}
 	return ""
 }

@@ -57,7 +57,7 @@ func (s *Service) toLand(ctx context.Context, request LandRequest) (dirs []strin
 		case run.Review.State == review.ToReview:
 			dirs = append(dirs, run.RunDir)
 		case request.Tell != nil:
-			request.Tell(fmt.Sprintf("%s is left out, as %s; name it to land that commit", run.RunID, run.Review.Note))
+			request.Tell(fmt.Sprintf("%s is left out, as %s; name the run to land the commit that was proved", run.RunID, run.Review.Note))
 		}
 	}
 	return dirs, err

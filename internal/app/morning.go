@@ -111,13 +111,16 @@ func (s *Service) Undrop(ref string) (string, error) {
 }
 
 // Revise runs a passed run's contract again from its tip, with a person's comment. The earlier run stands until the new one has passed.
-func (s *Service) Revise(ctx context.Context, ref, comment string) (*receipt.Receipt, error) {
+func (s *Service) Revise(ctx context.Context, ref, comment string, warn func(string)) (*receipt.Receipt, error) {
 	if strings.TrimSpace(comment) == "" {
 		return nil, problem.New(problem.Invalid, "usage", `tau-run revise RUN "what to change"`, "the comment is empty")
 	}
 	run, err := s.openChange(ctx, ref, "revise")
 	if err != nil {
 		return nil, err
+	}
+	if standing := review.Of(ctx, run.Receipt); standing.State == review.Moved {
+		warn(standing.Note + "; the revision starts from the proved commit, and leaves out what came after it")
 	}
 	c := run.State.Contract
 	if c.Bound.Raw, err = run.Source(); err != nil {

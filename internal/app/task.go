@@ -52,7 +52,7 @@ func (s *Service) TryTests(ctx context.Context, own *task.Contract) (*Trial, err
 		Node:       map[string]any{"id": "try", "run": "true", "may_be_empty": true},
 		Incidental: true,
 	}
-	terms := grading.Together([]grading.Terms{*grading.TermsOf(c, work)}, nil)
+	terms := grading.Together([]grading.Terms{*grading.TermsOf(c, work)}, grading.Retired{})
 	for i := range terms[0].Checks {
 		terms[0].Checks[i].RunsOnBase = true
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/internal/landing/stack"
 )
@@ -51,10 +52,11 @@ func (t *train) couple(ctx context.Context, kept int) error {
 func (t *train) add(ctx context.Context, s *stack.Stack, c *change) error {
 	err := stack.ErrEmpty
 	if !c.hasLanded {
-		err = t.refuseNamesake(c)
-	}
-	if err == nil {
 		err = t.put(ctx, s, c)
+	}
+	if namesake, isTaken := errors.AsType[*stack.Namesake](err); isTaken {
+		next := shellword.Join("tau-run", "revise", c.RunID, fmt.Sprintf("Rename your %.200s in %s.", namesake.Name, namesake.Path))
+		err = setAside{problem.New(problem.Blocked, "test_name_taken", next, "with what is before it on %s, %v", t.Onto, namesake)}
 	}
 	if conflict, conflicts := errors.AsType[*stack.Conflict](err); conflicts {
 		next := fmt.Sprintf("tau-run land %s --resolve PRESET, or tau-run drop %s", c.RunID, c.RunID)

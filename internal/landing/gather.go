@@ -25,9 +25,9 @@ type change struct {
 	terms []grading.Terms
 	// message is that of its commit on the branch, once that has been worked out.
 	message string
-	// gained has the tests that it has made pass, and retired those that it was allowed to change or remove.
-	gained, retired []string
-	allowedPaths    contract.Patterns
+	// retired has the tests that it was allowed to change, and those that it has removed.
+	retired      grading.Retired
+	allowedPaths contract.Patterns
 	// needs has the changes of this landing that it was built on.
 	needs []*change
 	// hasLanded is set if the branch had it before this landing.
@@ -49,11 +49,8 @@ func read(runs store.Store, dir string) (*change, error) {
 	if c.terms, err = grading.Of(run, dir); err != nil {
 		return c, err
 	}
-	if c.gained, err = grading.Listed(run, dir, engine.Gained); err != nil {
-		return c, err
-	}
 	c.allowedPaths = run.Contract.Target.AllowedPaths
-	c.retired, err = grading.Listed(run, dir, engine.Changed, engine.Removed)
+	c.retired, err = grading.RetiredBy(run, dir)
 	return c, err
 }
 
@@ -70,14 +67,12 @@ func gather(ctx context.Context, r *runner.Runner, standings *review.Reader, dir
 		}
 		repo, err := standings.Repo(ctx, c.Target.Path)
 		if err != nil {
-			return nil, problem.New(
-				problem.Invalid,
-				"invalid_target",
-				"put the repository back, or drop "+c.RunID,
-				"cannot use %s: %v",
-				c.Target.Path,
-				err,
-			)
+			next := "put the repository back"
+			if known, isKnown := errors.AsType[*problem.Problem](err); isKnown {
+				next = known.Next
+			}
+			next += "; or drop " + c.RunID
+			return nil, problem.New(problem.Invalid, "invalid_target", next, "cannot use %s: %v", c.Target.Path, err)
 		}
 		key := [2]string{repo.Dir, cmp.Or(options.Onto, standings.Onto(ctx, c.Receipt))}
 		l := byBranch[key]
@@ -106,7 +101,7 @@ func (l *landing) admit(ctx context.Context, standings *review.Reader, c *change
 	case standing.ReplacedBy != "":
 		return problem.New(problem.Blocked, "run_replaced", "tau-run land "+standing.ReplacedBy, "it has been %s", standing.Note)
 	case standing.State == review.Dropped:
-		return problem.New(problem.Blocked, "run_dropped", "tau-run diff "+c.RunID, "it has been dropped (%s)", standing.Note)
+		return problem.New(problem.Blocked, "run_dropped", "tau-run drop --undo "+c.RunID, "it has been dropped (%s)", standing.Note)
 	case standing.State == review.Landed:
 		c.hasLanded = standings.IsIn(ctx, c.Receipt, l.Onto)
 	case standing.State == review.Moved:

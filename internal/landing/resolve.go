@@ -91,7 +91,7 @@ func (t *train) resolverTerms(c *change, conflict *stack.Conflict) grading.Terms
 		terms.Checks[i].RunsOnBase = false
 		// Nobody can be asked amid a landing.
 		terms.Checks[i].ChangedExpectations = contract.Refuse
-		terms.Checks[i].MayChange = c.retired
+		terms.Checks[i].MayChange = c.retired.Changed
 	}
 	search := []string{"git", "--literal-pathspecs", "grep", "--quiet", "-E", `^(<{7}|>{7}) [0-9a-f]{40}`, "--"}
 	script := fmt.Sprintf(

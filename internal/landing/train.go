@@ -81,12 +81,19 @@ func (t *train) settle(ctx context.Context) (*verdict, error) {
 // grade holds the first cars to all their checks.
 func (t *train) grade(ctx context.Context, count int) (*verdict, error) {
 	var terms []grading.Terms
-	retired := map[string]bool{}
+	var retired grading.Retired
 	for _, c := range t.cars[:count] {
-		resolution := cmp.Or(t.resolutions[c], &change{})
-		terms = append(append(terms, c.terms...), resolution.terms...)
-		for _, id := range slices.Concat(c.retired, resolution.retired) {
-			retired[id] = true
+		for _, taken := range []*change{c, t.resolutions[c]} {
+			if taken == nil {
+				continue
+			}
+			moves, err := t.testMoves(ctx, taken, t.commits[count-1])
+			if err != nil {
+				return nil, err
+			}
+			terms = append(terms, moves.inTerms(taken.terms)...)
+			retired.Add(taken.retired)
+			retired.Add(grading.Retired{Changed: moves.inIDs(taken.retired.Changed), Removed: moves.inIDs(taken.retired.Removed)})
 		}
 	}
 	v := &verdict{terms: grading.Together(terms, retired)}

@@ -152,8 +152,12 @@ func (q Query) chooses(ctx context.Context, repos *review.Reader, r *receipt.Rec
 	if q.Repo == "" || r.Target == nil {
 		return q.Repo == ""
 	}
-	repo, err := repos.Repo(ctx, r.Target.Path)
-	return err == nil && repo.Dir == q.Repo
+	if repo, err := repos.Repo(ctx, r.Target.Path); err == nil {
+		return repo.Dir == q.Repo
+	}
+	// A run that began in a linked worktree, which is gone, has left its branch.
+	chosen, err := repos.Repo(ctx, q.Repo)
+	return err == nil && chosen.Tips()[r.Branch] != ""
 }
 
 func (l Listed) needsAPerson() bool {

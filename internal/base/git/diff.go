@@ -84,6 +84,16 @@ func parseRaw(out string) (entries []Entry) {
 	return entries
 }
 
+// Renames returns the new path of each file that has moved between two commits, by its old one.
+func (r *Repo) Renames(ctx context.Context, from, to string) (map[string]string, error) {
+	out, err := r.store().diff(ctx, "-z", "--name-status", "--find-renames", "--diff-filter=R", from, to)
+	renames := map[string]string{}
+	for parts := fields(out); len(parts) > 2; parts = parts[3:] {
+		renames[parts[1]] = parts[2]
+	}
+	return renames, err
+}
+
 // Stat counts the files and lines that differ.
 func (r *Repo) Stat(ctx context.Context, from, to string) (files, insertions, deletions int, err error) {
 	out, err := r.store().diff(ctx, "-z", "--numstat", from, to)

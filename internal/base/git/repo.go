@@ -2,7 +2,10 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
+	"github.com/tau-run/tau-run/internal/base/shellword"
 )
 
 // signingPatience is how long a signing program has. One that waits for a passphrase or a touch would wait all night.
@@ -48,6 +52,11 @@ type Repo struct {
 
 // Open finds the repository that path is in.
 func Open(ctx context.Context, path string) (*Repo, error) {
+	// Starting git there would blame the program.
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		next := "put it back; if it was a linked worktree: " + shellword.Join("git", "worktree", "add", "--detach", path)
+		return nil, problem.New(problem.Broken, "target_unavailable", next, "the folder %s is gone", path)
+	}
 	r := &Repo{Path: path, name: "tau-run", email: "tau-run@localhost"}
 	out, err := r.user().run(
 		ctx,

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,22 +72,35 @@ func Of(run *engine.Run, dir string) (all []Terms, err error) {
 	return all, nil
 }
 
-// Listed returns the tests in some lists, such as engine.Gained, of all the checks that have held in a run.
-func Listed(run *engine.Run, dir string, keys ...string) (ids []string, err error) {
-	for _, n := range run.Nodes {
-		for _, check := range n.Checks {
-			more, err := listed(n, check.Name, dir, keys...)
-			if err != nil {
-				return nil, err
-			}
-			ids = append(ids, more...)
-		}
-	}
-	return ids, nil
+// Retired has the tests that need no longer pass as they were written.
+type Retired struct {
+	// Changed were allowed to expect something else. Removed still passed, and nobody was asked about them.
+	Changed, Removed []string
 }
 
-// listed returns the whole of some lists of tests, from a node's accepted runs of a check.
-func listed(n *engine.Node, check, dir string, keys ...string) (ids []string, err error) {
+// RetiredBy returns those of all the checks that have held in a run.
+func RetiredBy(run *engine.Run, dir string) (retired Retired, err error) {
+	for _, n := range run.Nodes {
+		for _, check := range n.Checks {
+			changed, changedErr := listed(n, check.Name, dir, engine.Changed)
+			removed, removedErr := listed(n, check.Name, dir, engine.Removed)
+			if err := cmp.Or(changedErr, removedErr); err != nil {
+				return retired, err
+			}
+			retired.Add(Retired{changed, removed})
+		}
+	}
+	return retired, nil
+}
+
+// Add joins the tests of another.
+func (r *Retired) Add(more Retired) {
+	r.Changed = append(r.Changed, more.Changed...)
+	r.Removed = append(r.Removed, more.Removed...)
+}
+
+// listed returns the whole of one list of tests, from a node's accepted runs of a check.
+func listed(n *engine.Node, check, dir, key string) (ids []string, err error) {
 	for _, t := range n.Tasks() {
 		if t.Accepted == nil {
 			continue
@@ -101,9 +113,7 @@ func listed(n *engine.Node, check, dir string, keys ...string) (ids []string, er
 			if err != nil {
 				return nil, err
 			}
-			for _, key := range keys {
-				ids = append(ids, *cmp.Or(lists[key], &[]string{})...)
-			}
+			ids = append(ids, *cmp.Or(lists[key], &[]string{})...)
 		}
 	}
 	return ids, nil
@@ -145,8 +155,12 @@ func settingOf(c *contract.Contract, n *contract.Node) Setting {
 }
 
 // Together returns what the sum of several changes is held to: each distinct check once, with all the tests that any has gained.
-// Each change has been proved by itself, so nothing has to fail before, and only the retired tests may expect something else.
-func Together(all []Terms, retired map[string]bool) (sum []Terms) {
+// Each change has been proved by itself, so nothing has to fail before, and only the changed tests may expect something else.
+func Together(all []Terms, retired Retired) (sum []Terms) {
+	isRetired := map[string]bool{}
+	for _, id := range slices.Concat(retired.Changed, retired.Removed) {
+		isRetired[id] = true
+	}
 	settings := map[string]int{}
 	checks := map[string]int{}
 	for _, terms := range all {
@@ -162,11 +176,11 @@ func Together(all []Terms, retired map[string]bool) (sum []Terms) {
 			if _, isKnown := checks[key]; !isKnown {
 				checks[key] = len(into.Checks)
 				plain.Name = into.freeName(plain.Name)
-				plain.MayChange = slices.Sorted(maps.Keys(retired))
+				plain.MayChange = slices.Compact(slices.Sorted(slices.Values(retired.Changed)))
 				into.Checks = append(into.Checks, plain)
 			}
 			kept := &into.Checks[checks[key]]
-			kept.MustPass = append(kept.MustPass, slices.DeleteFunc(slices.Clone(check.MustPass), func(id string) bool { return retired[id] })...)
+			kept.MustPass = append(kept.MustPass, slices.DeleteFunc(slices.Clone(check.MustPass), func(id string) bool { return isRetired[id] })...)
 		}
 	}
 	return sum

@@ -3,6 +3,8 @@ package stack
 import (
 	"bytes"
 	"context"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
@@ -23,11 +25,33 @@ func (s *Stack) keepBoth(ctx context.Context, c git.Conflict) (string, error) {
 	if err != nil || marked == "" {
 		return "", err
 	}
-	text, onlyAdds := settle(marked, func(h hunk) (string, bool) { return h.ours + h.theirs, h.base == "" })
+	join := func(h hunk) (string, bool) { return h.ours + h.theirs, h.base == "" }
+	if path.Ext(c.Path) == ".py" {
+		join = joinPython
+	}
+	text, onlyAdds := settle(marked, join)
 	if !onlyAdds {
 		return "", nil
 	}
 	return s.repo.StoreBlob(ctx, text)
+}
+
+// joinPython puts first the side that goes on with the block above. After a definition of the other's, it would become part of that.
+func joinPython(h hunk) (string, bool) {
+	if !wouldTakeIn(h.ours, h.theirs) {
+		return h.ours + h.theirs, h.base == ""
+	}
+	return h.theirs + h.ours, h.base == "" && !wouldTakeIn(h.theirs, h.ours)
+}
+
+var pythonDefinition = lazy.Regexp(`^(async def|def|class) `)
+
+// wouldTakeIn reports whether the first text has a definition that is less indented than the start of the second.
+func wouldTakeIn(first, second string) bool {
+	following := slices.Collect(codeLines(second))
+	return len(following) > 0 && slices.ContainsFunc(slices.Collect(codeLines(first)), func(line codeLine) bool {
+		return line.indent < following[0].indent && pythonDefinition.MatchString(line.text)
+	})
 }
 
 // mergeFile returns our side, and the merge with its markers. Both are "" unless all three sides are text files.

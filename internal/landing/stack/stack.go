@@ -46,9 +46,13 @@ func New(repo *git.Repo, objects *git.Objects, bottom string) *Stack {
 	return &Stack{repo: repo, objects: objects, commits: []string{bottom}, edits: map[string]git.Item{}}
 }
 
-// Add puts a change on top. After ErrEmpty or a *Conflict the stack is as it was.
+// Add puts a change on top. After ErrEmpty, a *Conflict or a *Namesake the stack is as it was.
 func (s *Stack) Add(ctx context.Context, change Change) error {
 	entries, err := s.objects.Changes(change.Base, change.Tip)
+	if err != nil {
+		return err
+	}
+	tip, err := s.objects.Commit(change.Tip)
 	if err != nil {
 		return err
 	}
@@ -56,15 +60,14 @@ func (s *Stack) Add(ctx context.Context, change Change) error {
 	if err == nil && !fits {
 		entries, err = s.merge(ctx, change)
 	}
+	if err == nil && !fits {
+		err = s.refuseNamesakes(entries, tip.Tree)
+	}
 	if err != nil {
 		return err
 	}
 	if len(entries) == 0 {
 		return ErrEmpty
-	}
-	tip, err := s.objects.Commit(change.Tip)
-	if err != nil {
-		return err
 	}
 	s.drafts = append(s.drafts, git.Draft{Author: tip.Author, Message: change.Message, Entries: entries})
 	for _, e := range entries {

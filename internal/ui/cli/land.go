@@ -34,7 +34,7 @@ with the others, is set aside. Only a tree that was graded is landed. It exits 0
 			if all && request.Choice == (view.Query{}) {
 				request.Choice.Repo = a.service.RepoHere(ctx)
 			}
-			request.Tell = func(step string) { a.display.Println(logs.Printable(step)) }
+			request.Tell = a.tell
 			reports, err := a.service.Land(ctx, request)
 			if err == nil || !a.json && len(reports) > 0 {
 				a.printLandings(reports)
@@ -69,6 +69,8 @@ func (a *adapter) printLandings(reports []*landing.Report) {
 		fmt.Fprintln(stdout, logs.Printable(strings.Join(describeLanding(r), "\n")))
 	}
 }
+
+func (a *adapter) tell(note string) { a.display.Println(logs.Printable(note)) }
 
 func describeLanding(r *landing.Report) []string {
 	verb := "landed"
@@ -108,7 +110,7 @@ If that passes it replaces the earlier run, which otherwise stands.`,
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: completeRun,
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return a.ended(a.service.Revise(ctx, args[0], args[1]))
+			return a.ended(a.service.Revise(ctx, args[0], args[1], a.tell))
 		}),
 	}
 }

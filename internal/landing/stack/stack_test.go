@@ -1,0 +1,41 @@
+package stack
+
+import "testing"
+
+func TestHowOftenANameIsDefinedInOneBlock(t *testing.T) {
+	for _, c := range []struct {
+		text, name string
+		want       int
+	}{
+		{"def a(): pass\n\nasync def a(): pass\n", "a", 2},
+		{"class A:\n    def a(self): pass\n# A comment.\n    def a(self): pass\n", "a", 2},
+		{"class A:\n    def a(self): pass\nclass B:\n    def a(self): pass\n", "a", 1},
+		{"class A: pass\r\nclass A: pass\r\n", "A", 2},
+		{"def _(): pass\ndef _(): pass\n", "_", 0},
+		{"function a() {}\ndescribe('x', () => {\n  function a() {}\n});\n", "a", 1},
+		{"a() {\n\t:\n}\na() {\n\t:\n}\n", "a", 2},
+		{"CASES = {\n    'a': 1,\n    'a': 2,\n}\n", "'a'", 2},
+		{"CASES = [\n    {\n        'a': 1,\n    },\n    {\n        'a': 2,\n    },\n]\n", "'a'", 1},
+	} {
+		if got := countDefinitions(c.text)[c.name]; got != c.want {
+			t.Errorf("%q has %s %d times, want %d", c.text, c.name, got, c.want)
+		}
+	}
+}
+
+func TestAdditionsToPythonStayInTheirBlocks(t *testing.T) {
+	const function, method, assertion = "\ndef a():\n    return 1\n", "\n    def m(self):\n        pass\n", "        assert b\n"
+	for _, c := range []struct{ ours, theirs, want string }{
+		{function, function, function + function},
+		{assertion, function, assertion + function},
+		{function, assertion, assertion + function},
+		{function, method, method + function},
+		{method, assertion, assertion + method},
+		{assertion + function, assertion + method, ""},
+	} {
+		got, isSettled := joinPython(hunk{ours: c.ours, theirs: c.theirs})
+		if isSettled != (c.want != "") || isSettled && got != c.want {
+			t.Errorf("%q and %q give %q, %v; want %q", c.ours, c.theirs, got, isSettled, c.want)
+		}
+	}
+}
