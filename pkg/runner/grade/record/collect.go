@@ -125,6 +125,7 @@ func (c *collector) readRecorders(r *Recording) {
 		switch {
 		case err != nil:
 		case strings.HasSuffix(entry.Name(), ".jest.json"):
+			c.Selects = c.Selects || strings.HasSuffix(entry.Name(), ".selects.jest.json")
 			err = c.ReadJest(text, r.Plan.Root)
 		default:
 			err = c.ReadEvents(text)

@@ -93,3 +93,17 @@ func FuzzReaders(f *testing.F) {
 		}
 	})
 }
+
+func TestTheOrderInWhichProjectsEndNumbersNoTest(t *testing.T) {
+	const passed = `{"name": "/a.js", "assertionResults": [{"title": "x", "status": "passed"}]}`
+	const skipped = `{"name": "/a.js", "assertionResults": [{"title": "x", "status": "pending"}]}`
+	for _, files := range []string{passed + "," + skipped, skipped + "," + passed} {
+		report := New()
+		if err := report.ReadJest([]byte(`{"testResults": [`+files+`]}`), "/"); err != nil {
+			t.Fatal(err)
+		}
+		if report.FindID("a.js::x").Status != Passed || report.FindID("a.js::x #2").Status != Skipped {
+			t.Errorf("with %s, these pass: %q", files, IDs(report.Passes()))
+		}
+	}
+}

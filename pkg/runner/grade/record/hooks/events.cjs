@@ -10,12 +10,6 @@ function newFile(plan, ending) {
   return path.join(plan.events, `${Date.now()}-${process.pid}${ending}`);
 }
 
-/** Returns the files of the wanted tests that lie under the runner's folder. With none, all tests are run. */
-function wantedFiles(plan) {
-  const files = new Set(plan.only?.map((test) => path.resolve(plan.root, test.suite)));
-  return [...files].filter((file) => file.startsWith(process.cwd() + path.sep));
-}
-
 class Recorder {
   constructor(plan, file) {
     this.plan = plan;
@@ -68,4 +62,4 @@ function onlyExcusedFailedInJSON(plan, file) {
   return areAllExcused(plan, failed ?? []);
 }
 
-module.exports = { Recorder, newFile, onlyExcusedFailed, onlyExcusedFailedInJSON, wantedFiles };
+module.exports = { Recorder, newFile, onlyExcusedFailed, onlyExcusedFailedInJSON };
