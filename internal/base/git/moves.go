@@ -34,18 +34,18 @@ func (w *Worktree) addMoved(ctx context.Context, except []string) error {
 	return err
 }
 
-// movedTo returns the paths of the new files that have the content, or the name, of one that was removed.
+// movedTo returns the paths of the new files that have the content, or the extension, of one that was removed.
 func movedTo(entries []Entry) (paths []string) {
 	removedIDs := map[string]bool{}
-	removedNames := map[string]bool{}
+	removedKinds := map[string]bool{}
 	for _, e := range entries {
 		if e.NewMode == Absent {
 			removedIDs[e.OldID] = true
-			removedNames[filepath.Base(e.Path)] = true
+			removedKinds[filepath.Ext(e.Path)] = true
 		}
 	}
 	for _, e := range entries {
-		if e.OldMode == Absent && (removedIDs[e.NewID] || removedNames[filepath.Base(e.Path)]) {
+		if e.OldMode == Absent && (removedIDs[e.NewID] || removedKinds[filepath.Ext(e.Path)]) {
 			paths = append(paths, e.Path)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 )
@@ -34,20 +35,35 @@ func (w *Workspace) noteIgnored(ctx context.Context, ranHere bool) (err error) {
 // withoutIgnored drops the entries that only add the set-up's ignored output as it was left, or one of the user's included files.
 func (w *Workspace) withoutIgnored(entries []git.Entry) []git.Entry {
 	output := setOf(w.ignored.Paths)
-	included := setOf(w.source.included)
 	// A file keeps its ctime when its folder is moved.
-	removed := map[string]bool{}
+	type file struct{ name, id string }
+	removed := map[file]bool{}
 	for _, e := range entries {
-		removed[e.OldID] = removed[e.OldID] || e.NewMode == git.Absent
+		if e.NewMode == git.Absent {
+			removed[file{path.Base(e.Path), e.OldID}] = true
+		}
 	}
 	isAsLeft := func(e git.Entry) bool {
 		stat, err := placeOf(filepath.Join(w.Tree, e.Path)).stat()
-		return err == nil && stat.Ctim.Nano() <= w.ignored.Until && !removed[e.NewID]
+		return err == nil && stat.Ctim.Nano() <= w.ignored.Until && !removed[file{path.Base(e.Path), e.NewID}]
 	}
+	isIncluded := w.findIncluded()
 	return slices.DeleteFunc(slices.Clone(entries), func(e git.Entry) bool {
-		isUsers := covers(included, e.Path) && isThere(filepath.Join(w.source.Checkout, e.Path))
-		return e.OldMode == git.Absent && (isUsers || covers(output, e.Path) && isAsLeft(e))
+		return e.OldMode == git.Absent && (isIncluded(e.Path) || covers(output, e.Path) && isAsLeft(e))
 	})
+}
+
+// findIncluded returns a function that reports whether a path is one of the user's included files, in its place or in a folder that has moved.
+func (w *Workspace) findIncluded() func(name string) bool {
+	included := setOf(w.source.included)
+	moved := slices.DeleteFunc(slices.Clone(w.source.included), func(name string) bool { return isThere(filepath.Join(w.Tree, name)) })
+	isUsers := func(name string) bool { return isThere(filepath.Join(w.source.Checkout, name)) }
+	return func(name string) bool {
+		return covers(included, name) && isUsers(name) || slices.ContainsFunc(moved, func(was string) bool {
+			_, rest, found := strings.Cut("/"+name+"/", "/"+path.Base(was)+"/")
+			return found && isUsers(path.Join(was, rest))
+		})
+	}
 }
 
 func setOf(paths []string) map[string]bool {
