@@ -124,7 +124,7 @@ func (l *loader) anchorProgram(n *Node) {
 // IsInterpreter reports whether a program runs the script that its first argument names.
 func IsInterpreter(program string) bool {
 	name := strings.TrimRight(filepath.Base(program), "0123456789.")
-	return shelltext.IsShell(name) || slices.Contains([]string{"zsh", "python", "pytest", "node", "ruby", "perl", "php"}, name)
+	return shelltext.IsShell(name) || slices.Contains([]string{"python", "pytest", "node", "ruby", "perl", "php"}, name)
 }
 
 func (l *loader) loadPolicy() {

@@ -189,8 +189,10 @@ func wrap(statement *syntax.Stmt, template string) {
 
 // guardEvaluation passes the text of an eval, or of an sh -c, through our program.
 func guardEvaluation(call *syntax.CallExpr, self string) (changed bool) {
-	from, to := evaluatedWords(words(call, nil))
-	if from == to {
+	argv := words(call, nil)
+	from, to := evaluatedWords(argv)
+	// Zsh has syntax of its own, and runs a pipeline's last stage in no subshell.
+	if from == to || program(argv) == "zsh" {
 		return false
 	}
 	file, _ := parse(fmt.Sprintf(evalTemplate, shellword.Join(self, helperArgument)))

@@ -131,5 +131,4 @@ func inSequence(statements []*syntax.Stmt) (all []*syntax.Stmt) {
 }
 
 // IsShell reports whether a program's name is that of a shell whose scripts can be read here.
-// Those of zsh cannot: it has syntax of its own, and runs a pipeline's last stage in no subshell.
-func IsShell(name string) bool { return slices.Contains([]string{"sh", "bash", "dash"}, name) }
+func IsShell(name string) bool { return slices.Contains([]string{"sh", "bash", "dash", "zsh"}, name) }

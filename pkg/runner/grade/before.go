@@ -53,7 +53,7 @@ func (t *trial) runBefore() error {
 		return err
 	}
 	// An edited test file may also hold a helper, which a test in another file uses.
-	if t.before.order.plan.Only != nil && !t.before.fellShort() && len(t.before.report.Failures()) == 0 {
+	if t.before.order.plan.Only != nil && !t.before.timedOut() && len(t.before.report.Failures()) == 0 {
 		o.plan.Only = nil
 		if err := t.runBeforeOnce(o); err != nil {
 			return err
@@ -112,6 +112,7 @@ func (t *trial) findProof() error {
 	}
 	t.gained = results.IDs(slices.DeleteFunc(slices.Clone(proof), t.unstable.has))
 	if len(proof) > 0 {
+		t.askAboutUnnamedHang()
 		return nil
 	}
 	if t.candidates, err = t.findCandidates(); err != nil || len(t.candidates) > 0 {
@@ -125,6 +126,14 @@ func (t *trial) findProof() error {
 		return t.passedBefore("the check %s names no test that fails without the change: it only %s", name, t.before.ending())
 	}
 	return t.passedBefore("in the check %s, no test fails without the change and passes with it: add one that does", name)
+}
+
+// askAboutUnnamedHang is for a hang on the base that no report has put down to a test. Leaving that test out would end it too.
+func (t *trial) askAboutUnnamedHang() {
+	if t.base.timedOut() && t.base.gaveNoResults() && t.before.timedOut() {
+		const message = "the check %s hung on the base before it reported any test, so there is no telling whether the test that hung still runs"
+		t.ask(engine.ExitUnexplained, message, t.check.Name)
+	}
 }
 
 // failedThenPassed returns the tests that ran and failed, or hung, without the change, and that pass with it.

@@ -70,6 +70,9 @@ func (t *trial) runOldTests() error {
 		return err
 	}
 	t.changed = append(t.changed, results.IDs(results.Leaves(append(failed, changed...)))...)
+	if len(t.changed) == 0 {
+		t.changed = t.stillBroken(old)
+	}
 	t.removed = results.IDs(results.Leaves(removed))
 	return nil
 }
@@ -86,9 +89,28 @@ func (t *trial) hasOldTestsToRun() bool {
 // failedUnseen returns the old tests that fail on the new code, and that the base never came to. They may have passed there.
 func (t *trial) failedUnseen(old *run) []*results.Test {
 	missed := t.base.missed()
+	// A failing test may have kept the command from its next step.
+	isUnseen := func(test *results.Test) bool {
+		return missed(test) || !t.base.exitedZero() && t.base.report.Find(test) == nil
+	}
 	return results.Leaves(old.report.Where(func(test *results.Test) bool {
-		return test.Name != "" && test.Status.IsFailure() && missed(test) && !t.unstable.has(test)
+		return test.Name != "" && test.Status.IsFailure() && isUnseen(test) && !t.unstable.has(test)
 	}))
+}
+
+// stillBroken names what did not build or end on the base, and still does not as it was written, if the change has edited or removed tests.
+func (t *trial) stillBroken(old *run) []string {
+	isEditedTest := func(e git.Entry) bool { return e.OldMode != git.Absent && source.IsTestFile(e.Path) }
+	if t.check.AlreadyFailing == contract.Excuse || !slices.ContainsFunc(t.sides.tests, isEditedTest) {
+		return nil
+	}
+	suites := t.base.report.Where(func(test *results.Test) bool {
+		return test.Name == "" && test.Status.IsFailure() && old.report.StatusOf(test).IsFailure() && !t.unstable.has(test)
+	})
+	if len(suites) == 0 && t.base.gaveNoResults() && old.gaveNoResults() {
+		return []string{wholeCheck}
+	}
+	return results.IDs(suites)
 }
 
 // silenced returns the tests that had to be mended, and that still fail as they were written. The change has edited or removed them.

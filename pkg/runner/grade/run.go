@@ -52,6 +52,9 @@ func (r *run) ending() string {
 // fellShort reports whether the command may have stopped before it came to all of its tests.
 func (r *run) fellShort() bool { return !r.exitedZero() && !r.ranToTheEnd() || r.report.Cut != "" }
 
+// gaveNoResults reports whether the command fell short before it had reported any test.
+func (r *run) gaveNoResults() bool { return r.fellShort() && r.report.Count() == 0 }
+
 // ranToTheEnd reports whether failing tests, which the runner went on from, are a likely cause of a failing exit.
 func (r *run) ranToTheEnd() bool {
 	wouldExitZero := r.report.Excuses && r.order.plan.ExcusesAll

@@ -27,7 +27,7 @@ func (t *trial) summarise() error {
 		Flaky:        sortedIDs(t.unstable),
 		Excused:      results.IDs(results.Leaves(slices.DeleteFunc(report.Failures(), t.unstable.has))),
 	}
-	tests.NoBaseResults = !tests.ExitCodeOnly && t.base != nil && t.base.fellShort() && t.base.report.Count() == 0
+	tests.NoBaseResults = !tests.ExitCodeOnly && t.base != nil && t.base.gaveNoResults()
 	gained := map[string]bool{}
 	for _, id := range t.gained {
 		gained[id] = true

@@ -127,13 +127,12 @@ func Summarise(t *engine.Tests) string {
 	switch {
 	case t.ExitCodeOnly:
 		parts = append(parts, "exit code only")
+	case t.NoBaseResults:
+		parts = append(parts, fmt.Sprintf("%d passing, with no results on the base to compare", t.StillPass))
 	case t.StillPass == 1:
 		parts = append(parts, "1 still passes")
 	default:
 		parts = append(parts, fmt.Sprintf("%d still pass", t.StillPass))
-	}
-	if t.NoBaseResults {
-		parts = append(parts, "no results on the base")
 	}
 	add(engine.Changed, "changed expectation", "changed expectations")
 	add(engine.Removed, "removed", "removed")

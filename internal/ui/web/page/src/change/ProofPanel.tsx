@@ -15,6 +15,16 @@ const lists: { key: TestList; mark: string; tone: string; meaning: string }[] = 
   { key: "excused", mark: "○", tone: "idle", meaning: "failing before too" },
 ];
 
+function describeRest(tests: Tests): string {
+  if (tests.exit_code_only) {
+    return "The checks named no test, so only their exit codes count.";
+  }
+  if (tests.no_base_results) {
+    return "The base gave no results, so an old test that no longer runs would not be noticed.";
+  }
+  return `${plural(tests.still_pass, "old test still passes", "old tests still pass")}.`;
+}
+
 function TestLists({ tests }: { tests: Tests }): ReactElement {
   const { mutants } = tests;
   return (
@@ -46,12 +56,7 @@ function TestLists({ tests }: { tests: Tests }): ReactElement {
             </Fold>
           );
         })}
-      <p>
-        {tests.exit_code_only
-          ? "The checks named no test, so only their exit codes count."
-          : `${plural(tests.still_pass, "old test still passes", "old tests still pass")}.`}
-      </p>
-      {tests.no_base_results && <p>The base gave no results, so an old test that no longer runs would not be noticed.</p>}
+      <p>{describeRest(tests)}</p>
       {mutants && (
         <p>
           {mutants.caught} of {plural(mutants.caught + mutants.survivors.length, "mutant")} caught.
