@@ -59,3 +59,20 @@ func (m fileMoves) inTerms(all []grading.Terms) (moved []grading.Terms) {
 	}
 	return moved
 }
+
+// formerNames returns the tests that were removed by the changes that c was built on, if c was allowed to change any.
+// What it has changed may be one of those, moved or renamed.
+func (c *change) formerNames() (ids []string) {
+	if len(c.retired.Changed) == 0 {
+		return nil
+	}
+	seen := map[*change]bool{}
+	for open := slices.Clone(c.needs); len(open) > 0; open = open[1:] {
+		if earlier := open[0]; !seen[earlier] {
+			seen[earlier] = true
+			ids = append(ids, earlier.retired.Removed...)
+			open = append(open, earlier.needs...)
+		}
+	}
+	return ids
+}

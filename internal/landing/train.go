@@ -83,6 +83,7 @@ func (t *train) grade(ctx context.Context, count int) (*verdict, error) {
 	var terms []grading.Terms
 	var retired grading.Retired
 	for _, c := range t.cars[:count] {
+		retired.Add(grading.Retired{Changed: c.formerNames()})
 		for _, taken := range []*change{c, t.resolutions[c]} {
 			if taken == nil {
 				continue

@@ -12,6 +12,8 @@ import (
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
 )
 
+const python = ".py"
+
 // prose matches changelogs and docs. A plain .txt is left out, as it may be a list of requirements or a build file.
 var prose = lazy.Regexp(`(?i)\.(md|mdx|markdown|rst|adoc)$|(^|/)(changelog|changes|news|history|release[-_]?notes|authors|readme)(\.txt)?$`)
 
@@ -26,7 +28,7 @@ func (s *Stack) keepBoth(ctx context.Context, c git.Conflict) (string, error) {
 		return "", err
 	}
 	join := func(h hunk) (string, bool) { return h.ours + h.theirs, h.base == "" }
-	if path.Ext(c.Path) == ".py" {
+	if path.Ext(c.Path) == python {
 		join = joinPython
 	}
 	text, onlyAdds := settle(marked, join)
@@ -44,13 +46,11 @@ func joinPython(h hunk) (string, bool) {
 	return h.theirs + h.ours, h.base == "" && !wouldTakeIn(h.theirs, h.ours)
 }
 
-var pythonDefinition = lazy.Regexp(`^(async def|def|class) `)
-
 // wouldTakeIn reports whether the first text has a definition that is less indented than the start of the second.
 func wouldTakeIn(first, second string) bool {
-	following := slices.Collect(codeLines(second))
-	return len(following) > 0 && slices.ContainsFunc(slices.Collect(codeLines(first)), func(line codeLine) bool {
-		return line.indent < following[0].indent && pythonDefinition.MatchString(line.text)
+	following := source.Lines(python, second)
+	return len(following) > 0 && slices.ContainsFunc(source.Lines(python, first), func(line source.Line) bool {
+		return line.Indent < following[0].Indent && definition.MatchString(line.Text)
 	})
 }
 

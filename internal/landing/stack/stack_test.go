@@ -1,23 +1,28 @@
 package stack
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tau-run/tau-run/pkg/runner/grade/source"
+)
 
 func TestHowOftenANameIsDefinedInOneBlock(t *testing.T) {
 	for _, c := range []struct {
-		text, name string
-		want       int
+		file, text, name string
+		want             int
 	}{
-		{"def a(): pass\n\nasync def a(): pass\n", "a", 2},
-		{"class A:\n    def a(self): pass\n# A comment.\n    def a(self): pass\n", "a", 2},
-		{"class A:\n    def a(self): pass\nclass B:\n    def a(self): pass\n", "a", 1},
-		{"class A: pass\r\nclass A: pass\r\n", "A", 2},
-		{"def _(): pass\ndef _(): pass\n", "_", 0},
-		{"function a() {}\ndescribe('x', () => {\n  function a() {}\n});\n", "a", 1},
-		{"a() {\n\t:\n}\na() {\n\t:\n}\n", "a", 2},
-		{"CASES = {\n    'a': 1,\n    'a': 2,\n}\n", "'a'", 2},
-		{"CASES = [\n    {\n        'a': 1,\n    },\n    {\n        'a': 2,\n    },\n]\n", "'a'", 1},
+		{"a.py", "def a(): pass\n\nasync def a(): pass\n", "a", 2},
+		{"a.py", "class A:\n    def a(self): pass\n# A comment.\n    def a(self): pass\n", "a", 2},
+		{"a.py", "class A:\n    def a(self):\n        x = \"\"\"\ntext\n\"\"\"\n    def a(self): pass\n", "a", 2},
+		{"a.py", "x = \"\"\"\ndef a(): pass\ndef a(): pass\n\"\"\"\n", "a", 0},
+		{"a.py", "class A:\n    def a(self): pass\nclass B:\n    def a(self): pass\n", "a", 1},
+		{"a.py", "class A: pass\r\nclass A: pass\r\n", "A", 2},
+		{"a.py", "CASES = {\n    'a': 1,\n    'a': 2,\n}\n", "'a'", 2},
+		{"a.py", "CASES = [\n    {\n        'a': 1,\n    },\n    {\n        'a': 2,\n    },\n]\n", "'a'", 1},
+		{"a.js", "function a() {}\ndescribe('x', () => {\n  function a() {}\n});\n", "a", 1},
+		{"a.rb", "def self.a?\nend\ndef self.a!\nend\n", "self.a?", 1},
 	} {
-		if got := countDefinitions(c.text)[c.name]; got != c.want {
+		if got := countDefinitions(source.Lines(c.file, c.text))[c.name]; got != c.want {
 			t.Errorf("%q has %s %d times, want %d", c.text, c.name, got, c.want)
 		}
 	}
