@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -57,13 +58,22 @@ func (w *Workspace) withoutIgnored(entries []git.Entry) []git.Entry {
 func (w *Workspace) findIncluded() func(name string) bool {
 	included := setOf(w.source.included)
 	moved := slices.DeleteFunc(slices.Clone(w.source.included), func(name string) bool { return isThere(filepath.Join(w.Tree, name)) })
-	isUsers := func(name string) bool { return isThere(filepath.Join(w.source.Checkout, name)) }
 	return func(name string) bool {
-		return covers(included, name) && isUsers(name) || slices.ContainsFunc(moved, func(was string) bool {
+		if covers(included, name) {
+			return isThere(filepath.Join(w.source.Checkout, name))
+		}
+		return slices.ContainsFunc(moved, func(was string) bool {
 			_, rest, found := strings.Cut("/"+name+"/", "/"+path.Base(was)+"/")
-			return found && isUsers(path.Join(was, rest))
+			return found && isCopy(filepath.Join(w.Tree, name), filepath.Join(w.source.includedSource(was), rest))
 		})
 	}
+}
+
+// isCopy goes by the size and the time, which our copies keep.
+func isCopy(name, original string) bool {
+	copied, copyErr := os.Lstat(name)
+	info, err := os.Lstat(original)
+	return copyErr == nil && err == nil && copied.Size() == info.Size() && copied.ModTime().Equal(info.ModTime())
 }
 
 func setOf(paths []string) map[string]bool {
