@@ -45,7 +45,7 @@ func TestJavaScriptRunnersGoOnAfterAFailure(t *testing.T) {
 		"jest.config.json":  `{"bail": 1}`,
 		"vitest.config.mjs": `export default {test: {bail: 1, globals: true, fileParallelism: false}};`,
 	}
-	for _, command := range []string{"jest -i", "jest -i --bail 1", "jest -b test", "vitest run", "vitest run --bail 1", "mocha --bail"} {
+	for _, command := range []string{"jest -i", "jest -i --bail 1", "jest -b true", "vitest run", "vitest run --bail 1", "mocha --bail"} {
 		t.Run(command, func(t *testing.T) {
 			report := recordJavaScript(t, command, Plan{ExcusesAll: true}, files)
 			if len(report.Passes()) != 2 || len(report.Failures()) != 2 {

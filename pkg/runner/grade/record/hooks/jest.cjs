@@ -36,8 +36,8 @@ function recordJSON(flagsFor, filterFor) {
 
 /** A runner that stops at a failure would leave the tests after an excused one unrun. flags has the names of that option. */
 function withoutBail(args, flags) {
-  const isCount = (arg, i) => /^\d+$/.test(arg) && flags.includes(args[i - 1]);
-  return args.filter((arg, i) => !flags.includes(arg.split("=")[0]) && !isCount(arg, i));
+  const isValue = (arg, i) => /^(\d+|true|false)$/.test(arg) && flags.includes(args[i - 1]);
+  return args.filter((arg, i) => !flags.includes(arg.split("=")[0]) && !isValue(arg, i));
 }
 
 module.exports = { recordJest, recordVitest };
