@@ -231,8 +231,8 @@ func (m *mutator) ofLine(line []token) (mutants []Mutant) {
 			})
 		}
 	}
-	for _, t := range line {
-		if opposite := opposites[t.text]; opposite != "" && (t.kind == word || m.standsAlone(t)) {
+	for i, t := range line {
+		if opposite := opposites[t.text]; opposite != "" && (t.kind == word || m.standsAlone(t) || joinsTwoValues(line, i)) {
 			add(flipped, t, t, opposite)
 		}
 		if other := otherValue(t); other != "" && len(line) > 1 {
@@ -252,6 +252,18 @@ func (m *mutator) ofLine(line []token) (mutants []Mutant) {
 func (m *mutator) standsAlone(t token) bool {
 	content := m.file.Content
 	return len(t.text) > 1 || t.start > 0 && content[t.start-1] == ' ' && t.end() < len(content) && content[t.end()] == ' '
+}
+
+// joinsTwoValues finds arithmetic that is written without spaces, as gofmt writes f(n-1).
+func joinsTwoValues(line []token, i int) bool {
+	if i == 0 || i == len(line)-1 || !strings.Contains("+-*/", line[i].text) {
+		return false
+	}
+	left, sign, right := line[i-1], line[i], line[i+1]
+	// In []*T, the star makes a pointer.
+	endsValue := left.kind != operator || left.text == ")" || left.text == "]" && sign.text != "*"
+	startsValue := right.kind != operator || right.text == "("
+	return endsValue && startsValue && left.end() == sign.start && sign.end() == right.start
 }
 
 func otherValue(t token) string {
