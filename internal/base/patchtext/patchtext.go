@@ -25,6 +25,9 @@ var lockFiles = strings.Fields(`go.sum go.work.sum package-lock.json npm-shrinkw
 	Cargo.lock poetry.lock uv.lock pdm.lock Pipfile.lock pixi.lock Gemfile.lock composer.lock gradle.lockfile packages.lock.json
 	pubspec.lock mix.lock flake.lock Podfile.lock Package.resolved`)
 
+// IsLockFile reports whether a package manager pins its dependencies in a file of that name.
+func IsLockFile(name string) bool { return slices.Contains(lockFiles, path.Base(name)) }
+
 var assetTypes = strings.Fields(".png .jpg .jpeg .gif .webp .ico .bmp .avif .pdf .woff .woff2 .ttf .otf .eot .mp3 .mp4 .ogg .wav .webm .mov")
 
 var urlHost = lazy.Regexp(`[a-z]://(?:[^/@\s]*@)?([\w.-]+)`)

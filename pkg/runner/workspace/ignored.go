@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/patchtext"
 )
 
 // ignoredOutput is what a set-up has left where git does not look. A node that loosens .gitignore has not made it.
@@ -36,6 +38,8 @@ func (w *Workspace) noteIgnored(ctx context.Context, ranHere bool) (err error) {
 // withoutIgnored drops the entries that only add the set-up's ignored output as it was left, or one of the user's included files.
 func (w *Workspace) withoutIgnored(entries []git.Entry) []git.Entry {
 	output := setOf(w.ignored.Paths)
+	// A node stops ignoring a lock file in order to commit it.
+	maps.DeleteFunc(output, func(name string, _ bool) bool { return patchtext.IsLockFile(name) })
 	// A file keeps its ctime when its folder is moved.
 	type file struct{ name, id string }
 	removed := map[file]bool{}
