@@ -104,6 +104,7 @@ const (
 	TaskFileChanged     Code = "task_file_changed"
 	NoMutantBuilds      Code = "no_mutant_builds"
 	ExitUnexplained     Code = "exit_unexplained"
+	HeldOutUnheard      Code = "held_out_unheard"
 )
 
 // Question is something about a change that only a person can settle.

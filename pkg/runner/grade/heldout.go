@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/tau-run/tau-run/internal/base/digest"
+	"github.com/tau-run/tau-run/internal/base/lazy"
+	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
@@ -130,5 +132,43 @@ func (t *trial) heldOutRan() error {
 	if failed {
 		return t.refuse(Failed, nil, nil, "")
 	}
+	t.askAboutUnheard(files)
 	return nil
+}
+
+// askAboutUnheard is for a base that could not list the held-out tests. Only their source then tells that the change has left some out.
+func (t *trial) askAboutUnheard(files []*file) {
+	isBrokenSuite := func(test *results.Test) bool { return test.Name == "" }
+	if t.base == nil || !t.base.fellShort() && !slices.ContainsFunc(t.base.report.Failures(), isBrokenSuite) {
+		return
+	}
+	passes := t.after.report.Passes()
+	unheard := 0
+	for _, f := range files {
+		if source.IsTestFile(f.path) && !f.gaveAllItsTests(passes) {
+			unheard++
+		}
+	}
+	if unheard > 0 {
+		t.ask(engine.HeldOutUnheard,
+			"in the check %s, %d of the held-out files may have tests that did not run, and the base could not show which should",
+			t.check.Name, unheard)
+	}
+}
+
+var wordOfName = lazy.Regexp(`\w+`)
+
+// gaveAllItsTests reports whether each test that is written in the file is among the given ones.
+func (f *file) gaveAllItsTests(tests []*results.Test) bool {
+	heard := map[string]bool{}
+	for _, test := range tests {
+		if !f.owns(test) {
+			continue
+		}
+		heard[""] = true
+		for _, word := range wordOfName.FindAllString(test.Name, -1) {
+			heard[word] = true
+		}
+	}
+	return !slices.ContainsFunc(source.WrittenTests(f.path, f.content), func(name string) bool { return !heard[name] })
 }

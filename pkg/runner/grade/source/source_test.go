@@ -104,3 +104,30 @@ func FuzzSource(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOperatorWithoutSpacesIsMutatedBetweenTwoValues(t *testing.T) {
+	content := "var a = f(n-m, (n)/m, -n, *p, []*T{}, List<T>)\n"
+	got := edits(ChangedFile{Path: "a.go", Content: content, Hunks: []Hunk{{Line: 1, Lines: 1}}})
+	slices.Sort(got)
+	if want := []string{"a.go:1: - becomes +", "a.go:1: / becomes *"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestWrittenTestsAreListed(t *testing.T) {
+	for _, c := range []struct {
+		name, content string
+		want          []string
+	}{
+		{"a_test.go", "func TestMain(m *testing.M) {}\nfunc TestA(t *testing.T) {}\n// func TestB(t *testing.T) {}\n", []string{"TestA"}},
+		{"test_a.py", "class A:\n    async def test_b(self): pass\nsample = '''\ndef test_c(): pass\n'''\n", []string{"test_b"}},
+		{"a.test.js", "describe('a', () => {\n  it('b', f)\n  test.each(rows)('c', f)\n})\n", []string{""}},
+		{"helper.js", "test.after(close)\nexports.test = 1\n", nil},
+		{"ATest.java", "class ATest {\n  @Test\n  void b() {}\n}\n", []string{""}},
+		{"a.rs", "#[tokio::test]\nasync fn b() {}\n", []string{""}},
+	} {
+		if got := WrittenTests(c.name, c.content); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
