@@ -23,6 +23,8 @@ type project struct {
 	faulty string
 	// filler is how many more files it has.
 	filler int
+	// testsAreApart is set if a task's test gets a process of its own, so that the old tests need no run.
+	testsAreApart bool
 }
 
 var projects = []project{
@@ -33,6 +35,8 @@ var projects = []project{
 		faulty: "lib/sumNUMBER.js",
 		lock:   "npm install --package-lock-only",
 		setup:  "npm ci --prefer-offline --no-audit --no-fund",
+
+		testsAreApart: true,
 	},
 	{name: "rust", test: "cargo test", faulty: "src/sumNUMBER.rs", lock: "cargo generate-lockfile"},
 	{name: "go", test: "go test ./...", faulty: "sumNUMBER.go", lock: "go mod tidy"},

@@ -34,7 +34,7 @@ git -C repo worktree remove --force "../task-$1"
 `
 
 // commandsScript runs only the commands that a proof needs, for each task that it is given, in a checkout that is set up.
-// After the agent come the tests with the change, without its code, and without its test.
+// After the agent come the tests with the change, without its code, and, if a proof needs that, without its test.
 const commandsScript = `set -e
 export GOFLAGS="$GOFLAGS -count=1"
 for task in "$@"; do
@@ -48,7 +48,7 @@ for task in "$@"; do
 	eval "$TEST" || true
 	cp .mended "$file"
 	rm "$test"
-	eval "$TEST"
+	"$TESTS_ARE_APART" || eval "$TEST"
 done
 `
 
@@ -176,7 +176,7 @@ func (b backlog) time(script string) float64 {
 	cmd := b.command("sh", "-ec", script)
 	cmd.Env = append(os.Environ(),
 		"TAU_HOME="+b.path("home"), "TAU_CONFIG="+b.path("config.hcl"), "SETUP="+b.setup, "TEST="+b.test,
-		"FAULTY="+b.faulty, "NEW_TEST="+b.newTest,
+		"FAULTY="+b.faulty, "NEW_TEST="+b.newTest, "TESTS_ARE_APART="+strconv.FormatBool(b.testsAreApart),
 		"GIT_AUTHOR_NAME=benchmark", "GIT_AUTHOR_EMAIL=benchmark@localhost",
 		"GIT_COMMITTER_NAME=benchmark", "GIT_COMMITTER_EMAIL=benchmark@localhost",
 	)

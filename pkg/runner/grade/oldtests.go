@@ -26,6 +26,9 @@ func (t *trial) runOldTests() error {
 	if !t.hasOldTestsToRun() {
 		return nil
 	}
+	if hold, err := t.oldTestsHoldApart(); hold || err != nil {
+		return err
+	}
 	old, err := t.oldTestsRun()
 	if err != nil {
 		return err

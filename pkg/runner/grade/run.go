@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tau-run/tau-run/internal/base/logs"
@@ -37,6 +38,8 @@ type run struct {
 	log    []byte
 	// hidesExit is set if a runner may have been told to exit 0 for tests that are in no report.
 	hidesExit bool
+	// leftTreeAlone is set if its suites ran apart, and wrote nothing among the files that another could have read.
+	leftTreeAlone bool
 	// notSetUp says why the command was never started.
 	notSetUp *guard.Refusal
 }
@@ -158,6 +161,12 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 	if err != nil {
 		return err
 	}
+	wasWritten := func() bool { return true }
+	if r.Phase == t.phase && len(t.sides.tests) > 0 && r.order.plan.Only == nil {
+		if wasWritten, err = w.WatchForWrites(); err != nil {
+			return err
+		}
+	}
 	r.ended, err = w.RunCheck(t.ctx, workspace.Command{
 		Script:        script,
 		In:            w,
@@ -171,6 +180,8 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 	}
 	r.ExitCode, r.report = r.ended.ExitCode, recording.Collect()
 	r.hidesExit = recording.HidesExit()
+	isApart := func(test *results.Test) bool { return test.IsApart }
+	r.leftTreeAlone = slices.ContainsFunc(r.report.Passes(), isApart) && !wasWritten()
 	if r.Phase == engine.Base {
 		w.KeepBuild(r.Command)
 	}

@@ -161,16 +161,19 @@ func (t *trial) findFocus() error {
 		return nil
 	}
 	o := t.after.order
-	for _, test := range tests {
-		o.plan.Only = append(o.plan.Only, record.Wanted{Suite: test.Suite, Name: test.Name})
-	}
+	o.plan.Only = wanted(tests)
 	alone, err := t.run(o)
-	if err == nil && !slices.ContainsFunc(tests, func(test *results.Test) bool {
-		return alone.report.StatusOf(test) != results.Passed
-	}) {
+	if err == nil && alone.report.HasPassed(tests...) {
 		t.focus = &focus{setOf(tests), o.plan.Only}
 	}
 	return err
+}
+
+func wanted(tests []*results.Test) (only []record.Wanted) {
+	for _, test := range tests {
+		only = append(only, record.Wanted{Suite: test.Suite, Name: test.Name})
+	}
+	return only
 }
 
 func (t *trial) passedOnBase(test *results.Test) bool {

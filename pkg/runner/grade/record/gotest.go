@@ -218,7 +218,7 @@ func (g *goRun) readTest(p *goPackage, e goEvent) {
 }
 
 func goTestOf(pkg, name string) results.Test {
-	t := results.Test{Suite: pkg, Name: name}
+	t := results.Test{Suite: pkg, Name: name, IsApart: true}
 	if i := strings.LastIndex(name, "/"); i > 0 {
 		t.Parent = name[:i]
 	}

@@ -4,6 +4,7 @@ package results
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +46,8 @@ type Test struct {
 	// File is the end of the path of the test's source, where the runner tells it.
 	File   string `json:"file,omitempty"`
 	Status Status `json:"status,omitempty"`
+	// IsApart is set if the runner has started a process for its suite alone.
+	IsApart bool `json:"apart,omitempty"`
 
 	// Error is the type and the first line of what a failing test raised.
 	Error string `json:"error,omitempty"`
@@ -177,6 +180,11 @@ func (r *Report) StatusOf(t *Test) Status {
 		return found.Status
 	}
 	return ""
+}
+
+// HasPassed reports whether all the tests, of any report, passed in this one.
+func (r *Report) HasPassed(tests ...*Test) bool {
+	return !slices.ContainsFunc(tests, func(t *Test) bool { return r.StatusOf(t) != Passed })
 }
 
 // SuiteIsBroken reports whether the test's suite did not build, or did not run to its end.

@@ -35,8 +35,12 @@ module.exports = async function* report(source) {
   const printed = new Map();
   // Tests are reported in order, so the last start at each depth is an ancestor.
   const ancestors = [];
+  // Node queues a file as a test if it starts a process for it.
+  const started = new Set();
   for await (const { type, data } of source) {
-    if (type === "test:stderr") {
+    if (type === "test:enqueue" && data.nesting === 0) {
+      started.add(recorder.relative(path.resolve(data.name)));
+    } else if (type === "test:stderr") {
       const suite = recorder.relative(path.resolve(data.file));
       printed.set(suite, ((printed.get(suite) ?? "") + data.message).slice(-8000));
     } else if (type === "test:start") {
@@ -50,7 +54,7 @@ module.exports = async function* report(source) {
       if (data.nesting === 0 && recorder.relative(path.resolve(data.name)) === suite) {
         recordFile(recorder, suite, status, printed.get(suite) ?? "");
       } else if (data.details?.type !== "suite") {
-        recorder.result({ suite, name, parent, status }, error?.cause ?? error);
+        recorder.result({ suite, name, parent, status, apart: started.has(suite) }, error?.cause ?? error);
       } else if (status === "failed" && error?.failureType !== "subtestsFailed") {
         recorder.result({ suite, status }, error?.cause ?? error);
       }
