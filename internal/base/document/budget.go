@@ -74,7 +74,8 @@ func (b *Budget) spendOnTop(v cty.Value) {
 	case v.Type() == cty.String:
 		b.spend(len(v.AsString()) / bytesPerStep)
 	case v.Type() == cty.Number:
-		if exponent := v.AsBigFloat().MantExp(nil); max(exponent, -exponent) > mostExponent {
+		number := v.AsBigFloat()
+		if exponent := number.MantExp(nil); number.IsInf() || max(exponent, -exponent) > mostExponent {
 			b.spendAll()
 		}
 	}

@@ -110,6 +110,7 @@ func TestWhatWouldTakeAllTimeOrMemoryIsRefused(t *testing.T) {
 		"a list that doubles":     doubled(`[X, X]`),
 		"a long number":           `"a${1e99999999}"`,
 		"text as a long number":   `"1e99999999" % 7`,
+		"an endless number":       `jsondecode("1e999999999") % 7`,
 		"deep JSON":               `jsondecode(replace(text, "a", "["))`,
 	} {
 		t.Run(name, func(t *testing.T) {
