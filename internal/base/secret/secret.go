@@ -4,7 +4,6 @@ package secret
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 
@@ -32,6 +31,8 @@ type Masker struct {
 	values [][]byte
 	// whole has each secret as it is, and as JSON writes it. spread has those of several lines, without white space.
 	whole, spread []string
+	// telling has, for each of those, the lines that say something.
+	telling [][]string
 }
 
 // FromEnvironment masks the declared variables, those that a contract reads
@@ -94,15 +95,21 @@ func (m Masker) With(value string) Masker {
 	if len(value) < minDeclared {
 		return m
 	}
-	quoted, _ := json.Marshal(value) // Text always encodes.
-	forms := []string{value, string(quoted[1 : len(quoted)-1])}
+	for _, field := range secretFieldsOf(value) {
+		m = m.With(field)
+	}
+	forms := []string{value, inJSON(value, true), inJSON(value, false)}
 	m.whole = append(slices.Clip(m.whole), forms...)
 	if lines := linesOf(value); len(lines) > 1 {
 		m.spread = append(slices.Clip(m.spread), withoutSpace(value))
 		for _, separator := range []string{"", " ", "\n", "\r\n", "\n+", "\n-", "\n "} {
 			forms = append(forms, strings.Join(lines, separator))
 		}
-		forms = append(forms, slices.DeleteFunc(lines, saysNothing)...)
+		forms = append(forms, withoutSpace(value))
+		if telling := slices.DeleteFunc(lines, saysNothing); len(telling) > 0 {
+			forms = append(forms, telling...)
+			m.telling = append(slices.Clip(m.telling), telling)
+		}
 	}
 	m.values = slices.Clone(m.values)
 	for _, form := range forms {
@@ -113,6 +120,34 @@ func (m Masker) With(value string) Masker {
 	m.values = slices.CompactFunc(m.values, bytes.Equal)
 	return m
 }
+
+// inJSON is text as it stands between the quotes. Go escapes the signs of HTML, and most other languages do not.
+func inJSON(text string, escapesHTML bool) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(escapesHTML)
+	_ = encoder.Encode(text) // Text always encodes.
+	return strings.TrimSuffix(quoted.String()[1:], "\"\n")
+}
+
+// secretFieldsOf returns the fields with secret names, if a secret is JSON. Programs lay that out anew, or print one field of it.
+func secretFieldsOf(value string) (found []string) {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(value), &fields) // Most secrets are no JSON.
+	for name, field := range fields {
+		var text string
+		if json.Unmarshal(field, &text) != nil {
+			found = append(found, secretFieldsOf(string(field))...)
+		} else if LooksSecret(asVariableName(name)) && len(text) >= minGuessed && !harmless.MatchString(text) && !isAddress(text) {
+			found = append(found, text)
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+// isAddress tells the likes of token_uri from a token.
+func isAddress(text string) bool { return strings.Contains(text, "://") && !InURL(text) }
 
 func linesOf(text string) (lines []string) {
 	for line := range strings.Lines(text) {
@@ -131,7 +166,13 @@ func (m Masker) Finds(text string) bool {
 	isIn := func(text string) func(string) bool {
 		return func(value string) bool { return strings.Contains(text, value) }
 	}
-	return slices.ContainsFunc(m.whole, isIn(text)) || len(m.spread) > 0 && slices.ContainsFunc(m.spread, isIn(withoutSpace(text)))
+	// Some of its lines prove nothing, as every key of one kind starts alike.
+	hasEveryLine := func(lines []string) bool {
+		return !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(text, line) })
+	}
+	return slices.ContainsFunc(m.whole, isIn(text)) ||
+		slices.ContainsFunc(m.telling, hasEveryLine) ||
+		len(m.spread) > 0 && slices.ContainsFunc(m.spread, isIn(withoutSpace(text)))
 }
 
 // Touches reports whether masking would change text.
@@ -185,59 +226,4 @@ func (m Masker) value(v any) any {
 		return masked
 	}
 	return v
-}
-
-// Writer masks a stream, across the edges of its writes. Close writes what was held back.
-func (m Masker) Writer(to io.Writer) io.WriteCloser { return &writer{Masker: m, to: to} }
-
-type writer struct {
-	Masker
-	to   io.Writer
-	held []byte
-}
-
-func (w *writer) Write(p []byte) (int, error) {
-	data := append(w.held, p...)
-	cut := w.safeCut(data)
-	_, err := w.to.Write(w.Bytes(data[:cut]))
-	w.held = slices.Clone(data[cut:])
-	return len(p), err
-}
-
-// safeCut is the last place in data that is inside no secret, whole or begun.
-func (w *writer) safeCut(data []byte) int {
-	cut := len(data)
-	for moved := true; moved; {
-		moved = false
-		for _, value := range w.values {
-			for start := max(cut-len(value)+1, 0); start < cut; start++ {
-				if bytes.HasPrefix(value, data[start:min(start+len(value), len(data))]) {
-					cut = start
-					moved = true
-				}
-			}
-		}
-	}
-	return cut
-}
-
-func (w *writer) Close() error {
-	_, err := w.to.Write(w.Bytes(w.held))
-	w.held = nil
-	return err
-}
-
-// setting matches a line of a .env, .npmrc, YAML or properties file.
-var setting = lazy.Regexp(`(?m)^\s*(?:export\s+)?(?:\S*/:)?"?([\w.-]+)"?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))`)
-
-// camelCase finds where a word starts in a name such as authToken.
-var camelCase = lazy.Regexp(`([a-z])([A-Z])`)
-
-// Settings returns the NAME=value pairs of a settings file, with names in the form that LooksSecret knows.
-func Settings(text string) (pairs []string) {
-	for _, match := range setting.FindAllStringSubmatch(text, -1) {
-		name := strings.NewReplacer(".", "_", "-", "_").Replace(camelCase.ReplaceAllString(match[1], "${1}_$2"))
-		pairs = append(pairs, name+"="+match[2]+match[3]+match[4])
-	}
-	return pairs
 }

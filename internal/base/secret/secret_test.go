@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -62,4 +63,36 @@ func FuzzMask(f *testing.F) {
 		}
 		Settings(before + after)
 	})
+}
+
+func TestASecretOfSeveralLinesIsFoundHoweverItIsFramed(t *testing.T) {
+	m := Masker{}.With("-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nAbCdEfGhIjKlMnOp\n-----END KEY-----")
+	for text, want := range map[string]bool{
+		"// MIIEvQIBADANBgkq\n// AbCdEfGhIjKlMnOp":       true,
+		`"MIIEvQIBADANBgkq\n" + "AbCdEfGhIjKlMnOp\n"`:    true,
+		"-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nanother": false,
+	} {
+		if m.Finds(text) != want {
+			t.Errorf("%q: got %v", text, !want)
+		}
+	}
+}
+
+func TestASecretIsMaskedAsOtherProgramsWriteJSON(t *testing.T) {
+	const login = `{"web": {"clientSecret": "GOCSPX-9fj3kAl2", "token_uri": "https://example.com/token"}}`
+	m := Masker{}.With(login).With(`Zq81&xx"N4v7`)
+	if got := m.String(`GOCSPX-9fj3kAl2 https://example.com/token Zq81&xx\"N4v7`); got != "(masked) https://example.com/token (masked)" {
+		t.Error(got)
+	}
+}
+
+func TestPrintsTellASecretWithoutHoldingIt(t *testing.T) {
+	prints := Masker{}.With("hunter2-hunter2").With("other-15-length").Prints()
+	if strings.Contains(fmt.Sprint(prints), "hunter2") {
+		t.Error("the prints hold the value")
+	}
+	const text = "hunter2-hunter2, 2retnuh-2retnuh and other-15-length"
+	if got := (Masker{}).WithPrinted(prints, text).String(text); got != "(masked), 2retnuh-2retnuh and (masked)" {
+		t.Error(got)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/internal/base/git"
+	"github.com/tau-run/tau-run/internal/base/secret"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/guard"
@@ -27,10 +28,12 @@ type whereabouts struct {
 	AttemptDir string
 	// Measured is the tree that the node left, once that is known. The workspace may be gone by then.
 	Measured string
+	// Secrets lets a process that lacks them mask the patch all the same.
+	Secrets secret.Prints
 }
 
 func (c *change) noteWhereabouts() error {
-	left := whereabouts{State: c.workspace.State(), AttemptDir: c.Dir}
+	left := whereabouts{State: c.workspace.State(), AttemptDir: c.Dir, Secrets: c.files.Mask.Prints()}
 	if c.found != nil {
 		left.Measured = c.found.Tree
 	}
@@ -94,7 +97,12 @@ func (s *Site) salvageChange(ctx context.Context, left whereabouts) error {
 		}
 		left.Measured = found.Tree
 	}
+	added, err := s.Repo.Added(ctx, left.Commit, left.Measured)
+	if err != nil {
+		return err
+	}
 	files := s.newFiles(left.AttemptDir)
+	files.Mask = files.Mask.WithPrinted(left.Secrets, added)
 	if _, err := keepPatch(ctx, s.Repo, files, left.Commit, left.Measured); err != nil {
 		return err
 	}
