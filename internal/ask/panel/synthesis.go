@@ -39,11 +39,23 @@ type synthesis struct {
 // sentenceBreak matches the end of a sentence or paragraph, and what starts a list item, a heading or a labelled line.
 var sentenceBreak = lazy.Regexp(`[.!?]["')*_]*(\s+|$)|\n\s*\n|(?m:^[ \t]*([-*+#]+ |\d+[.)] |[*_]*[A-Z_]{4,}[*_]*:[*_]*))`)
 
+var (
+	// abbreviation has a full stop that ends no sentence.
+	abbreviation = lazy.Regexp(`(?i)\b(e\.g|i\.e|vs|cf)\.`)
+	// negatedList has the items of a list whose lead-in, such as "We must not:", may turn their meaning round.
+	negatedList = lazy.Regexp(`(?i)(?:\b(?:no|not|cannot|never|avoid)|n['’]t)\b[^.\n]*:[*_]*((?:\s*\n[ \t]*(?:[-*+]|\d+[.)]) .*)+)`)
+)
+
 // isWholeSentences reports whether a quote starts and ends where a sentence of the answer does. "Must not ship" must not be quoted as "ship".
 func isWholeSentences(quote, answer string) bool {
+	for _, list := range negatedList.FindAllStringSubmatch(answer, -1) {
+		if strings.Contains(oneLine(list[1]), oneLine(quote)) {
+			return false
+		}
+	}
 	marked := func(text string) string {
 		joined := "\x00"
-		for _, sentence := range sentenceBreak.Split(text, -1) {
+		for _, sentence := range sentenceBreak.Split(abbreviation.ReplaceAllString(text, "$1"), -1) {
 			if sentence = strings.Trim(oneLine(sentence), "*_ "); sentence != "" {
 				joined += sentence + "\x00"
 			}
