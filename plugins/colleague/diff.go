@@ -87,11 +87,16 @@ func (w *work) changedFiles(ctx context.Context, base string) (files []*changedF
 	parsed, _, err := gitdiff.Parse(strings.NewReader(patch + "\n"))
 	for _, f := range parsed {
 		file := render(f)
-		if reason := patchtext.Omitted(f); reason != "" {
+		reason := patchtext.Omitted(f)
+		if reason != "" {
 			w.report.Unread = append(w.report.Unread, Unread{file.name, reason})
-			continue
 		}
-		files = append(files, file)
+		if reason == patchtext.LockFile {
+			file.lines = []string{patchtext.DescribeLock(f)}
+		}
+		if reason != patchtext.Binary {
+			files = append(files, file)
+		}
 	}
 	return files, err
 }

@@ -56,7 +56,7 @@ func Summarise(patch io.Reader) (string, error) {
 		case Binary:
 			fmt.Fprintf(&text, "The binary file %q has changed, and is not shown.\n", name)
 		case LockFile:
-			fmt.Fprintf(&text, "The lock file %q is not shown: %s.\n", name, describeLock(f))
+			fmt.Fprintln(&text, DescribeLock(f))
 		default:
 			text.WriteString(f.String())
 		}
@@ -66,8 +66,8 @@ func Summarise(patch io.Reader) (string, error) {
 	return strings.ToValidUTF8(shown, "\uFFFD"), err
 }
 
-// describeLock names the hosts, since a lock file can have packages fetched from anywhere.
-func describeLock(f *gitdiff.File) string {
+// DescribeLock is the line that stands for a lock file. It names the hosts, since such a file can have packages fetched from anywhere.
+func DescribeLock(f *gitdiff.File) string {
 	var added, removed int64
 	hosts := map[string]bool{}
 	for _, hunk := range f.TextFragments {
@@ -81,9 +81,9 @@ func describeLock(f *gitdiff.File) string {
 			}
 		}
 	}
-	text := fmt.Sprintf("%d lines added and %d removed", added, removed)
+	text := fmt.Sprintf("The lock file %q is not shown: %d lines added and %d removed", cmp.Or(f.NewName, f.OldName), added, removed)
 	if len(hosts) > 0 {
 		text += ", and the new ones name the hosts " + strings.Join(slices.Sorted(maps.Keys(hosts)), ", ")
 	}
-	return text
+	return text + "."
 }
