@@ -33,8 +33,12 @@ var roleWords = []struct {
 	{Tester, []string{"test", "tests", "tester", "testing", "verify", "verifier", "verification", "qa"}},
 }
 
-// nameWord matches each word of a name such as code-review, review2 or codeReviewer.
-var nameWord = lazy.Regexp(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
+var (
+	// nameWord matches each word of a name such as code-review, review2 or codeReviewer.
+	nameWord = lazy.Regexp(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
+	// capitalised starts a word even after other capitals, as in PRReview.
+	capitalised = lazy.Regexp(`\p{Lu}\p{Ll}`)
+)
 
 // decideRole gives a node that declares no role the one that a whole word of its agent, or else of its id, names.
 func (n *Node) decideRole() {
@@ -46,7 +50,7 @@ func (n *Node) decideRole() {
 		n.Role = Critic
 		return
 	}
-	words := nameWord.FindAllString(cmp.Or(n.Agent, n.ID), -1)
+	words := nameWord.FindAllString(capitalised.ReplaceAllString(cmp.Or(n.Agent, n.ID), " $0"), -1)
 	for _, known := range roleWords {
 		if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(known.words, strings.ToLower(word)) }) {
 			n.Role = known.role

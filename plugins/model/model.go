@@ -10,6 +10,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/said"
 	"github.com/tau-run/tau-run/pkg/executor"
 	"github.com/tau-run/tau-run/plugins/internal/chat"
 	"github.com/tau-run/tau-run/plugins/internal/rounds"
@@ -85,7 +86,7 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 		return executor.Result{}, err
 	}
 	prompt := config.Prompt + chat.Background(order, client.Room()/8)
-	review := chat.NewReview(order, config.Verdict, schema == nil)
+	review := chat.NewReview(order, config.Verdict, schema != nil)
 	review.ShowOnlyToReviewers()
 	change, err := review.Prompt((client.Room() - len(prompt) - len(config.System)) * 3 / 4)
 	if err != nil {
@@ -156,7 +157,7 @@ func judge(reply chat.Reply, schema *jsonschema.Schema) (answer any, code, probl
 	case schema == nil:
 		return reply.Content, "", ""
 	}
-	err := document.UnmarshalJSON([]byte(chat.Unfence(reply.Content)), &answer)
+	err := document.UnmarshalJSON([]byte(said.Unfence(reply.Content)), &answer)
 	if err == nil {
 		err = schema.Validate(answer)
 	}

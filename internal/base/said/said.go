@@ -18,26 +18,41 @@ func Quote(text string) string {
 }
 
 var (
-	fence      = lazy.Regexp("^\\s*(`{3,}|~{3,})[^`]*$")
+	// A code block may open on the line of a list item.
+	fence      = lazy.Regexp(`^\s*(?:[-*+] +|\d+[.)] +)?` + "(`{3,}|~{3,})[^`]*$")
 	blockQuote = lazy.Regexp(`^\s*>`)
+	wholeBlock = lazy.Regexp("(?s)^```\\w*\n(.*)\n```$")
 )
+
+// Unfence returns what is inside an answer that is one code block.
+func Unfence(answer string) string { return wholeBlock.ReplaceAllString(answer, "$1") }
 
 // OwnLines returns the lines of an answer, with those in a quote or a code block blank.
 func OwnLines(answer string) []string {
-	lines := strings.Split(lineEnds.Replace(answer), "\n")
+	lines, _ := ownLines(answer)
+	return lines
+}
+
+// ownLines also returns the text of a last code block that is never closed.
+func ownLines(answer string) (lines []string, unclosed string) {
+	lines = strings.Split(lineEnds.Replace(answer), "\n")
 	opened := ""
+	var block []string
 	for i, line := range lines {
 		mark := fence.FindStringSubmatch(line)
 		if opened != "" || mark != nil || blockQuote.MatchString(line) {
 			lines[i] = ""
 		}
 		switch {
-		case mark == nil:
-		case opened == "":
+		case opened == "" && mark != nil:
 			opened = mark[1]
-		case strings.HasPrefix(mark[1], opened) && strings.TrimSpace(line) == mark[1]:
+		case opened == "":
+		case mark != nil && strings.HasPrefix(mark[1], opened) && strings.TrimSpace(line) == mark[1]:
 			opened = ""
+			block = nil
+		default:
+			block = append(block, line)
 		}
 	}
-	return lines
+	return lines, strings.Join(block, "\n")
 }

@@ -1,6 +1,7 @@
 package said
 
 import (
+	"encoding/json"
 	"strings"
 	"unicode"
 
@@ -18,22 +19,34 @@ const (
 )
 
 const (
+	// symbols are such as a tick or a cross.
+	symbols = `\p{So}\x{FE0F}`
 	// A label may be a heading, with its word on a later line.
-	label = `verdict[*_ ]*(?:[:=—–-]|is\b|\n)[\s*_:#` + "`" + `\p{So}\x{FE0F}]*`
+	label = `verdict[*_ ]*(?:[:=—–-]|is\b|\n)[\s*_:#"'“‘(<\[` + "`" + symbols + `]*`
+
+	plainObjection = `revise|reject|rejected|request.changes|requires.changes|do.not.(?:merge|ship)|no.go` +
+		`|(?:changes|revisions?).(?:requested|required|needed)` +
+		`|needs.(?:changes|fixes|improvement|revision|work)` +
+		`|not.(?:approved|accepted|acceptable|ready|passed)`
 	// "Fails before the fix" is no objection, so such words count only alone or in capitals.
-	objectionWord = `(?:(?:revise|reject|rejected|request.changes|changes.requested|needs.(?:changes|revision|work))\b` +
-		`|(?-i:FAIL|FAILED|BLOCK|BLOCKED)\b` +
-		`|(?:fail|failed|block|blocked)[*_` + "`" + `]*(?:[.,;:!]| [—–-]|$))`
-	sentenceStart = `(?:^|[.!] )[^\pL\n]*(?:(?:my|our|the|final|overall|review) )*`
+	otherObjection = `FAIL|FAILS|FAILED|FAILURE|BLOCK|BLOCKED|DENIED|DECLINED`
+	objectionWord  = `(?:(?:` + plainObjection + `)\b` +
+		`|(?-i:` + otherObjection + `)\b` +
+		`|(?:` + otherObjection + `)[*_"'”’)>\]` + "`" + `]*(?:[.,;:!]| [—–-]|$))`
+
+	// One more word may say what the verdict is on, as in "Security verdict".
+	sentenceStart = `(?:^|[.!] )[^\pL\n]*(?:(?:my|our|the|final|overall|review) )*(?:\pL+ )?`
 )
 
 var (
-	objection = lazy.Regexp(`(?im)` + sentenceStart + label + objectionWord + `|` + label + objectionWord + `[*_. ]*$`)
-	onlyWord  = lazy.Regexp(`(?im)^` + objectionWord)
-	// A PASS is a whole line that is not listed, indented or in a code span.
-	plainPass = lazy.Regexp("(?i)^(#+ )?[*_]*(final )?verdict[ *_]*:[ *_`]*PASS[ *_`.]*$")
-	// mention is a verdict in a code span or in quotation marks, or the request for one.
-	mention = lazy.Regexp("(?i)`verdict[^`\n]*`|[\"“]verdict[^\"”\n]*[\"”]|verdict: pass or (verdict: )?revise")
+	objection     = lazy.Regexp(`(?im)` + sentenceStart + label + objectionWord + `|` + label + objectionWord + `[*_. ]*$`)
+	objectingWord = lazy.Regexp(`(?im)^` + objectionWord)
+	passingWord   = lazy.Regexp(`(?i)^(pass(ed)?|approved?|accept(ed)?|lgtm|ok)$`)
+	// A PASS ends the answer on a line that is not listed, indented or in a code span. Its label may be the heading above it.
+	plainPass = lazy.Regexp(`(?i)(^|\n)(#+ )?[*_]*(final )?verdict[ *_]*(:|:?[ *_]*\n+)` +
+		"[ *_`" + symbols + "]*PASS[ *_`." + symbols + `]*\z`)
+	// mention is a verdict in a code span or in quotation marks, an earlier one, or the request for one.
+	mention = lazy.Regexp("(?i)`verdict[^`\n]*`" + `|["“]verdict[^"”\n]*["”]|(earlier|previous|prior) verdict|verdict: pass or (verdict: )?revise`)
 	// lastWords matches an objection that ends an answer, however it is marked up.
 	lastWords = lazy.Regexp(`(?i)(?:^|\n)[^\pL\n>]*` + label + objectionWord + `\PL*\z`)
 )
@@ -41,16 +54,37 @@ var (
 // Read finds an answer's own verdict. An objection counts wherever it stands, and a PASS only as the last line.
 func Read(answer string) Verdict {
 	answer = strings.TrimRightFunc(answer, unicode.IsSpace)
-	lines := OwnLines(answer)
-	own := mention.ReplaceAllString(strings.Join(lines, "\n"), "")
+	lines, unclosed := ownLines(answer)
+	own := strings.Join(lines, "\n")
+	var value any
+	_ = json.Unmarshal([]byte(Unfence(answer)), &value) // Most answers are prose.
 	switch {
-	case objection.MatchString(own), lastWords.MatchString(answer):
+	// A code block that is never closed may have been opened by mistake, so it hides no objection.
+	case objection.MatchString(mention.ReplaceAllString(own+"\n"+unclosed, "")), lastWords.MatchString(answer):
 		return Objects
-	case plainPass.MatchString(lines[len(lines)-1]):
+	case plainPass.MatchString(own):
+		return Passes
+	}
+	return ReadValue(value)
+}
+
+// ReadValue finds the verdict of an answer that is JSON, in its field of that name. A string by itself must be one of our own two words.
+func ReadValue(answer any) Verdict {
+	if answer == "PASS" || answer == "REVISE" {
+		return ReadWord(answer)
+	}
+	fields, _ := answer.(map[string]any)
+	return ReadWord(fields["verdict"])
+}
+
+// ReadWord reads a value that is meant as a verdict.
+func ReadWord(value any) Verdict {
+	word, _ := value.(string)
+	switch {
+	case objectingWord.MatchString(word):
+		return Objects
+	case passingWord.MatchString(word):
 		return Passes
 	}
 	return NoVerdict
 }
-
-// IsObjection reports whether the value of a field named verdict is one.
-func IsObjection(word string) bool { return onlyWord.MatchString(word) }

@@ -24,6 +24,7 @@ var guards = []func(*Claim) error{
 	evidenceFiles,
 	reviewerVerdict,
 	onPass(statedObjection),
+	onPass(reviewedBeside),
 	onPass(requiredEvidence),
 	onPass(passingReceipts),
 	onPass(emittedSchemas),

@@ -91,10 +91,20 @@ func statedObjection(c *Claim) error {
 	if !c.Node.Traits.Model || c.Said.NoVerdict || c.Contract.Extensions[contract.AskedByHand] == true {
 		return nil
 	}
-	fields, _ := c.Said.Output["answer"].(map[string]any)
-	word, _ := fields["verdict"].(string)
-	if said.IsObjection(word) || said.Read(ReplyOf(c.Result)) == said.Objects {
+	if said.ReadValue(c.Said.Output["answer"]) == said.Objects || said.Read(ReplyOf(c.Result)) == said.Objects {
 		c.Result.Status = engine.Revise
 	}
 	return nil
+}
+
+// reviewedBeside refuses the PASS of a model's reviewer that waits for no node, and that no node waits for. It was shown no work.
+func reviewedBeside(c *Claim) error {
+	mutates := func(n *contract.Node) bool { return n.Mutates }
+	if !c.Node.Traits.Model || c.Node.Mutates || len(ownVerdicts(c)) == 0 || !slices.ContainsFunc(c.Contract.Nodes, mutates) {
+		return nil
+	}
+	if v := c.Contract.Graph().ByID[c.Node.ID]; v == nil || len(v.In) > 0 || len(v.Out) > 0 {
+		return nil
+	}
+	return RefuseFinally("change_not_shown", "it ran before there was a change to pass: name the node that makes one in its depends_on")
 }

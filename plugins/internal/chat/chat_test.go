@@ -245,11 +245,36 @@ func TestToolsGoInWordsIfTheServerWouldDropThem(t *testing.T) {
 }
 
 func TestACountThatIsTooLowShowsACut(t *testing.T) {
-	messages := []Message{{Content: strings.Repeat("\tif err != nil { return fmt.Errorf(\"reading\") }\n", 500)}}
-	for counted, want := range map[int64]bool{0: false, 7000: false, 5000: false, 4096: true, 2050: true, 900: true} {
-		if got := wasCut(messages, counted); got != want {
-			t.Errorf("%d tokens: got %v", counted, got)
+	talk := &Conversation{Opening: []Message{{Content: strings.Repeat("\tif err != nil { return fmt.Errorf(\"reading\") }\n", 500)}}}
+	for _, c := range []struct {
+		// ofLonger is what the server counts of a longer prompt, or 0 if it must not be asked.
+		counted, ofLonger int64
+		isCut             bool
+	}{
+		{0, 0, false},
+		{7500, 0, false},
+		{900, 0, true},
+		{2050, 0, true},
+		{4096, 4096, true},
+		{8192, 8192, true},
+		{8192, 8224, false},
+		{7000, 7000, true},
+		{4321, 4321, true},
+		{4321, 4353, false},
+	} {
+		answer := strings.Replace(says("ok"), `"prompt_tokens": 7`, fmt.Sprint(`"prompt_tokens": `, c.ofLonger), 1)
+		client, requests := serve(t, "", answer)
+		isCut, err := client.wasCut(t.Context(), talk, c.counted)
+		if isCut != c.isCut || err != nil || (len(*requests) > 0) != (c.ofLonger > 0) {
+			t.Errorf("%+v: got %v, %v, after %d requests", c, isCut, err, len(*requests))
 		}
+	}
+}
+
+func TestAQuotedEndOfReasoningHidesNothing(t *testing.T) {
+	const content = "VERDICT: REVISE\n```\n</think>\n```"
+	if reasoning, answer := splitThinking(content); reasoning != "" || answer != content {
+		t.Errorf("got %q and %q", reasoning, answer)
 	}
 }
 

@@ -122,14 +122,17 @@ func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
 			if err != nil {
 				return err
 			}
-			t = &turn{byIndex: map[int]*partialCall{}}
-			err = c.send(ctx, c.BaseURL+"/chat/completions", body, func(response *http.Response) error { return c.read(response, t) })
-			cut := err == nil && wasCut(talk.messages(), t.input)
+			t, err = c.takeTurn(ctx, body)
+			counted := t.input
 			if err == nil || t.bytes > 0 {
 				c.count(t, len(body))
 			}
+			if err != nil {
+				return err
+			}
+			cut, err := c.wasCut(ctx, talk, counted)
 			if cut {
-				return &overflow{window: max(int(t.input), smallestWindow)}
+				return &overflow{window: max(int(counted), smallestWindow)}
 			}
 			return err
 		})
@@ -149,6 +152,12 @@ func (c *Client) Ask(ctx context.Context, talk *Conversation) (Reply, error) {
 			c.ContextTokens = int(float64(c.ContextTokens) * shrinkBy)
 		}
 	}
+}
+
+// takeTurn sends a request. It returns what has arrived, also with an error.
+func (c *Client) takeTurn(ctx context.Context, body []byte) (*turn, error) {
+	t := &turn{byIndex: map[int]*partialCall{}}
+	return t, c.send(ctx, c.BaseURL+"/chat/completions", body, func(response *http.Response) error { return c.read(response, t) })
 }
 
 // count adds a turn to the usage. One that the server did not count is estimated, so that budgets still hold.

@@ -1,32 +1,77 @@
 package chat
 
 import (
-	"math/bits"
+	"context"
+	"errors"
+	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // smallestWindow is the least context that a server gives a model.
 const smallestWindow = 2048
 
-// wasCut reports whether the server has counted too few tokens to have shown the model all of the messages.
-func wasCut(messages []Message, counted int64) bool {
-	size, words := 0, 0
-	for _, m := range messages {
-		size += len(m.Content)
-		for range strings.FieldsFuncSeq(m.Content, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-			words++
-		}
+// slack is how many tokens a server may add to a prompt that it has cut to its window.
+const slack = 4
+
+var (
+	word = lazy.Regexp(`[\pL\pN]+`)
+	// piece is what most tokenizers make at least one token of.
+	piece = lazy.Regexp(`[^\r\n\pL\pN]?\pL+|\pN{1,3}| ?[^\s\pL\pN]+[\r\n]*|\s+`)
+)
+
+// wasCut reports whether the server has counted too few tokens to have shown the model all of a conversation.
+func (c *Client) wasCut(ctx context.Context, talk *Conversation, counted int64) (bool, error) {
+	var all strings.Builder
+	for _, m := range talk.messages() {
+		all.WriteString(m.Content + "\n")
 	}
-	if counted == 0 || size < 2*smallestWindow {
+	text := all.String()
+	switch {
+	case counted == 0 || len(text) < 2*smallestWindow:
+		return false, nil
+	case isTooFew(text, counted):
+		return true, nil
+	case mayBeTheWindow(text, counted):
+		return c.countsNoMore(ctx, talk, counted)
+	}
+	return false, nil
+}
+
+// isTooFew goes by the words, as hardly a token holds two.
+func isTooFew(text string, counted int64) bool {
+	words := int64(len(word.FindAllStringIndex(text, -1)))
+	return words > smallestWindow/4 && counted < words*9/10
+}
+
+// mayBeTheWindow reports whether a count is low or round, as it is when a prompt has been cut to the model's context.
+func mayBeTheWindow(text string, counted int64) bool {
+	if counted < smallestWindow/2 || counted > int64(len(text)) {
 		return false
 	}
-	// Hardly a token holds two words.
-	if words > smallestWindow/4 && counted < int64(words)*9/10 {
-		return true
+	isNear := func(step int64) bool { return (counted+slack)%step <= 2*slack }
+	return isNear(1024) || isNear(1000) || counted < int64(len(piece.FindAllStringIndex(text, -1)))
+}
+
+// countsNoMore settles a doubt, whatever the tokenizer. It sends a longer prompt, which a server that cuts counts as no longer.
+func (c *Client) countsNoMore(ctx context.Context, talk *Conversation, counted int64) (bool, error) {
+	const fillerWords, replyTokens = 32, 16
+	longer := *talk
+	longer.Opening = slices.Clone(talk.Opening)
+	longer.Opening[len(longer.Opening)-1].Content += strings.Repeat(" filler", fillerWords)
+	brief := *c
+	brief.MaxTokens = replyTokens
+	body := brief.encode(&longer)
+	t, err := c.takeTurn(ctx, body)
+	// A server that refuses a long prompt does not cut one.
+	if _, isRefused := errors.AsType[*overflow](err); isRefused {
+		return false, nil
 	}
-	// A prompt that is only a little too long is cut to the window, which is a power of two.
-	const slack, usualBytesPerToken = 4, 4
-	window := int64(1) << (bits.Len64(uint64(counted+slack)) - 1)
-	return window >= smallestWindow && counted-window <= slack && int64(size/usualBytesPerToken) > counted
+	if err != nil {
+		return false, err
+	}
+	isNoMore := t.input > 0 && t.input <= counted+slack
+	c.count(t, len(body))
+	return isNoMore, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tau-run/tau-run/internal/base/document"
 	"github.com/tau-run/tau-run/internal/base/lazy"
+	"github.com/tau-run/tau-run/internal/base/said"
 )
 
 var (
@@ -18,7 +19,6 @@ var (
 	endsInCall   = lazy.Regexp(`(/function>|/tool_call>|/parameter>|\})$`)
 	jsonCallTag  = lazy.Regexp(`(?ms)^\s*<?tool_call>\s*(\{.*?\})\s*(?:</tool_call>|\z)`)
 	listCallTag  = lazy.Regexp(`(?ms)^\s*<tool_call>\s*(\[.*\])\s*</tool_call>`)
-	fence        = lazy.Regexp("(?s)^```\\w*\n(.*)\n```$")
 	thinkEnd     = lazy.Regexp(`(?m)^</think>|</think>$`)
 )
 
@@ -27,7 +27,7 @@ func splitThinking(content string) (reasoning, answer string) {
 	rest, opened := strings.CutPrefix(strings.TrimSpace(content), "<think>")
 	if opened {
 		reasoning, answer, _ = strings.Cut(rest, "</think>")
-	} else if at := thinkEnd.FindStringIndex(rest); at != nil {
+	} else if at := thinkEnd.FindStringIndex(rest); at != nil && !endsInCodeBlock(rest[:at[0]]) {
 		reasoning = rest[:at[0]]
 		answer = rest[at[1]:]
 	} else {
@@ -36,18 +36,15 @@ func splitThinking(content string) (reasoning, answer string) {
 	return strings.TrimSpace(reasoning), strings.TrimSpace(answer)
 }
 
-// Unfence returns what is inside an answer that is one code block.
-func Unfence(answer string) string { return fence.ReplaceAllString(answer, "$1") }
+// endsInCodeBlock reports whether what follows a text is quoted code.
+func endsInCodeBlock(text string) bool { return strings.Count(text, "```")%2 == 1 }
 
 // recoverCalls finds calls of offered tools that the server's parser missed.
 func recoverCalls(content string, tools []Tool) (calls []Call) {
 	// A call that is quoted, or that the model goes on to talk about, is no call.
-	content = Unfence(content)
-	if first := strings.Index(
-		content,
-		"tool_call>",
-	); !endsInCall.MatchString(content) ||
-		strings.Count(content[:max(first, strings.Index(content, "function="), 0)], "```")%2 == 1 {
+	content = said.Unfence(content)
+	start := max(strings.Index(content, "tool_call>"), strings.Index(content, "function="), 0)
+	if !endsInCall.MatchString(content) || endsInCodeBlock(content[:start]) {
 		return nil
 	}
 	offered := func(name string) int { return slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name }) }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+
+	"github.com/tau-run/tau-run/internal/base/said"
 )
 
 // wrapperKey holds the answer to a schema that OpenAI would not take as the root.
@@ -32,7 +34,7 @@ func asObject(schema map[string]any) any {
 // unwrap takes an answer out of its object. Any other text is left for the caller's schema to judge.
 func unwrap(answer string) string {
 	var wrapper map[string]json.RawMessage
-	if json.Unmarshal([]byte(Unfence(answer)), &wrapper) != nil || len(wrapper) != 1 || wrapper[wrapperKey] == nil {
+	if json.Unmarshal([]byte(said.Unfence(answer)), &wrapper) != nil || len(wrapper) != 1 || wrapper[wrapperKey] == nil {
 		return answer
 	}
 	return string(wrapper[wrapperKey])
