@@ -29,7 +29,15 @@ func (s *Service) List(ctx context.Context, q view.Query) (view.List, error) {
 	if err != nil {
 		return view.List{}, err
 	}
-	return view.Latest(ctx, s.Runner.Store, q)
+	list, err := view.Latest(ctx, s.Runner.Store, q)
+	if err != nil || q.Batch == "" {
+		return list, err
+	}
+	b, err := backlog.Open(s.Runner.Home, q.Batch)
+	if err == nil {
+		list.NotRun = view.NotRunOf(b, list.Runs)
+	}
+	return list, err
 }
 
 // settle replaces what a person has typed by a batch's id and a repository's git directory.

@@ -11,6 +11,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/parallel"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/landing/review"
+	"github.com/tau-run/tau-run/internal/queue/backlog"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -45,6 +46,25 @@ type List struct {
 	Runs []Listed
 	// Total counts all runs, listed or not, and Older those that are left out only for their age.
 	Total, Older int
+	// NotRun has the rows of a chosen batch that have no run.
+	NotRun backlog.Outcomes
+}
+
+// NotRunOf returns the rows of a batch that were skipped, or are still to come. runs spares it the look at those that are known to have run.
+func NotRunOf(batch *backlog.Batch, runs []Listed) (rows backlog.Outcomes) {
+	hasRun := map[int]bool{}
+	for _, run := range runs {
+		hasRun[run.Row.Number] = true
+	}
+	for number := 1; number <= batch.Count; number++ {
+		if hasRun[number] {
+			continue
+		}
+		if outcome := batch.Outcome(number); outcome.Err != nil {
+			rows = append(rows, outcome)
+		}
+	}
+	return rows
 }
 
 // Latest lists the runs that a query chooses.

@@ -45,3 +45,13 @@ func printMarkdown(runs []view.Listed) {
 		fmt.Fprintln(stdout)
 	}
 }
+
+func printNotRunAsMarkdown(list view.List) {
+	if len(list.NotRun) == 0 {
+		return
+	}
+	fmt.Fprintf(stdout, "### Not run (%d)\n\n| Row | Reason |\n|---|---|\n", len(list.NotRun))
+	for _, row := range list.NotRun {
+		fmt.Fprintf(stdout, "| %s | %s |\n", markdownText(row.Name), markdownText(row.Err.Error()))
+	}
+}

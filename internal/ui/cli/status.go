@@ -48,6 +48,7 @@ func (a *adapter) statusCommand() *cobra.Command {
 			}
 			if asMarkdown {
 				printMarkdown(list.Runs)
+				printNotRunAsMarkdown(list)
 				return nil
 			}
 			return a.printList(list, summary)
@@ -107,6 +108,12 @@ func (a *adapter) printList(list view.List, summary bool) error {
 		return err
 	}
 	printMorning(list.Runs)
+	if len(list.NotRun) > 0 {
+		fmt.Fprintf(stdout, "Not run (%d)\n", len(list.NotRun))
+	}
+	for _, row := range list.NotRun {
+		fmt.Fprintf(stdout, "  %s  %s\n", progress.Line(row.Name), progress.Line(row.Err.Error()))
+	}
 	if list.Older > 0 {
 		fmt.Fprintf(stdout, "%s that ended are left out; --since and --todo show them\n", count(list.Older, "older run"))
 	}
