@@ -17,8 +17,15 @@ const Mask = "(masked)"
 // Shorter values would be masked all over ordinary text.
 const minDeclared, minGuessed = 4, 8
 
+// minTelling is how long the lines of a secret must be together to be told from ordinary words.
+const minTelling = 32
+
+const secretWord = `(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)`
+
 var (
-	secretName   = lazy.Regexp(`(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|KEY|PAT)($|_)`)
+	secretName = lazy.Regexp(secretWord + `($|_)`)
+	// secretField leaves out the likes of token_uri and secret_name.
+	secretField  = lazy.Regexp(secretWord + `$`)
 	passwordName = lazy.Regexp(`(?i)(^|_)(PASSWORD|PASSWD|PASSPHRASE)$`)
 	harmless     = lazy.Regexp(`^(/[\w./-]*|[a-z]{1,12}|true|false)$`)
 	urlSecret    = lazy.Regexp(`://[^/\s:@]*:([^/\s@]+)@`)
@@ -106,8 +113,9 @@ func (m Masker) With(value string) Masker {
 			forms = append(forms, strings.Join(lines, separator))
 		}
 		forms = append(forms, withoutSpace(value))
-		if telling := slices.DeleteFunc(lines, saysNothing); len(telling) > 0 {
-			forms = append(forms, telling...)
+		telling := slices.DeleteFunc(lines, saysNothing)
+		forms = append(forms, telling...)
+		if len(strings.Join(telling, "")) >= minTelling {
 			m.telling = append(slices.Clip(m.telling), telling)
 		}
 	}
@@ -138,16 +146,13 @@ func secretFieldsOf(value string) (found []string) {
 		var text string
 		if json.Unmarshal(field, &text) != nil {
 			found = append(found, secretFieldsOf(string(field))...)
-		} else if LooksSecret(asVariableName(name)) && len(text) >= minGuessed && !harmless.MatchString(text) && !isAddress(text) {
+		} else if secretField.MatchString(asVariableName(name)) && len(text) >= minGuessed && !harmless.MatchString(text) {
 			found = append(found, text)
 		}
 	}
 	slices.Sort(found)
 	return found
 }
-
-// isAddress tells the likes of token_uri from a token.
-func isAddress(text string) bool { return strings.Contains(text, "://") && !InURL(text) }
 
 func linesOf(text string) (lines []string) {
 	for line := range strings.Lines(text) {

@@ -76,6 +76,9 @@ func TestASecretOfSeveralLinesIsFoundHoweverItIsFramed(t *testing.T) {
 			t.Errorf("%q: got %v", text, !want)
 		}
 	}
+	if (Masker{}).With("postgres\nhunter2").Finds("user = postgres") {
+		t.Error("one plain word is taken for the secret")
+	}
 }
 
 func TestASecretIsMaskedAsOtherProgramsWriteJSON(t *testing.T) {
