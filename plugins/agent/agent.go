@@ -156,7 +156,7 @@ func (a *attempt) checkReady(ctx context.Context) error {
 }
 
 func (a *attempt) run(ctx context.Context) (executor.Result, error) {
-	review := chat.NewReview(a.order, a.Verdict, false)
+	review := chat.NewReview(a.order, a.Verdict, nil)
 	repository, err := a.openRepository(ctx)
 	if err != nil {
 		return executor.Result{}, err

@@ -86,7 +86,7 @@ func ask(ctx context.Context, order executor.Order, config Config, client *chat.
 		return executor.Result{}, err
 	}
 	prompt := config.Prompt + chat.Background(order, client.Room()/8)
-	review := chat.NewReview(order, config.Verdict, schema != nil)
+	review := chat.NewReview(order, config.Verdict, config.Schema)
 	review.ShowOnlyToReviewers()
 	change, err := review.Prompt((client.Room() - len(prompt) - len(config.System)) * 3 / 4)
 	if err != nil {

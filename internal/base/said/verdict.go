@@ -11,7 +11,7 @@ import (
 // Verdict is what an answer says of the work that it is about.
 type Verdict int
 
-// The verdicts.
+// The verdicts. A later one outweighs an earlier.
 const (
 	NoVerdict Verdict = iota
 	Passes
@@ -24,12 +24,12 @@ const (
 	// A label may be a heading, with its word on a later line.
 	label = `verdict[*_ ]*(?:[:=—–-]|is\b|\n)[\s*_:#"'“‘(<\[` + "`" + symbols + `]*`
 
-	plainObjection = `revise|reject|rejected|request.changes|requires.changes|do.not.(?:merge|ship)|no.go` +
+	plainObjection = `revise|reject|rejected|request.changes|requires.changes|do.not.(?:merge|ship)` +
 		`|(?:changes|revisions?).(?:requested|required|needed)` +
-		`|needs.(?:changes|fixes|improvement|revision|work)` +
+		`|needs.(?:more.)?(?:changes|fixes|improvement|revision|work)` +
 		`|not.(?:approved|accepted|acceptable|ready|passed)`
 	// "Fails before the fix" is no objection, so such words count only alone or in capitals.
-	otherObjection = `FAIL|FAILS|FAILED|FAILURE|BLOCK|BLOCKED|DENIED|DECLINED`
+	otherObjection = `FAIL|FAILED|FAILURE|BLOCK|BLOCKED|DENIED|DECLINED|NO.GO`
 	objectionWord  = `(?:(?:` + plainObjection + `)\b` +
 		`|(?-i:` + otherObjection + `)\b` +
 		`|(?:` + otherObjection + `)[*_"'”’)>\]` + "`" + `]*(?:[.,;:!]| [—–-]|$))`
@@ -43,10 +43,16 @@ var (
 	objectingWord = lazy.Regexp(`(?im)^` + objectionWord)
 	passingWord   = lazy.Regexp(`(?i)^(pass(ed)?|approved?|accept(ed)?|lgtm|ok)$`)
 	// A PASS ends the answer on a line that is not listed, indented or in a code span. Its label may be the heading above it.
-	plainPass = lazy.Regexp(`(?i)(^|\n)(#+ )?[*_]*(final )?verdict[ *_]*(:|:?[ *_]*\n+)` +
+	plainPass = lazy.Regexp(`(?i)(^|\n)(#+ )?([` + symbols + `]+ )?[*_]*(final )?verdict[ *_]*(:|:?[ *_]*\n+)` +
 		"[ *_`" + symbols + "]*PASS[ *_`." + symbols + `]*\z`)
-	// mention is a verdict in a code span or in quotation marks, an earlier one, or the request for one.
-	mention = lazy.Regexp("(?i)`verdict[^`\n]*`" + `|["“]verdict[^"”\n]*["”]|(earlier|previous|prior) verdict|verdict: pass or (verdict: )?revise`)
+	// mention only looks like a verdict.
+	mention = lazy.Regexp(`(?i)` + strings.Join([]string{
+		"`verdict[^`\n]*`",
+		`["“]verdict[^"”\n]*["”]`,
+		`(earlier|previous|prior|initial) (review )?verdict`,
+		`verdict: pass or (verdict: )?revise`,
+		`(changes|revisions?) (requested|required|needed)[*_]*:[*_]* none`,
+	}, "|"))
 	// lastWords matches an objection that ends an answer, however it is marked up.
 	lastWords = lazy.Regexp(`(?i)(?:^|\n)[^\pL\n>]*` + label + objectionWord + `\PL*\z`)
 )
@@ -73,8 +79,24 @@ func ReadValue(answer any) Verdict {
 	if answer == "PASS" || answer == "REVISE" {
 		return ReadWord(answer)
 	}
-	fields, _ := answer.(map[string]any)
-	return ReadWord(fields["verdict"])
+	verdict := NoVerdict
+	for _, value := range VerdictFields(answer) {
+		verdict = max(verdict, ReadWord(value))
+	}
+	return verdict
+}
+
+// VerdictFields returns the values of the fields named verdict in an object, and in the objects in it. Those in lists are about their items.
+func VerdictFields(object any) (values []any) {
+	fields, _ := object.(map[string]any)
+	for name, value := range fields {
+		if strings.EqualFold(name, "verdict") {
+			values = append(values, value)
+		} else {
+			values = append(values, VerdictFields(value)...)
+		}
+	}
+	return values
 }
 
 // ReadWord reads a value that is meant as a verdict.

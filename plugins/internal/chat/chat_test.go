@@ -258,6 +258,7 @@ func TestACountThatIsTooLowShowsACut(t *testing.T) {
 		{4096, 4096, true},
 		{8192, 8192, true},
 		{8192, 8224, false},
+		{8192, 40, false},
 		{7000, 7000, true},
 		{4321, 4321, true},
 		{4321, 4353, false},

@@ -34,7 +34,7 @@ func (c *Client) wasCut(ctx context.Context, talk *Conversation, counted int64) 
 	case isTooFew(text, counted):
 		return true, nil
 	case mayBeTheWindow(text, counted):
-		return c.countsNoMore(ctx, talk, counted)
+		return c.countsTheSame(ctx, talk, counted)
 	}
 	return false, nil
 }
@@ -54,15 +54,14 @@ func mayBeTheWindow(text string, counted int64) bool {
 	return isNear(1024) || isNear(1000) || counted < int64(len(piece.FindAllStringIndex(text, -1)))
 }
 
-// countsNoMore settles a doubt, whatever the tokenizer. It sends a longer prompt, which a server that cuts counts as no longer.
-func (c *Client) countsNoMore(ctx context.Context, talk *Conversation, counted int64) (bool, error) {
-	const fillerWords, replyTokens = 32, 16
+// countsTheSame settles a doubt, whatever the tokenizer. It sends a longer prompt, which a server that cuts counts as no longer.
+func (c *Client) countsTheSame(ctx context.Context, talk *Conversation, counted int64) (bool, error) {
+	const fillerWords = 32
 	longer := *talk
 	longer.Opening = slices.Clone(talk.Opening)
 	longer.Opening[len(longer.Opening)-1].Content += strings.Repeat(" filler", fillerWords)
-	brief := *c
-	brief.MaxTokens = replyTokens
-	body := brief.encode(&longer)
+	// The limit for the reply stays, as a server may take that from the window.
+	body := c.encode(&longer)
 	t, err := c.takeTurn(ctx, body)
 	// A server that refuses a long prompt does not cut one.
 	if _, isRefused := errors.AsType[*overflow](err); isRefused {
@@ -71,7 +70,7 @@ func (c *Client) countsNoMore(ctx context.Context, talk *Conversation, counted i
 	if err != nil {
 		return false, err
 	}
-	isNoMore := t.input > 0 && t.input <= counted+slack
+	isSame := counted-slack <= t.input && t.input <= counted+slack
 	c.count(t, len(body))
-	return isNoMore, nil
+	return isSame, nil
 }
