@@ -120,7 +120,9 @@ func TestWrittenTestsAreListed(t *testing.T) {
 		want          []string
 	}{
 		{"a_test.go", "func TestMain(m *testing.M) {}\nfunc TestA(t *testing.T) {}\n// func TestB(t *testing.T) {}\n", []string{"TestA"}},
-		{"test_a.py", "class A:\n    async def test_b(self): pass\nsample = '''\ndef test_c(): pass\n'''\n", []string{"test_b"}},
+		{"test_a.py", "class TestA:\n    async def test_b(self): pass\nsample = '''\ndef test_c(): pass\n'''\n", []string{"test_b"}},
+		{"test_b.py", "@pytest.fixture\ndef test_data(): pass\ndef test_a():\n    def test_inner(): pass\n", []string{"test_a"}},
+		{"test_c.py", "class FakeDB:\n    def test_connection(self): pass\n", nil},
 		{"a.test.js", "describe('a', () => {\n  it('b', f)\n  test.each(rows)('c', f)\n})\n", []string{""}},
 		{"helper.js", "test.after(close)\nexports.test = 1\n", nil},
 		{"ATest.java", "class ATest {\n  @Test\n  void b() {}\n}\n", []string{""}},
