@@ -1,7 +1,11 @@
 package grade
 
 import (
+	"path"
 	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -13,12 +17,12 @@ import (
 // A suite whose files the change has left alone has then met the new code on "after" already, so only the others are run.
 // It reports false if there is any doubt, which the whole run then settles.
 func (t *trial) oldTestsHoldApart() (bool, error) {
-	if !t.after.leftTreeAlone || len(t.sides.code) == 0 || !t.baseIsPlain() {
+	if !t.after.leftNothing || len(t.sides.code) == 0 || !t.baseIsPlain() {
 		return false, nil
 	}
-	touched, err := t.touchedSuites()
+	touched := t.touchedSuites()
 	if touched == nil {
-		return false, err
+		return false, nil
 	}
 	passes := t.base.report.Passes()
 	var toRun []*results.Test
@@ -45,30 +49,53 @@ func (t *trial) baseIsPlain() bool {
 }
 
 // touchedSuites returns the suites of the test side's files. It returns nil if one of those files may act on other suites too.
-func (t *trial) touchedSuites() (map[string]bool, error) {
-	files, err := t.changedTestFiles()
-	if err != nil || len(files) != len(t.sides.tests) {
-		return nil, err
-	}
+func (t *trial) touchedSuites() map[string]bool {
 	touched := map[string]bool{}
-	for i, f := range files {
-		isNew := t.sides.tests[i].OldMode == git.Absent
-		mayActOnOthers := func(test *results.Test) bool {
-			// The tests of a file that others load are reported again for each.
-			isLoadedByOthers := test.Ordinal > 0
-			// A test that a helper makes is reported under the helper's file, whichever file gave it its cases.
-			mayHaveOldCases := test.File != "" && !isNew
-			return !test.IsApart || isLoadedByOthers || mayHaveOldCases
+	for _, e := range t.sides.tests {
+		suite := t.suiteOf(e)
+		if !touched[suite] && !t.ranApart(suite) {
+			return nil
 		}
-		tests := t.after.report.Where(f.owns)
-		if len(tests) == 0 || slices.ContainsFunc(tests, mayActOnOthers) {
-			return nil, nil
-		}
-		for _, test := range tests {
-			touched[test.Suite] = true
-		}
+		touched[suite] = true
 	}
-	return touched, nil
+	return touched
+}
+
+// suiteOf names the only suite that a file of the test side can be a part of, or returns "".
+func (t *trial) suiteOf(e git.Entry) string {
+	if strings.HasSuffix(e.Path, "_test.go") {
+		return t.goPackageOf(path.Dir(e.Path))
+	}
+	// Node reports a test that a helper makes under the helper's file, so an edited file may hold the cases of any suite.
+	if e.OldMode == git.Absent {
+		return t.Workspaces.Repo.Relative(e.Path)
+	}
+	return ""
+}
+
+// goPackageOf returns the import path of a folder, or "" if it is in no module.
+func (t *trial) goPackageOf(dir string) string {
+	if text, err := t.Workspaces.Repo.Blob(t.ctx, t.change.Commit+":"+path.Join(dir, "go.mod")); err == nil {
+		return modfile.ModulePath([]byte(text))
+	}
+	if dir == "." {
+		return ""
+	}
+	above := t.goPackageOf(path.Dir(dir))
+	if above == "" {
+		return ""
+	}
+	return path.Join(above, path.Base(dir))
+}
+
+// ranApart reports whether a suite had tests on "after", and ran in no process but its own.
+func (t *trial) ranApart(suite string) bool {
+	tests := t.after.report.Where(func(test *results.Test) bool { return test.Suite == suite })
+	return len(tests) > 0 && !slices.ContainsFunc(tests, func(test *results.Test) bool {
+		// Node reports a file without tests under its own name, and repeats the tests of one that others load.
+		isHelper := test.Name == test.Suite || test.Ordinal > 0
+		return !test.IsApart || isHelper
+	})
 }
 
 // passAsTheyWere runs some of the old tests on the new code. If they all pass, it notes those that the change has removed.

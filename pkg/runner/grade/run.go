@@ -38,8 +38,8 @@ type run struct {
 	log    []byte
 	// hidesExit is set if a runner may have been told to exit 0 for tests that are in no report.
 	hidesExit bool
-	// leftTreeAlone is set if its suites ran apart, and wrote nothing among the files that another could have read.
-	leftTreeAlone bool
+	// leftNothing is set if its suites ran apart, and none left a file for another to find.
+	leftNothing bool
 	// notSetUp says why the command was never started.
 	notSetUp *guard.Refusal
 }
@@ -181,7 +181,7 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 	r.ExitCode, r.report = r.ended.ExitCode, recording.Collect()
 	r.hidesExit = recording.HidesExit()
 	isApart := func(test *results.Test) bool { return test.IsApart }
-	r.leftTreeAlone = slices.ContainsFunc(r.report.Passes(), isApart) && !wasWritten()
+	r.leftNothing = slices.ContainsFunc(r.report.Passes(), isApart) && !wasWritten()
 	if r.Phase == engine.Base {
 		w.KeepBuild(r.Command)
 	}

@@ -1,26 +1,72 @@
 package workspace
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
 
-// WatchForWrites returns a function that reports whether anything in the tree, ignored or not, may have been written since.
-// That includes a file that has been put back, or made and removed again.
+// toolsOwn has what Node, npm and Go write for themselves, by its path in a temporary folder or in the home.
+var toolsOwn = []string{"node-compile-cache", ".npm", ".config/go"}
+
+// WatchForWrites returns a function that reports whether a test may since have left something for another to find.
+// That is any write to the tree, even one that was undone, and whatever is new in the workspace's own home and temporary folders.
 func (w *Workspace) WatchForWrites() (func() bool, error) {
 	last, err := w.slot.awaitTick()
-	wasWritten := func() bool {
-		// A file system that counts whole seconds cannot tell.
-		found := last.Nsec == 0
-		_ = filepath.WalkDir(w.Tree, func(path string, _ fs.DirEntry, walkErr error) error {
-			stat, err := placeOf(path).stat()
-			found = found || walkErr != nil || err != nil || stat.Ctim.Nano() > last.Nano()
-			if found {
-				return fs.SkipAll
-			}
-			return nil
-		})
-		return found
+	isNew := func(stat *unix.Stat_t) bool { return stat.Ctim.Nano() > last.Nano() }
+	// A temporary folder itself changes whenever a test uses it and cleans up.
+	isLeftInTemp := func(name string, stat *unix.Stat_t) bool { return name != "." && isNew(stat) }
+	// The sandbox makes folders and empty files in the home, to mount on.
+	isLeftInHome := func(_ string, stat *unix.Stat_t) bool { return !isFolder(stat) && stat.Size > 0 && isNew(stat) }
+	isWritten := func(_ string, stat *unix.Stat_t) bool { return isNew(stat) }
+	notTheTests := slices.Clone(toolsOwn)
+	for _, cache := range confine.Caches {
+		notTheTests = append(notTheTests, cache.InHome)
 	}
-	return wasWritten, err
+	return func() bool {
+		// A file system that counts whole seconds cannot tell.
+		return last.Nsec == 0 ||
+			hasEntry(w.Tree, nil, isWritten) ||
+			hasEntry(w.Home, notTheTests, isLeftInHome) ||
+			slices.ContainsFunc(w.tempFolders(), func(dir string) bool { return hasEntry(dir, toolsOwn, isLeftInTemp) })
+	}, err
+}
+
+// tempFolders lists the folders that take a command's temporary files. An unconfined command has the machine's, which all its runs share.
+func (w *Workspace) tempFolders() (dirs []string) {
+	switch w.Isolation {
+	case confine.Landlock:
+		dirs = append(dirs, w.Temp)
+	case confine.Namespaces:
+		for _, temp := range w.source.Machine().Temps {
+			dirs = append(dirs, filepath.Join(w.Layers, temp))
+		}
+	}
+	return dirs
+}
+
+// hasEntry reports whether anything in a folder matches, or cannot be read. It does not enter the folders in except.
+func hasEntry(dir string, except []string, matches func(name string, stat *unix.Stat_t) bool) (found bool) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, walkErr error) error {
+		name := strings.TrimPrefix(path, dir+"/")
+		if path == dir {
+			name = "."
+		}
+		if path == dir && errors.Is(walkErr, fs.ErrNotExist) || walkErr == nil && entry.IsDir() && slices.Contains(except, name) {
+			return fs.SkipDir
+		}
+		stat, err := placeOf(path).stat()
+		found = walkErr != nil || err != nil || matches(name, &stat)
+		if found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
 }

@@ -18,7 +18,7 @@ function statusOf(type, data) {
 /** Node reports a file as a test only if it failed outside its tests, or has none and so is a test itself. */
 function recordFile(recorder, suite, status, printed) {
   if (status !== "failed") {
-    recorder.result({ suite, name: suite, status });
+    recorder.result({ suite, name: suite, status, apart: true });
     return;
   }
   const assertion = /^AssertionError.*/m.exec(printed);
