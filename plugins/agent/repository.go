@@ -3,6 +3,8 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -49,27 +51,36 @@ type repository struct {
 func (a *attempt) openRepository(ctx context.Context) (*repository, error) {
 	r := &repository{attempt: a}
 	tree := a.order.Worktree
-	if tree == nil {
+	readsChange := tree != nil && !a.order.Mutates && tree.Base != tree.Tip
+	if tree == nil || !readsChange && a.preset.Instructions == nil && a.preset.Skills == nil {
 		return r, nil
 	}
-	if !a.order.Mutates && tree.Base != tree.Tip {
-		if err := r.revertSteering(ctx); err != nil {
-			return nil, err
-		}
+	base, err := r.listBase(ctx)
+	if err == nil && readsChange {
+		err = r.revertSteering(ctx, base)
 	}
-	if a.preset.Instructions == nil && a.preset.Skills == nil {
-		return r, nil
-	}
-	// Paths start at the work folder, so that those of the folders above it start with "../".
-	listing, err := r.git(ctx, "", "ls-tree", "-r", "-z", "--name-only", tree.Base, ":/")
 	if err != nil {
 		return nil, err
 	}
-	paths := strings.Split(listing, "\x00")
-	if err := r.readInstructions(ctx, paths); err != nil {
+	files, err := r.fromWorkFolder(ctx, base)
+	if err != nil {
 		return nil, err
 	}
-	return r, r.exportSkills(ctx, paths)
+	if err := r.readInstructions(ctx, slices.Sorted(maps.Keys(files))); err != nil {
+		return nil, err
+	}
+	return r, r.exportSkills(ctx, files)
+}
+
+// fromWorkFolder names the base's files from there, so that those of the folders above it start with "../".
+func (r *repository) fromWorkFolder(ctx context.Context, base *baseFiles) (map[string]baseFile, error) {
+	prefix, err := r.git(ctx, "", "rev-parse", "--show-prefix")
+	files := make(map[string]baseFile, len(base.byName))
+	for name, file := range base.byName {
+		relative, _ := filepath.Rel("/"+strings.TrimSuffix(prefix, "\n"), "/"+name) // Both paths are absolute.
+		files[relative] = file
+	}
+	return files, err
 }
 
 // git runs in the sandbox with an index of its own, and may write to the worktree even of a node that may not.
@@ -94,12 +105,11 @@ func (r *repository) gitWith(ctx context.Context, env []string, stdin string, ar
 }
 
 // revertSteering undoes what the change did to the files that steer a CLI. The diff still shows it.
-func (r *repository) revertSteering(ctx context.Context) error {
+func (r *repository) revertSteering(ctx context.Context, base *baseFiles) error {
 	tree := r.order.Worktree
 	changed, err := r.git(ctx, "", "diff-tree", "-r", "-z", "--name-only", tree.Base, tree.Tip)
 	for name := range strings.SplitSeq(changed, "\x00") {
-		// A Mac finds a file under any case of its name.
-		if slices.ContainsFunc(steering, func(pattern string) bool { return matches(strings.ToLower(pattern), strings.ToLower(name)) }) {
+		if base.steers(name) {
 			r.reverted += ":(top,literal)" + name + "\x00"
 		}
 	}
@@ -187,26 +197,35 @@ func (r *repository) read(ctx context.Context, name string) (string, error) {
 }
 
 // exportSkills copies only the skills, as the settings beside them could run hooks or name another server.
-func (r *repository) exportSkills(ctx context.Context, paths []string) error {
+func (r *repository) exportSkills(ctx context.Context, files map[string]baseFile) error {
 	skills := r.preset.Skills
 	if skills == nil {
 		return nil
 	}
-	i := slices.IndexFunc(paths, func(name string) bool { return strings.HasPrefix(fromItsFolder(name), skills.From+"/") })
-	if i < 0 {
+	// The work folder's own skills come last, and so replace those of the same name from above.
+	var entries strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if inSkills, isSkill := strings.CutPrefix(fromItsFolder(name), skills.From+"/"); isSkill {
+			fmt.Fprintf(&entries, "%s %s\t%s\x00", files[name].mode, files[name].id, inSkills)
+		}
+	}
+	if entries.Len() == 0 {
 		return nil
 	}
-	from := strings.TrimSuffix(paths[i], fromItsFolder(paths[i])) + skills.From
 	dir := filepath.Join(r.order.Paths.Scratch, "project")
 	if err := os.MkdirAll(filepath.Join(dir, "skills"), 0o700); err != nil {
 		return err
 	}
-	if _, err := r.git(ctx, "", "read-tree", r.order.Worktree.Base+":./"+from); err != nil {
+	inSkills := "--work-tree=" + filepath.Join(dir, "skills")
+	if _, err := r.git(ctx, "", "read-tree", "--empty"); err != nil {
+		return err
+	}
+	if _, err := r.git(ctx, entries.String(), inSkills, "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
 	for _, arg := range skills.Args {
 		r.args = append(r.args, strings.ReplaceAll(arg, "$SKILLS", dir))
 	}
-	_, err := r.git(ctx, "", "--work-tree="+filepath.Join(dir, "skills"), "checkout-index", "--all")
+	_, err := r.git(ctx, "", inSkills, "checkout-index", "--all")
 	return err
 }
