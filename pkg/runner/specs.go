@@ -67,6 +67,7 @@ func (s *specs) of(a *engine.Attempt) attempt.Spec {
 		Base:         n.Base,
 		Confined:     run.Confines(n),
 		FirstChange:  a.Task.Accepted == nil,
+		OnFallback:   a.Fallback != "",
 		NoAlerts:     guard.AsksForNoAlerts(n.Node) && len(run.Alerts()) == 0,
 	}
 	spec.Order.Inputs, spec.Refusal = s.inputs(a)

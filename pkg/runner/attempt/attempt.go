@@ -143,6 +143,8 @@ func (a *Attempt) work(ctx context.Context, result *engine.Result) error {
 	}
 	said, err := a.executor.run(ctx, a.change.workspace, result)
 	if err != nil {
+		_, isExecutorsOwn := errors.AsType[*executor.Error](err)
+		result.SeatFailed = a.OnFallback && isExecutorsOwn
 		return err
 	}
 	if a.loop.BeforeGrading != nil {
@@ -161,7 +163,9 @@ func (a *Attempt) work(ctx context.Context, result *engine.Result) error {
 		NoAlerts: a.NoAlerts,
 		Result:   result,
 	}
-	return claim.Accept()
+	err = claim.Accept()
+	result.SeatFailed = a.OnFallback && said.Status == executor.Fail && said.RetryAfterSeconds == 0 && !result.Refused
+	return err
 }
 
 // layOut makes the folder for artifacts, and gives the attempt what earlier nodes have left.

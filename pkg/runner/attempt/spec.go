@@ -38,6 +38,8 @@ type Spec struct {
 	Confined  bool
 	// FirstChange is set if the node has had no change accepted before.
 	FirstChange bool
+	// OnFallback is set if the node is not on its own seat.
+	OnFallback bool
 	// NoAlerts is set if the run had no open alert as the attempt started.
 	NoAlerts bool
 	// NoWorkspace is set for an attempt that has nothing to do with the target.

@@ -137,6 +137,8 @@ type Result struct {
 
 	// Refused marks a timeout, a crash or a claim that a guard turned down. It is never routed.
 	Refused bool `json:"refused,omitempty"`
+	// SeatFailed marks the failure of a fallback seat itself, and not of its work.
+	SeatFailed bool `json:"seat_failed,omitempty"`
 	// Unclaimed marks an attempt that ended with no claim from its executor. Its checkpoint passes to the next.
 	Unclaimed bool `json:"unclaimed,omitempty"`
 	// Checkpoint is what the executor leaves for the next attempt.

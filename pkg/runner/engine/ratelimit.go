@@ -12,12 +12,17 @@ const (
 	maxRateLimitWait  = 7 * 24 * time.Hour
 )
 
+// failedSeatWait is how long a fallback seat that could not work is passed over.
+const failedSeatWait = 24 * time.Hour
+
 // waitsOut queues a task again, free of charge, for when one of its seats has no rate limit.
 func (r *Run) waitsOut(a *Attempt) bool {
 	t := a.Task
 	result := a.Result
 	wait := contract.Seconds(min(result.RetryAfterSeconds, maxRateLimitWait.Seconds()+1))
-	if wait <= 0 || result.Status == Pass || result.Refused {
+	if result.SeatFailed {
+		wait = failedSeatWait
+	} else if wait <= 0 || result.Status == Pass || result.Refused {
 		return false
 	}
 	if t.limitLifts == nil {
