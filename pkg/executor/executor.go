@@ -153,6 +153,8 @@ type Usage struct {
 	CachedTokens int64    `json:"cached_tokens,omitempty"`
 	OutputTokens int64    `json:"output_tokens"`
 	CostUSD      *float64 `json:"cost_usd"`
+	// CostFollows says that a later report will have the cost, so that a money cap needs no price for these tokens.
+	CostFollows bool `json:"cost_follows,omitempty"`
 }
 
 // Error is a failure with a stable, lower-case code.

@@ -10,7 +10,7 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
-// overloadWait is for a provider that is busy, or cannot be reached, which seldom lasts as long as a usage limit.
+// overloadWait is for a provider that is busy, which seldom lasts as long as a usage limit.
 const overloadWait = 2 * time.Minute
 
 // The CLIs give these only in the words of an error.

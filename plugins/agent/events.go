@@ -28,6 +28,11 @@ type transcript struct {
 	raw, line, answer bytes.Buffer
 	// usage is what the CLI has reported, and counted the part of that which earlier attempts have.
 	usage, counted executor.Usage
+	// interim has the usage of each message, which is all that is known of a CLI that is stopped before its totals.
+	interim    map[string]executor.Usage
+	interimSum executor.Usage
+	// namedCost is set once the CLI has, even if that was 0.
+	namedCost bool
 	// spent is what the attempt used before this conversation.
 	spent                        executor.Usage
 	failure, refused, session    string
@@ -36,7 +41,13 @@ type transcript struct {
 }
 
 func newTranscript(rules []Rule, reporter executor.Reporter, log io.Writer) (*transcript, error) {
-	t := &transcript{rules: rules, reporter: reporter, log: page{Writer: log}, patterns: map[string]*regexp.Regexp{}}
+	t := &transcript{
+		rules:    rules,
+		reporter: reporter,
+		log:      page{Writer: log},
+		patterns: map[string]*regexp.Regexp{},
+		interim:  map[string]executor.Usage{},
+	}
 	for _, rule := range rules {
 		t.isShown = t.isShown || rule.Show != nil
 		for _, pattern := range rule.When {
@@ -123,7 +134,23 @@ func (t *transcript) apply(rule Rule, e event) {
 		t.resetsAt = time.Unix(int64(at), 0)
 	}
 	t.refused = cmp.Or(t.refused, e.text(rule.Refused...))
-	t.count(rule, e)
+	t.namedCost = t.namedCost || e.text(rule.Cost) != ""
+	if rule.Interim != "" {
+		t.countInterim(e.text(rule.Interim), rule.usage(e))
+	} else {
+		t.count(rule, e)
+	}
+}
+
+func (t *transcript) countInterim(message string, usage executor.Usage) {
+	if usage == t.interim[message] {
+		return
+	}
+	t.interimSum = plus(plus(t.interimSum, t.interim[message], -1), usage, 1)
+	t.interim[message] = usage
+	if t.reporter != nil && !t.done {
+		t.reporter.Usage(t.used())
+	}
 }
 
 func (t *transcript) count(rule Rule, e event) {
@@ -148,6 +175,16 @@ func (t *transcript) count(rule Rule, e event) {
 // used is what this attempt has consumed. A total below the earlier one has started from nothing.
 func (t *transcript) used() executor.Usage {
 	used := plus(t.usage, t.spent, 1)
+	hasTotals := t.usage != executor.Usage{}
+	if !hasTotals && t.interimSum != (executor.Usage{}) {
+		used = plus(used, t.interimSum, 1)
+		used.CostFollows = !t.done
+		return used
+	}
+	// A limit that is met before the first token costs nothing.
+	if t.namedCost && used == (executor.Usage{}) {
+		used.CostUSD = new(0.0)
+	}
 	if t.usage.InputTokens < t.counted.InputTokens {
 		return used
 	}

@@ -150,3 +150,18 @@ func FuzzEvents(f *testing.F) {
 		}
 	})
 }
+
+func TestClaudeIsCountedWithoutItsTotals(t *testing.T) {
+	const message = `{"type": "assistant", "message": {"id": "%s", "usage": {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 5}}}` + "\n"
+	got := *judged(t, "claude", fmt.Appendf(nil, message+message+message, "a", "a", "b")).Usage
+	if want := (executor.Usage{InputTokens: 200, CachedTokens: 80, OutputTokens: 10, CostFollows: true}); got != want {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestALimitBeforeTheFirstTokenCostsNothing(t *testing.T) {
+	events, _ := os.ReadFile("testdata/claude-limit.jsonl")
+	if cost := judged(t, "claude", events).Usage.CostUSD; cost == nil || *cost != 0 {
+		t.Errorf("got %v", cost)
+	}
+}

@@ -29,6 +29,7 @@ type Rule struct {
 	TotalTokens  string   `json:"total_tokens" doc:"What this has beyond the input is output."`
 	Cost         string   `json:"cost"`
 	Totals       bool     `json:"totals" doc:"Its figures are running totals, which are not added up."`
+	Interim      string   `json:"interim" doc:"The id of the message that its figures are for. They count once, and only until there are totals."`
 
 	Error    []string `json:"error"`
 	Refused  []string `json:"refused"`

@@ -46,7 +46,7 @@ func (m *Meter) Read(said executor.Usage) *engine.Usage {
 			usage.CostUSD = new(max(*usage.CostUSD-counted.Cost(), 0))
 		}
 	}
-	m.unpriced = usage.CostUSD == nil
+	m.unpriced = usage.CostUSD == nil && !said.CostFollows
 	return &usage
 }
 
