@@ -22,12 +22,13 @@ func (w *Workspace) WatchForWrites() (func() bool, error) {
 	isNew := func(stat *unix.Stat_t) bool { return stat.Ctim.Nano() > last.Nano() }
 	// A temporary folder itself changes whenever a test uses it and cleans up.
 	isLeftInTemp := func(name string, stat *unix.Stat_t) bool { return name != "." && isNew(stat) }
-	// The sandbox makes folders and empty files in the home, to mount on.
-	isLeftInHome := func(_ string, stat *unix.Stat_t) bool { return !isFolder(stat) && stat.Size > 0 && isNew(stat) }
 	isWritten := func(_ string, stat *unix.Stat_t) bool { return isNew(stat) }
 	notTheTests := slices.Clone(toolsOwn)
 	for _, cache := range confine.Caches {
 		notTheTests = append(notTheTests, cache.InHome)
+	}
+	isLeftInHome := func(name string, stat *unix.Stat_t) bool {
+		return isNew(stat) && !w.mayBeMountPoint(name, stat, notTheTests)
 	}
 	return func() bool {
 		// A file system that counts whole seconds cannot tell.
@@ -36,6 +37,15 @@ func (w *Workspace) WatchForWrites() (func() bool, error) {
 			hasEntry(w.Home, notTheTests, isLeftInHome) ||
 			slices.ContainsFunc(w.tempFolders(), func(dir string) bool { return hasEntry(dir, toolsOwn, isLeftInTemp) })
 	}, err
+}
+
+// mayBeMountPoint reports whether an entry of the home may be there only for a path of the user's, or on the way to one of known.
+func (w *Workspace) mayBeMountPoint(name string, stat *unix.Stat_t, known []string) bool {
+	if !isFolder(stat) && stat.Size > 0 {
+		return false
+	}
+	leadsTo := func(other string) bool { return strings.HasPrefix(other, name+"/") }
+	return name == "." || slices.ContainsFunc(known, leadsTo) || isThere(filepath.Join(w.source.Machine().Home, name))
 }
 
 // tempFolders lists the folders that take a command's temporary files. An unconfined command has the machine's, which all its runs share.
