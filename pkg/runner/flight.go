@@ -105,7 +105,7 @@ func (f *flight) holdTip(ctx context.Context) error {
 
 // reportUsage prices the attempt's running total, and sends it to be recorded.
 func (f *flight) reportUsage(said executor.Usage, isFinal bool) error {
-	if usage := f.meter.Read(said); usage != nil {
+	if usage := f.meter.Read(said, isFinal); usage != nil {
 		f.session.calls <- func() error { return f.recordUsage(usage, isFinal) }
 	}
 	return f.meter.Refusal()

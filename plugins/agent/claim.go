@@ -66,7 +66,7 @@ func (t *transcript) judge(exit int, terms terms) executor.Result {
 		Status:       executor.Pass,
 		Summary:      answer,
 		Usage:        new(t.used()),
-		ProviderLive: t.usage.OutputTokens > 0,
+		ProviderLive: t.usage.OutputTokens+t.interimSum.OutputTokens > 0,
 		Output:       map[string]any{"answer": answer},
 	}
 	fail := func(code, format string, args ...any) {

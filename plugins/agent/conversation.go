@@ -173,6 +173,7 @@ func (c *conversation) follow(events *transcript) {
 	}
 	events.changed = func() {
 		c.note.ID = cmp.Or(events.session, c.note.ID)
+		c.note.Counted = plus(events.counted, events.interimSum, 1)
 		if events.usage.InputTokens > 0 {
 			c.note.Counted = events.usage
 		}

@@ -148,6 +148,9 @@ func (t *transcript) countInterim(message string, usage executor.Usage) {
 	}
 	t.interimSum = plus(plus(t.interimSum, t.interim[message], -1), usage, 1)
 	t.interim[message] = usage
+	if t.changed != nil {
+		t.changed()
+	}
 	if t.reporter != nil && !t.done {
 		t.reporter.Usage(t.used())
 	}
@@ -178,7 +181,7 @@ func (t *transcript) used() executor.Usage {
 	hasTotals := t.usage != executor.Usage{}
 	if !hasTotals && t.interimSum != (executor.Usage{}) {
 		used = plus(used, t.interimSum, 1)
-		used.CostFollows = !t.done
+		used.CostFollows = true
 		return used
 	}
 	// A limit that is met before the first token costs nothing.

@@ -164,7 +164,8 @@ func (a *Attempt) work(ctx context.Context, result *engine.Result) error {
 		Result:   result,
 	}
 	err = claim.Accept()
-	result.SeatFailed = a.OnFallback && said.Status == executor.Fail && said.RetryAfterSeconds == 0 && !result.Refused
+	failedAtOnce := said.Status == executor.Fail && !said.ProviderLive && said.RetryAfterSeconds == 0
+	result.SeatFailed = a.OnFallback && failedAtOnce && !result.Refused
 	return err
 }
 

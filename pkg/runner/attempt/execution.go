@@ -41,7 +41,9 @@ func (e *execution) run(ctx context.Context, w *workspace.Workspace, result *eng
 	e.stdout.Path = e.path(StdoutName)
 	e.stderr.Path = e.path(StderrName)
 	var overBudget error
+	var last executor.Usage
 	report := func(total executor.Usage, isFinal bool) {
+		last = total
 		if e.loop.Usage != nil {
 			overBudget = e.loop.Usage(total, isFinal)
 		}
@@ -63,6 +65,8 @@ func (e *execution) run(ctx context.Context, w *workspace.Workspace, result *eng
 	}
 	if said.Usage != nil {
 		report(*said.Usage, true)
+	} else if last.CostFollows {
+		report(last, true) // It was stopped before it named the cost.
 	}
 	if closeErr := errors.Join(e.stdout.Close(), e.stderr.Close()); closeErr != nil {
 		return said, closeErr

@@ -26,7 +26,8 @@ type Meter struct {
 }
 
 // Read returns the attempt's own running total, or nil if the report says nothing.
-func (m *Meter) Read(said executor.Usage) *engine.Usage {
+// Tokens whose cost is to follow are priced only in the final report, as a total never shrinks to the true cost.
+func (m *Meter) Read(said executor.Usage, isFinal bool) *engine.Usage {
 	usage := engine.Usage{
 		InputTokens:  min(max(said.InputTokens, 0), mostTokens),
 		OutputTokens: min(max(said.OutputTokens, 0), mostTokens),
@@ -36,7 +37,7 @@ func (m *Meter) Read(said executor.Usage) *engine.Usage {
 		usage.CostUSD = new(min(max(*said.CostUSD, 0), mostUSD))
 	case usage == engine.Usage{}:
 		return nil
-	case m.Price != nil:
+	case m.Price != nil && (isFinal || !said.CostFollows):
 		usage.CostUSD = new(m.Price.Of(usage.InputTokens, said.CachedTokens, usage.OutputTokens))
 	}
 	for _, counted := range m.Before {

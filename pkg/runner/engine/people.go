@@ -106,6 +106,7 @@ func (t *Task) forgive() {
 	t.failures = 0
 	t.interruptions = 0
 	t.rateLimits = 0
+	t.seatFailures = 0
 	t.rateLimited = 0
 	t.limitLifts = nil
 }

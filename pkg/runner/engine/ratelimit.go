@@ -12,8 +12,8 @@ const (
 	maxRateLimitWait  = 7 * 24 * time.Hour
 )
 
-// failedSeatWait is how long a fallback seat that could not work is passed over.
-const failedSeatWait = 24 * time.Hour
+// A fallback seat that could not work is passed over for firstSeatWait, which doubles with each such failure.
+const firstSeatWait, mostSeatDoublings = 5 * time.Minute, 8
 
 // waitsOut queues a task again, free of charge, for when one of its seats has no rate limit.
 func (r *Run) waitsOut(a *Attempt) bool {
@@ -21,7 +21,8 @@ func (r *Run) waitsOut(a *Attempt) bool {
 	result := a.Result
 	wait := contract.Seconds(min(result.RetryAfterSeconds, maxRateLimitWait.Seconds()+1))
 	if result.SeatFailed {
-		wait = failedSeatWait
+		wait = firstSeatWait << min(t.seatFailures, mostSeatDoublings)
+		t.seatFailures++
 	} else if wait <= 0 || result.Status == Pass || result.Refused {
 		return false
 	}

@@ -59,8 +59,10 @@ type Task struct {
 	// forgiven is how many of the spent attempts no longer count against the limits.
 	forgiven, failures, interruptions, rateLimits int
 	ticket                                        int
-	notBefore                                     time.Time
-	rateLimited                                   time.Duration
+	// seatFailures counts the attempts whose fallback seat could not work.
+	seatFailures int
+	notBefore    time.Time
+	rateLimited  time.Duration
 	// limitLifts has, for each seat that has met a rate limit, when that ends. The node's own is "".
 	limitLifts map[string]time.Time
 }
