@@ -28,46 +28,6 @@ type copier struct {
 	copied func(path string, stat *unix.Stat_t)
 }
 
-// place is a name in an open folder, which spares the kernel the walk along its whole path.
-type place struct {
-	folder     int
-	name, path string
-}
-
-func placeOf(path string) place { return place{unix.AT_FDCWD, path, path} }
-
-func (p place) open(flags int, mode uint32) (*os.File, error) {
-	fd, err := unix.Openat(p.folder, p.name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, mode)
-	if err != nil {
-		return nil, p.failure("open", err)
-	}
-	return os.NewFile(uintptr(fd), p.path), nil
-}
-
-func (p place) stat() (stat unix.Stat_t, err error) {
-	err = unix.Fstatat(p.folder, p.name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	return stat, p.failure("lstat", err)
-}
-
-// setTime returns how the file looks afterwards.
-func (p place) setTime(at unix.Timespec) (stat unix.Stat_t, err error) {
-	if err := unix.UtimesNanoAt(p.folder, p.name, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return stat, p.failure("utimes", err)
-	}
-	return p.stat()
-}
-
-func (p place) failure(operation string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: operation, Path: p.path, Err: err}
-}
-
-func inFolder(folder *os.File, name string) place {
-	return place{int(folder.Fd()), name, folder.Name() + "/" + name}
-}
-
 func (c copier) copy(from, to place) (*node, error) {
 	original, err := from.stat()
 	if err != nil {
@@ -97,33 +57,23 @@ func (c copier) copy(from, to place) (*node, error) {
 	return n, nil
 }
 
-func permissionsOf(stat *unix.Stat_t) uint32 {
-	return uint32(stat.Mode) & 0o777 //nolint:unconvert // It is narrower on macOS.
+func modeOf(stat *unix.Stat_t) uint32 {
+	return uint32(stat.Mode) //nolint:unconvert // It is narrower on macOS.
 }
 
-func (c copier) copyFolder(from, to place, permissions uint32) ([]*node, error) {
-	source, err := from.open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
+func permissionsOf(stat *unix.Stat_t) uint32 { return modeOf(stat) & 0o777 }
+
+func (c copier) copyFolder(from, to place, permissions uint32) (children []*node, err error) {
+	source, entries, err := from.list()
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	entries, err := source.ReadDir(0)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Mkdirat(to.folder, to.name, 0o700); err != nil {
-		return nil, to.failure("mkdir", err)
-	}
-	target, err := to.open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer target.Close()
-	children, err := c.copyEntries(source, target, entries)
-	if err != nil {
-		return nil, err
-	}
-	return children, target.Chmod(fs.FileMode(permissions))
+	err = to.makeFolder(permissions, func(target *os.File) (err error) {
+		children, err = c.copyEntries(source, target, entries)
+		return err
+	})
+	return children, err
 }
 
 func (c copier) copyEntries(source, target *os.File, entries []fs.DirEntry) ([]*node, error) {
@@ -137,33 +87,28 @@ func (c copier) copyEntries(source, target *os.File, entries []fs.DirEntry) ([]*
 	return slices.DeleteFunc(children, func(child *node) bool { return child == nil }), err
 }
 
+// mostCopiedByHand is the size up to which the kernel's own copying takes longer to start than to do.
+const mostCopiedByHand = 16 << 10
+
 func copyFile(from, to place, permissions uint32, size int64) error {
+	if size <= mostCopiedByHand {
+		content, err := from.read(size)
+		if err != nil {
+			return err
+		}
+		return to.write(content, permissions)
+	}
 	source, err := from.open(unix.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	target, err := to.open(unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, permissions)
+	target, err := to.open(createFlags, permissions)
 	if err != nil {
 		return err
 	}
-	return errors.Join(copyContent(target, source, size), target.Close())
-}
-
-// mostCopiedByHand is the size up to which the kernel's own copying takes longer to start than to do.
-const mostCopiedByHand = 16 << 10
-
-func copyContent(target, source *os.File, size int64) error {
-	if size > mostCopiedByHand {
-		_, err := io.CopyN(target, source, size)
-		return err
-	}
-	content := make([]byte, size)
-	if _, err := io.ReadFull(source, content); err != nil {
-		return err
-	}
-	_, err := target.Write(content)
-	return err
+	_, err = io.CopyN(target, source, size)
+	return errors.Join(err, target.Close())
 }
 
 func copyLink(from, to string) error {

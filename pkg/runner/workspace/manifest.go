@@ -43,10 +43,7 @@ func (s *slot) load(parkedAt string) (err error) {
 	known, remembered := parked.Peek(parkedAt)
 	parked.Remove(parkedAt)
 	if !remembered {
-		if known.manifest, err = readManifest(filepath.Join(s.dir, manifestName)); err != nil {
-			return err
-		}
-		if known.index, err = s.repo.ReadIndex(filepath.Join(s.dir, indexName)); err != nil {
+		if known, err = s.read(s.dir); err != nil {
 			return err
 		}
 	}
@@ -57,6 +54,15 @@ func (s *slot) load(parkedAt string) (err error) {
 		return errors.New("the manifest is not of this snapshot")
 	}
 	return nil
+}
+
+// read returns what the folder of a slot, or of its snapshot, says.
+func (s *slot) read(dir string) (known knowledge, err error) {
+	if known.manifest, err = readManifest(filepath.Join(dir, manifestName)); err != nil {
+		return known, err
+	}
+	known.index, err = s.repo.ReadIndex(filepath.Join(dir, indexName))
+	return known, err
 }
 
 func readManifest(name string) (m manifest, err error) {

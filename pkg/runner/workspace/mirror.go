@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"io/fs"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -18,6 +17,8 @@ type node struct {
 	Changed  int64
 	IsFolder bool
 	Children []*node
+	// Packed is the original in the snapshot's archive. It is nil for a copy of a file that a build or the home has.
+	Packed *packed
 	// vouchedBy is the watch that has seen nothing happen to the file since it last matched.
 	vouchedBy *watch
 }
@@ -27,6 +28,9 @@ func (n *node) note(stat *unix.Stat_t) {
 	n.Changed = stat.Ctim.Nano()
 	n.IsFolder = isFolder(stat)
 }
+
+// doubt makes the node match no file.
+func (n *node) doubt() { n.Changed = 0 }
 
 func isFolder(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
 
@@ -45,7 +49,8 @@ func (n *node) count() int {
 
 // mirror is a copy that can be put back to its original.
 type mirror struct {
-	// original returns the file that a path of the copy was made from.
+	archive *archive
+	// original returns the file that a path of the copy was made from, if that is not in the archive.
 	original func(path string) string
 	// copied is told of each file that has been put back.
 	copied func(path string, stat *unix.Stat_t)
@@ -71,23 +76,11 @@ func (m *mirror) restore(parent int, dir string, n *node) error {
 	case err == nil && n.matches(&stat):
 		return nil
 	}
-	return m.replace(dir+"/"+n.Name, n)
-}
-
-func (m *mirror) replace(path string, n *node) error {
+	path := dir + "/" + n.Name
 	if err := durable.RemoveAll(path); err != nil {
 		return err
 	}
-	fresh, err := copyNoted(m.original(path), path, m.copied)
-	if err == nil && fresh == nil {
-		err = fs.ErrNotExist
-	}
-	if err != nil {
-		return err
-	}
-	*n = *fresh
-	m.restored.Add(int64(n.count()))
-	return nil
+	return m.make(place{parent, n.Name, path}, n)
 }
 
 func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error {
@@ -120,15 +113,19 @@ func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error 
 }
 
 func (m *mirror) restoreMode(fd int, path string, n *node) error {
-	original, err := placeOf(m.original(path)).stat()
-	if err != nil {
-		return err
+	original := n.Packed
+	if original == nil {
+		stat, err := placeOf(m.original(path)).stat()
+		if err != nil {
+			return err
+		}
+		original = &packed{Mode: modeOf(&stat), Modified: stat.Mtim.Nano()}
 	}
-	if err := unix.Fchmod(fd, permissionsOf(&original)); err != nil {
+	if err := unix.Fchmod(fd, original.permissions()); err != nil {
 		return err
 	}
 	// Cargo watches the times of folders too.
-	stat, err := placeOf(path).setTime(original.Mtim)
+	stat, err := placeOf(path).setTime(unix.NsecToTimespec(original.Modified))
 	n.note(&stat)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tau-run/tau-run/internal/base/digest"
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
@@ -32,7 +33,7 @@ func describe(t *testing.T, dir string) (lines []string) {
 		}
 		content, _ := os.Readlink(path)
 		if info.Mode().IsRegular() {
-			content = string(startOfFile(path, 100))
+			content = digest.Of(startOfFile(path, info.Size())).String()
 		}
 		lines = append(lines, fmt.Sprint(strings.TrimPrefix(path, dir), "\t", info.Mode(), info.ModTime().UnixNano(), content))
 		return nil
@@ -46,21 +47,31 @@ func describe(t *testing.T, dir string) (lines []string) {
 // newSlot returns a slot with a few files, and as many more as asked for.
 func newSlot(t *testing.T, filler int) *slot {
 	t.Helper()
+	return packedSlot(t, fmt.Sprintf("seq %d | (cd filler; xargs -r touch)", filler))
+}
+
+// packedSlot returns a snapshot's first slot, after a script has added to its tree. A copy of that is in the folder wanted.
+func packedSlot(t *testing.T, script string) *slot {
+	t.Helper()
 	snap := &snapshot{dir: t.TempDir(), facts: facts{Isolation: confine.Namespaces}}
-	write(t, snap.dir, fmt.Sprintf(`git init -q; mkdir -p files/tree/a/b files/tree/filler; cd files/tree
-		echo 1 >top; echo 1 >a/file; echo 1 >a/b/file; ln -s top link
-		seq %d | (cd filler; xargs -r touch)
-		GIT_INDEX_FILE=$OLDPWD/index GIT_INDEX_VERSION=2 git --git-dir ../../.git add top`, filler))
+	write(t, snap.dir, `git init -q; mkdir -p files/tree/a/b files/tree/filler; cd files/tree
+		echo 1 >top; echo 1 >a/file; echo 1 >a/b/file; ln -s top link; seq 9000 >a/large
+		GIT_INDEX_FILE=$OLDPWD/index GIT_INDEX_VERSION=2 git --git-dir ../../.git add top
+		`+script)
+	write(t, snap.dir, "mkdir wanted; cp -a files wanted")
 	repo, err := git.Open(t.Context(), snap.dir)
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := &slot{dir: t.TempDir(), repo: repo, snapshot: snap}
-	if err := s.create(); err != nil {
+	if err := s.packSnapshot(); err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
+
+// wanted is the folder that has the tree as it was before it was packed.
+func wanted(s *slot) string { return filepath.Join(s.snapshot.dir, "wanted") }
 
 var damages = map[string]string{
 	"an edit":                          "echo 2 >a/file",
@@ -71,6 +82,7 @@ var damages = map[string]string{
 	"a time alone":                     "touch -c -d 2001-01-01T00:00:00 a/file; touch -h -d 2001-01-01T00:00:00 link",
 	"two files swapped":                "echo 2 >top; mv top spare; mv a/file top; mv spare a/file",
 	"one file linked over another":     "ln -f a/b/file top",
+	"a large file cut short":           "truncate -s 20000 a/large",
 	"a new file":                       "echo 1 >a/b/new",
 	"a mode":                           "chmod +x top; chmod 500 a",
 	"a folder removed":                 "rm -r a",
@@ -85,7 +97,7 @@ func requireRestored(t *testing.T, s *slot) {
 		t.Fatal(err)
 	}
 	got := describe(t, filepath.Join(s.dir, treeName))
-	if want := describe(t, filepath.Join(s.snapshot.dir, treeName)); !slices.Equal(got, want) {
+	if want := describe(t, filepath.Join(wanted(s), treeName)); !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
 }

@@ -25,6 +25,9 @@ const (
 	manifestName = "manifest"
 )
 
+// slotName is the folder of a slot that is in use.
+const slotName = "slot"
+
 // mostIdleSlots bounds the disk that a wide batch leaves used.
 const mostIdleSlots = 8
 
@@ -34,7 +37,7 @@ const mostUnsaved = 50
 // leastWatched is how many files a slot must have for a watch to save more time than it takes to close.
 const leastWatched = 2000
 
-// slot is a copy of a snapshot. It is taken and given back by renaming its folder, so it needs no lock, and a crash only loses it.
+// slot has the files of a snapshot. It is taken and given back by renaming its folder, so it needs no lock, and a crash only loses it.
 type slot struct {
 	dir      string
 	repo     *git.Repo
@@ -42,8 +45,12 @@ type slot struct {
 	knowledge
 }
 
+func (w *Workspace) newSlot() *slot {
+	return &slot{dir: filepath.Join(w.dir, slotName), repo: w.source.Repo, snapshot: w.snapshot}
+}
+
 func (w *Workspace) takeSlot() error {
-	s := &slot{dir: filepath.Join(w.dir, "slot"), repo: w.source.Repo, snapshot: w.snapshot}
+	s := w.newSlot()
 	w.Tree = filepath.Join(s.dir, treeName)
 	w.Checkout = w.source.Checkout
 	w.KeepsCaches = w.Purpose == Check && w.commit == w.snapshot.Commit
@@ -84,26 +91,68 @@ var copying sync.Mutex
 func (s *slot) create() (err error) {
 	copying.Lock()
 	defer copying.Unlock()
-	s.knowledge = knowledge{manifest: manifest{Root: &node{IsFolder: true}}}
-	parts := []string{treeName}
-	if s.snapshot.Isolation != confine.Namespaces {
-		parts = append(parts, homeName)
+	if s.knowledge, err = s.read(s.snapshot.dir); err != nil {
+		return err
 	}
-	for _, part := range parts {
-		if err := os.MkdirAll(filepath.Join(s.dir, filepath.Dir(part)), 0o700); err != nil {
-			return err
-		}
-		s.manifest.Root.Children = append(s.manifest.Root.Children, &node{Name: part})
-	}
-	if s.index, err = s.repo.ReadIndex(filepath.Join(s.snapshot.dir, indexName)); err != nil {
+	if err := s.makeFolders(); err != nil {
 		return err
 	}
 	return s.restore()
 }
 
+// makeFolders makes the folders in which the slot's parts go.
+func (s *slot) makeFolders() error {
+	for _, part := range s.manifest.Root.Children {
+		if err := os.MkdirAll(filepath.Join(s.dir, filepath.Dir(part.Name)), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// packSnapshot makes the snapshot's archive and manifest of the tree in its folder. The tree is moved to the slot.
+func (s *slot) packSnapshot() (err error) {
+	dir := s.snapshot.dir
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(filepath.Join(dir, filepath.Dir(treeName)), filepath.Join(s.dir, filepath.Dir(treeName))); err != nil {
+		return err
+	}
+	if s.index, err = s.repo.ReadIndex(filepath.Join(dir, indexName)); err != nil {
+		return err
+	}
+	tree, err := pack(filepath.Join(s.dir, treeName), dir, s.noteCopy)
+	if err != nil {
+		return err
+	}
+	tree.Name = treeName
+	s.manifest.Root = &node{IsFolder: true, Children: []*node{tree}}
+	if s.snapshot.Isolation != confine.Namespaces {
+		s.manifest.Root.Children = append(s.manifest.Root.Children, &node{Name: homeName})
+	}
+	if err := s.makeFolders(); err != nil {
+		return err
+	}
+	if err := s.save(); err != nil {
+		return err
+	}
+	// The slot replaces its own manifest, and never writes to it.
+	if err := os.Link(filepath.Join(s.dir, manifestName), filepath.Join(dir, manifestName)); err != nil {
+		return err
+	}
+	_, err = s.awaitTick()
+	return err
+}
+
 // restore makes the slot the same as its snapshot, with all of that snapshot's builds.
 func (s *slot) restore() error {
-	m := &mirror{original: s.original, copied: s.noteCopy, watch: s.currentWatch(), helpers: newHelpers()}
+	archive, err := openArchive(s.snapshot.dir, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer archive.small.Close()
+	m := &mirror{archive: archive, original: s.original, copied: s.noteCopy, watch: s.currentWatch(), helpers: newHelpers()}
 	builds := s.manifest.Builds
 	if err := s.restoreParts(m); err != nil {
 		return err
@@ -129,7 +178,7 @@ func (s *slot) restore() error {
 			return err
 		}
 	}
-	_, err := s.awaitTick()
+	_, err = s.awaitTick()
 	return err
 }
 
@@ -171,7 +220,7 @@ func (s *slot) restoreParts(m *mirror) error {
 	return nil
 }
 
-// original returns the file of the snapshot, or of its latest build, that a file of the slot is a copy of.
+// original returns the file of the snapshot's home, or of its latest build, that a file of the slot is a copy of.
 func (s *slot) original(path string) string {
 	name := strings.TrimPrefix(path, s.dir+"/")
 	builds := s.snapshot.builds[:s.manifest.Builds]

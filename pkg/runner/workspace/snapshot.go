@@ -66,6 +66,8 @@ type snapshot struct {
 	dir    string
 	builds []build
 	use    *flock.Flock
+	// isNew is set if it was still to be made when it was asked for.
+	isNew bool
 }
 
 // failedSetup is why the origin could not be set up.
@@ -110,6 +112,7 @@ func (s *Source) findOrMake(ctx context.Context, purpose Purpose, setUp bool) (*
 	}
 	defer making.Close()
 	if snap := s.find(ctx, all, key); snap != nil {
+		snap.isNew = true
 		return snap, nil
 	}
 	evict(all)
@@ -121,7 +124,7 @@ func (s *Source) snapshotKey(ctx context.Context, purpose Purpose, setUp bool) (
 	attributes, _ := os.ReadFile(filepath.Join(s.Repo.Dir, "info", "attributes"))
 	modules, _ := namesIn(filepath.Join(s.Repo.Dir, "modules"))
 	slices.Sort(modules)
-	terms := []any{s.Checkout, s.Repo.Prefix, s.Isolation(purpose), s.Git.Checkout, string(attributes), modules, s.includedState}
+	terms := []any{archiveName, s.Checkout, s.Repo.Prefix, s.Isolation(purpose), s.Git.Checkout, string(attributes), modules, s.includedState}
 	if setUp {
 		reach := Reach{Script: s.Setup, Env: s.Environment(purpose)}
 		own := ""
@@ -225,7 +228,8 @@ func (s *Source) makeSnapshot(ctx context.Context, dir string, purpose Purpose, 
 	defer w.Close()
 	w.KeepsCaches = true
 	snap := &snapshot{
-		dir: dir,
+		dir:   w.dir,
+		isNew: true,
 		facts: facts{
 			Commit:    s.Origin,
 			Isolation: w.Isolation,
@@ -242,6 +246,10 @@ func (s *Source) makeSnapshot(ctx context.Context, dir string, purpose Purpose, 
 		}
 	}
 	if err := w.tidyForKeeping(); err != nil {
+		return nil, err
+	}
+	first := &slot{dir: filepath.Join(w.dir, slotName), repo: s.Repo, snapshot: snap}
+	if err := first.packSnapshot(); err != nil {
 		return nil, err
 	}
 	text, err := json.Marshal(snap.facts)
@@ -262,6 +270,12 @@ func (s *Source) makeSnapshot(ctx context.Context, dir string, purpose Purpose, 
 		snap.release()
 		return nil, err
 	}
+	snap.dir = dir
+	first.dir = filepath.Join(dir, slotName)
+	if !w.spoilt {
+		first.park()
+	}
+	_ = durable.RemoveAll(first.dir) // If it is still there, it goes with the snapshot.
 	return snap, nil
 }
 

@@ -63,7 +63,7 @@ func TestAFolderIsQuietOnlyIfItsFilesAreAsTheyWere(t *testing.T) {
 				t.Errorf("a folder that was left alone is not quiet: %v", quiet)
 			}
 			for folder, isQuiet := range quiet {
-				if got, want := filesIn(t, s.dir, folder), filesIn(t, s.snapshot.dir, folder); isQuiet && !slices.Equal(got, want) {
+				if got, want := filesIn(t, s.dir, folder), filesIn(t, wanted(s), folder); isQuiet && !slices.Equal(got, want) {
 					t.Errorf("%q is quiet, with %q in the place of %q", folder, got, want)
 				}
 			}

@@ -1,7 +1,7 @@
 // Package workspace makes checkouts that are set up, for a commit and a purpose, and measures what was changed in one.
 // It knows nothing of runs.
 //
-// A snapshot is a base commit, checked out and set up once. A slot is a copy of one, which is put back to it before
+// A snapshot is a base commit, checked out and set up once. A slot has the files of one, and is put back to it before
 // each use, by comparing ctimes with a manifest. A workspace is a slot that has been moved to the wanted commit.
 package workspace
 
@@ -199,8 +199,13 @@ func (s *Source) MakeReady(ctx context.Context, purpose Purpose) {
 		return
 	}
 	defer w.Close()
-	if w.snapshot, err = s.snapshotFor(ctx, w, s.Setup != "", io.Discard); err == nil {
-		_ = w.takeSlot()
+	if w.snapshot, err = s.snapshotFor(ctx, w, s.Setup != "", io.Discard); err != nil {
+		return
+	}
+	// A new snapshot's one slot is for the workspace that the caller is waiting for.
+	slot := w.newSlot()
+	if !w.snapshot.isNew && slot.takeIdle() || slot.create() == nil {
+		w.slot = slot
 	}
 }
 
