@@ -15,17 +15,17 @@ type Batch struct {
 }
 
 // dirtyFiles looks at a checkout once for the whole batch, as that reads every folder of it. b may be nil.
-func (b *Batch) dirtyFiles(ctx context.Context, repo *git.Repo, head string) ([]string, error) {
+func (b *Batch) dirtyFiles(ctx context.Context, repo *git.Repo, commit string) ([]string, error) {
 	if b == nil {
-		return repo.Dirty(ctx)
+		return editsOf(ctx, repo, commit)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key := head + repo.Top
+	key := commit + repo.Top
 	if files, known := b.dirty[key]; known {
 		return slices.Clone(files), nil
 	}
-	files, err := repo.Dirty(ctx)
+	files, err := editsOf(ctx, repo, commit)
 	if err != nil {
 		return nil, err
 	}
@@ -34,4 +34,12 @@ func (b *Batch) dirtyFiles(ctx context.Context, repo *git.Repo, head string) ([]
 	}
 	b.dirty[key] = files
 	return slices.Clone(files), nil
+}
+
+// editsOf lists the files that differ from a commit in the user's checkout, if that is the commit which is checked out.
+func editsOf(ctx context.Context, repo *git.Repo, commit string) ([]string, error) {
+	if head, _ := repo.Resolve(ctx, "HEAD"); head != commit {
+		return nil, nil
+	}
+	return repo.Dirty(ctx)
 }

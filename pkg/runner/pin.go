@@ -24,23 +24,13 @@ func pin(ctx context.Context, site *attempt.Site, runID string, start Start) (*e
 	if err := fetch(ctx, site); err != nil {
 		return nil, err
 	}
-	ref := cmp.Or(c.Target.Ref, "HEAD")
-	if c.Target.Ref == "" && start.Branch != "" {
-		ref = "refs/heads/" + start.Branch
-	}
-	onto := repo.BranchOf(ctx, ref)
-	if start.From != nil {
-		ref = start.From.Commit
-		onto = start.From.Onto
-	}
-	commit, err := repo.Resolve(ctx, ref)
-	if git.Refused(err) {
-		const next = "make a first commit, or set target.ref to one"
-		return nil, problem.New(problem.Invalid, "invalid_target", next, "%s is not a commit in %s: %v", ref, c.Target.Path, err)
+	commit, onto, err := startingPoint(ctx, site, start)
+	if err != nil {
+		return nil, err
 	}
 	pinned := &engine.Pin{Path: c.Target.Path, Commit: commit, Onto: onto}
-	if err != nil || !c.MakesBranch() {
-		return pinned, err
+	if !c.MakesBranch() {
+		return pinned, nil
 	}
 	prefix := cmp.Or(c.Target.BranchPrefix, "tau")
 	pinned.Branch = prefix + "/" + runID
@@ -49,9 +39,33 @@ func pin(ctx context.Context, site *attempt.Site, runID string, start Start) (*e
 		return nil, problem.New(problem.Invalid, "invalid_target", next, "a branch named %s leaves no room for %s", prefix, pinned.Branch)
 	}
 	if start.From == nil {
-		pinned.Dirty, err = leavesEditsOut(ctx, site, ref, commit, start.Batch)
+		pinned.Dirty, err = leavesEditsOut(ctx, site, commit, start.Batch)
 	}
 	return pinned, err
+}
+
+// startingPoint returns the commit that a run starts from, and the branch on which its work would land.
+func startingPoint(ctx context.Context, site *attempt.Site, start Start) (commit, onto string, err error) {
+	target := site.Contract.Target
+	ref := cmp.Or(target.Ref, "HEAD")
+	switch {
+	case start.From != nil:
+		ref = start.From.Commit
+		onto = start.From.Onto
+	case target.Ref == "" && start.Branch != "":
+		if tip := site.Repo.Tips()[start.Branch]; tip != "" {
+			return tip, start.Branch, nil
+		}
+		ref = "refs/heads/" + start.Branch
+	default:
+		onto = site.Repo.BranchOf(ctx, ref)
+	}
+	commit, err = site.Repo.Resolve(ctx, ref)
+	if git.Refused(err) {
+		const next = "make a first commit, or set target.ref to one"
+		return "", "", problem.New(problem.Invalid, "invalid_target", next, "%s is not a commit in %s: %v", ref, target.Path, err)
+	}
+	return commit, onto, err
 }
 
 func fetch(ctx context.Context, site *attempt.Site) error {
@@ -69,12 +83,7 @@ func fetch(ctx context.Context, site *attempt.Site) error {
 }
 
 // leavesEditsOut reports whether the user has the commit checked out, with edits that the run will not see.
-func leavesEditsOut(ctx context.Context, site *attempt.Site, ref, commit string, batch *Batch) (bool, error) {
-	if ref != "HEAD" {
-		if head, _ := site.Repo.Resolve(ctx, "HEAD"); head != commit {
-			return false, nil
-		}
-	}
+func leavesEditsOut(ctx context.Context, site *attempt.Site, commit string, batch *Batch) (bool, error) {
 	dirty, err := batch.dirtyFiles(ctx, site.Repo, commit)
 	return slices.ContainsFunc(dirty, func(path string) bool {
 		path = filepath.Join(site.Repo.Top, path)

@@ -156,6 +156,9 @@ func (r *Repo) Files(ctx context.Context, commit string) ([]string, error) {
 
 // Blob returns a file's content, or a symbolic link's target.
 func (r *Repo) Blob(ctx context.Context, id string) (string, error) {
+	if content, err := r.newBlob(id); err == nil {
+		return content, nil
+	}
 	var content strings.Builder
 	c := r.store()
 	c.stdout = &content

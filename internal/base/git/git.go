@@ -36,7 +36,9 @@ func Environ() []string { return WithoutLocalVariables(os.Environ()) }
 
 // WithoutLocalVariables returns a copy of an environment without the variables that tie git to one repository.
 func WithoutLocalVariables(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), localVariable.MatchString)
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		return strings.HasPrefix(pair, "GIT_") && localVariable.MatchString(pair)
+	})
 }
 
 // command is one call of git.

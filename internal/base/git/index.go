@@ -38,6 +38,9 @@ const flagBytes = 2
 // assumedUnchanged is the bit, in the first of those, that keeps git from looking at a file.
 const assumedUnchanged = 0x80
 
+// longestCountedPath is the most that their last bits can say of the path's length.
+const longestCountedPath = 0xfff
+
 const writeBytes = 64 << 10
 
 var errBadIndex = errors.New("it is no git index of version 2")
@@ -66,6 +69,28 @@ func (r *Repo) ReadIndex(name string) (*Index, error) {
 	return index, nil
 }
 
+// indexOf returns an index of the new sides of some entries, none of which is in the worktree yet.
+func indexOf(format objectFormat, entries []Entry) (*Index, error) {
+	x := &Index{format: format}
+	for _, e := range entries {
+		entry := make([]byte, x.entryBytes(len(e.Path)))
+		mode, modeErr := strconv.ParseUint(e.NewMode, 8, 32)
+		_, idErr := hex.Decode(entry[idAt:x.flagsAt()], []byte(e.NewID))
+		if err := errors.Join(modeErr, idErr); err != nil {
+			return nil, err
+		}
+		binary.BigEndian.PutUint32(entry[modeAt:], uint32(mode))
+		binary.BigEndian.PutUint16(entry[x.flagsAt():], uint16(min(len(e.Path), longestCountedPath))) //nolint:gosec // It has 12 bits.
+		copy(entry[x.pathAt():], e.Path)
+		x.entries = append(x.entries, entry)
+	}
+	slices.SortFunc(x.entries, func(a, b []byte) int { return bytes.Compare(x.pathOf(a), x.pathOf(b)) })
+	return x, nil
+}
+
+// entryBytes includes the one to eight zero bytes that bring an entry to a multiple of eight.
+func (x *Index) entryBytes(pathBytes int) int { return (x.pathAt() + pathBytes + 8) &^ 7 }
+
 func (x *Index) parse(data []byte) error {
 	rest, isKnown := bytes.CutPrefix(data, []byte(indexSignature))
 	if !isKnown || len(rest) < 4+x.format.idBytes() {
@@ -75,8 +100,7 @@ func (x *Index) parse(data []byte) error {
 	rest = rest[4 : len(rest)-x.format.idBytes()]
 	for range count {
 		pathBytes := bytes.IndexByte(rest[min(x.pathAt(), len(rest)):], 0)
-		// One to eight zero bytes bring an entry to a multiple of eight.
-		size := (x.pathAt() + pathBytes + 8) &^ 7
+		size := x.entryBytes(pathBytes)
 		if pathBytes < 0 || size > len(rest) {
 			return errBadIndex
 		}

@@ -21,6 +21,8 @@ func TestAWorktreeThatHasMovedIsCleanToGit(t *testing.T) {
 		"files beside a folder":    "echo 2 >a-; echo 2 >a0; echo 2 >a/y",
 		"a file that is converted": "echo 2 >a/new.txt",
 		"a removal":                "rm bb; echo 2 >new",
+		"a name with a space":      "echo 2 >'a b'; echo 2 >.hidden",
+		"a new program":            "echo 2 >run; chmod +x run",
 		"nothing":                  "true",
 	} {
 		for _, format := range []string{"sha1", "sha256"} {
@@ -34,9 +36,29 @@ func TestAWorktreeThatHasMovedIsCleanToGit(t *testing.T) {
 				}
 				// Unlike status, diff-files does not forgive an entry that is out of date.
 				inWorktree(t, w, "git diff-files --exit-code; git diff-index --cached --exit-code "+commit+"; git fsck --cache")
+				if index, _ := os.ReadFile(w.index); bytes.HasSuffix(index, make([]byte, known.format.idBytes())) {
+					t.Error("the index has no checksum, which older libraries refuse")
+				}
 				inWorktree(t, w, `test ! -e a/new.txt || test "$(wc -c <a/new.txt)" -eq 3`)
 			})
 		}
+	}
+}
+
+func TestAWorktreeIsNotMovedToACommitThatLeadsOutOfIt(t *testing.T) {
+	for _, name := range []string{"..", ".git", ".GIT", ".git.", "git~1", "."} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			base := shell(t, dir, "git init -q; "+firstFiles)
+			commit := shell(t, dir, `inner=$(printf '100644 blob %s\tplanted\n' "$(git rev-parse HEAD:b)" | git mktree)
+				tree=$({ git ls-tree HEAD; printf '040000 tree %s\t%s\n' "$inner" '`+name+`'; } | git mktree)
+				git commit-tree -m 2 "$tree"`)
+			w, known := checkOut(t, dir, base)
+			if err := w.MoveTo(t.Context(), known, commit); !Refused(err) {
+				t.Errorf("got %v, want git's refusal", err)
+			}
+			shell(t, w.Top, "test ! -e '"+name+"/planted'")
+		})
 	}
 }
 

@@ -3,9 +3,13 @@ package git
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 )
 
 // Quarantine keeps all objects that are written from now on in dir, and out of the user's repository until Admit.
@@ -70,4 +74,26 @@ func (r *Repo) KeepAlive(ctx context.Context, name, commit string) error {
 	_, err := r.shared().run(ctx, "update-ref", "-d", folder+"/"+name)
 	_ = os.Remove(filepath.Join(r.Dir, folder)) // It goes only if it is empty.
 	return err
+}
+
+// newBlob reads a blob that lies in the quarantine as a file of its own, as the few of a change do.
+func (r *Repo) newBlob(id string) (string, error) {
+	if r.quarantine == "" || !objectID.MatchString(id) {
+		return "", fs.ErrNotExist
+	}
+	file, err := os.Open(filepath.Join(r.quarantine, id[:2], id[2:]))
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	object, err := objfile.NewReader(file)
+	if err != nil {
+		return "", err
+	}
+	defer object.Close()
+	if kind, _, err := object.Header(); err != nil || kind != plumbing.BlobObject {
+		return "", plumbing.ErrInvalidType
+	}
+	content, err := io.ReadAll(object)
+	return string(content), err
 }

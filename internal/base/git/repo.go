@@ -58,26 +58,8 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 		return nil, problem.New(problem.Broken, "target_unavailable", next, "the folder %s is gone", path)
 	}
 	r := &Repo{Path: path, name: "tau-run", email: "tau-run@localhost"}
-	out, err := r.user().run(
-		ctx,
-		"rev-parse",
-		"--path-format=absolute",
-		"--git-common-dir",
-		"--show-object-format",
-		"--is-inside-work-tree",
-		"--show-prefix",
-	)
-	if err != nil {
+	if err := r.locate(ctx); err != nil {
 		return nil, err
-	}
-	lines := append(strings.Split(out, "\n"), "")
-	r.Dir = lines[0]
-	r.objectFormat = objectFormat(lines[1])
-	r.Prefix = lines[3]
-	if lines[2] == "true" {
-		if r.Top, err = r.user().run(ctx, "rev-parse", "--show-toplevel"); err != nil {
-			return nil, err
-		}
 	}
 	identity, _ := command{dir: path, config: []string{"user.useConfigOnly=true"}}.run(ctx, "var", "GIT_AUTHOR_IDENT")
 	if match := identityLine.FindStringSubmatch(identity); match != nil {
@@ -86,6 +68,26 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 		r.email = match[2]
 	}
 	return r, r.readRefs(ctx)
+}
+
+func (r *Repo) locate(ctx context.Context) error {
+	question := []string{"rev-parse", "--path-format=absolute", "--git-common-dir", "--show-object-format", "--is-inside-work-tree", "--show-prefix"}
+	out, err := r.user().run(ctx, append(question, "--show-toplevel")...)
+	// A bare repository has no top.
+	if Refused(err) {
+		out, err = r.user().run(ctx, question...)
+	}
+	if err != nil {
+		return err
+	}
+	lines := append(strings.Split(out, "\n"), "")
+	r.Dir = lines[0]
+	r.objectFormat = objectFormat(lines[1])
+	r.Prefix = lines[3]
+	if lines[2] == "true" {
+		r.Top = lines[4]
+	}
+	return nil
 }
 
 func (r *Repo) readRefs(ctx context.Context) error {
@@ -241,6 +243,10 @@ func (r *Repo) IsMerged(ctx context.Context, commit string) (bool, error) {
 
 // MoveBranch points a branch at commit, if it is absent or at one of ours, and not checked out.
 func (r *Repo) MoveBranch(ctx context.Context, name, commit string, ours []string) error {
+	// With no earlier commit of ours the branch is most likely new, and git makes it only if so.
+	if len(ours) == 1 && r.setBranch(ctx, name, commit, "") == nil {
+		return nil
+	}
 	at, err := r.Branch(ctx, name)
 	if err != nil || at == commit {
 		return err
@@ -259,6 +265,10 @@ func (r *Repo) MoveBranch(ctx context.Context, name, commit string, ours []strin
 				"the branch %s is checked out, and moving it would change that checkout", name)
 		}
 	}
-	_, err = r.shared().run(ctx, "update-ref", "-m", "tau-run", "refs/heads/"+name, commit, at)
+	return r.setBranch(ctx, name, commit, at)
+}
+
+func (r *Repo) setBranch(ctx context.Context, name, commit, from string) error {
+	_, err := r.shared().run(ctx, "update-ref", "-m", "tau-run", "refs/heads/"+name, commit, from)
 	return err
 }

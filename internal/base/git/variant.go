@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -34,5 +35,28 @@ func (r *Repo) Apply(ctx context.Context, base string, entries []Entry) (Variant
 	}
 	v.Commit = commit
 	r.trees.Store(v.Commit, v.Tree)
+	r.rememberPart(r.knownTree(base), v.Tree, entries)
 	return v, nil
+}
+
+// rememberPart spares Diff a call of git, if a tree was made of some entries of a difference that is known.
+func (r *Repo) rememberPart(from, tree string, entries []Entry) {
+	applied := map[Entry]bool{}
+	for _, e := range entries {
+		applied[e] = true
+	}
+	isLeftOut := func(e Entry) bool { return !applied[e] }
+	// Without the removal that makes room for it, a file would push out another.
+	isRemovalLeftOut := func(e Entry) bool { return e.NewMode == Absent && isLeftOut(e) }
+	r.diffs.Range(func(pair, known any) bool {
+		whole := known.([]Entry)
+		if pair.([2]string)[0] != from || slices.ContainsFunc(whole, isRemovalLeftOut) {
+			return true
+		}
+		part := slices.DeleteFunc(slices.Clone(whole), isLeftOut)
+		if len(part) == len(applied) {
+			r.diffs.Store([2]string{from, tree}, part)
+		}
+		return len(part) != len(applied)
+	})
 }

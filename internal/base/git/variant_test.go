@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -56,5 +57,36 @@ func TestAVariantHasTheTreeThatGitWouldCommit(t *testing.T) {
 				t.Error("the variant has reached the user's repository")
 			}
 		})
+	}
+}
+
+func TestTheDifferenceToAVariantOfSomeEntriesIsWhatGitFinds(t *testing.T) {
+	dir := t.TempDir()
+	base := shell(t, dir, "git init -q; mkdir dir; echo 1 >dir/file; echo 1 >top; git add -A; git commit -qm 1; git rev-parse HEAD")
+	whole := shell(t, dir, "rm -r dir; echo 2 >dir; echo 2 >top; echo 2 >new; git add -A; git write-tree")
+	repo, err := Open(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	entries, err := repo.Diff(t.Context(), base, whole)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for chosen := range 1 << len(entries) {
+		var some []Entry
+		for i, e := range entries {
+			if chosen&(1<<i) != 0 {
+				some = append(some, e)
+			}
+		}
+		variant, err := repo.Apply(t.Context(), base, some)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := repo.Diff(t.Context(), base, variant.Commit)
+		want, _ := repo.askDiff(t.Context(), base, variant.Commit)
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("with %v: got %v and %v, want %v", some, got, err, want)
+		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tau-run/tau-run/internal/base/lazy"
 )
 
 // wholeTree overrides the user's settings that would hide a file or a change from the runner.
@@ -52,8 +54,15 @@ func (r *Repo) Checkout(ctx context.Context, top, index, commit string) (*Worktr
 		return nil, err
 	}
 	w := r.Attach(top, index, commit)
-	_, err := w.git().run(ctx, "read-tree", "--reset", "-u", commit)
-	return w, err
+	return w, w.readTree(ctx, commit)
+}
+
+// readTree ends the index with its checksum. The worktree's commands get a copy, and older libraries refuse one without.
+func (w *Worktree) readTree(ctx context.Context, commits ...string) error {
+	c := w.git()
+	c.config = append(c.config, "index.skipHash=false")
+	_, err := c.run(ctx, append([]string{"read-tree", "--reset", "-u"}, commits...)...)
+	return err
 }
 
 // Index reads the worktree's index.
@@ -76,13 +85,24 @@ func (w *Worktree) MoveTo(ctx context.Context, known *Index, commit string) erro
 	if err := known.Save(w.index); err != nil {
 		return err
 	}
-	_, err = w.git().run(ctx, "read-tree", "--reset", "-u", from, commit)
-	return err
+	return w.readTree(ctx, from, commit)
 }
 
 // isMoreThanAWrite includes a file of attributes, which checkout-index would read as it was before.
 func isMoreThanAWrite(e Entry) bool {
-	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode) || isAttributes([]byte(e.Path))
+	return !IsFile(e.NewMode) || e.OldMode != Absent && !IsFile(e.OldMode) || isAttributes([]byte(e.Path)) || !isPlainPath(e.Path)
+}
+
+var plainName = lazy.Regexp(`^\.?[\w@+-][\w@+.,=-]*$`)
+
+// isPlainPath is false for every path that git may refuse to write, such as one that leads up, or that some file system takes for .git.
+func isPlainPath(path string) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if !plainName.MatchString(name) || strings.EqualFold(strings.TrimRight(name, "."), ".git") {
+			return false
+		}
+	}
+	return true
 }
 
 func isAttributes(path []byte) bool {
@@ -92,18 +112,16 @@ func isAttributes(path []byte) bool {
 
 // write adds and replaces plain files. Git is shown an index of those alone, so that they cost no more in a large tree.
 func (w *Worktree) write(ctx context.Context, known *Index, entries []Entry) error {
-	if err := known.where(isAttributes).Save(w.index); err != nil {
+	wanted, err := indexOf(known.format, entries)
+	if err != nil {
 		return err
 	}
-	var changes, paths strings.Builder
+	if err := known.where(isAttributes).with(wanted).Save(w.index); err != nil {
+		return err
+	}
+	var paths strings.Builder
 	for _, e := range entries {
-		fmt.Fprintf(&changes, "%s %s\t%s\x00", e.NewMode, e.NewID, e.Path)
 		fmt.Fprintf(&paths, "%s\x00", e.Path)
-	}
-	c := w.git()
-	c.stdin = changes.String()
-	if _, err := c.run(ctx, "update-index", "-z", "--index-info"); err != nil {
-		return err
 	}
 	if err := w.checkOut(ctx, paths.String()); err != nil {
 		return err

@@ -89,7 +89,7 @@ func (s sandbox) hint(l launch, printed string) string {
 // inherited is the part of a command's environment that comes from the runner's and from the node.
 func (s sandbox) inherited(confined bool) []string {
 	if confined {
-		return append(confine.Inherit(s.site.Environ), s.nodeVariables(true)...)
+		return slices.Concat(s.site.inheritable(), s.nodeVariables(true))
 	}
 	return slices.Concat(s.site.Environ, s.nodeVariables(false))
 }

@@ -62,6 +62,8 @@ type Site struct {
 	contractDir string
 	survey      func() *confine.Machine
 	heldOut     func() []string
+	// inheritable is the part of Environ that confined commands get.
+	inheritable func() []string
 }
 
 // NewSite touches no file, and starts no process.
@@ -69,6 +71,7 @@ func NewSite(m *Machine, c *contract.Contract, dir string, temp *scratch.Space) 
 	s := &Site{Machine: m, Contract: c, Dir: dir, Temp: temp, target: &workspace.Target{}}
 	s.Environ = slices.DeleteFunc(git.WithoutLocalVariables(m.Environ), outerRunVariable.MatchString)
 	s.survey = sync.OnceValue(func() *confine.Machine { return confine.Survey(s.Environ) })
+	s.inheritable = sync.OnceValue(func() []string { return confine.Inherit(s.Environ) })
 	s.heldOut = sync.OnceValue(s.findHeldOut)
 	s.setMasks(nil)
 	s.Plugins = host.New(m.Plugins(), m.Environ, temp.Tag(), s.Mask.String)

@@ -290,7 +290,9 @@ func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err err
 	if err != nil {
 		return err
 	}
-	for _, entry := range tracked {
+	describesBuild := make([]bool, len(tracked))
+	parallel.Each(len(tracked), runtime.NumCPU(), func(i int) { describesBuild[i] = isManifest(tracked[i].Path) })
+	for i, entry := range tracked {
 		if entry.Mode == git.Submodule {
 			snap.HasSubmodules = true
 			if err := w.worktree.FillSubmodule(ctx, entry.Path, entry.ID); err != nil {
@@ -298,7 +300,7 @@ func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err err
 			}
 		}
 		snap.HasPython = snap.HasPython || strings.HasSuffix(entry.Path, ".py")
-		if isManifest(entry.Path) && git.IsFile(entry.Mode) {
+		if describesBuild[i] && git.IsFile(entry.Mode) {
 			snap.Manifests = append(snap.Manifests, entry.Path)
 		}
 	}
