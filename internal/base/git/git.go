@@ -49,6 +49,8 @@ type command struct {
 	// input, if set, takes the place of stdin.
 	input  io.Reader
 	stdout io.Writer
+	// prepare, if set, must succeed before git is started.
+	prepare func() error
 	// seesHooks is for asking where the hooks are, which runs none.
 	seesHooks bool
 	// finishes is for a short write that must not be left half done, even if tau-run is killed.
@@ -57,6 +59,11 @@ type command struct {
 
 // run returns what git printed, without the last line end, unless that goes to stdout.
 func (c command) run(ctx context.Context, args ...string) (string, error) {
+	if c.prepare != nil {
+		if err := c.prepare(); err != nil {
+			return "", err
+		}
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errTooSlow)
 	defer cancel()
 	argv := []string{"--no-optional-locks"}

@@ -34,6 +34,9 @@ func TestAWorktreeThatHasMovedIsCleanToGit(t *testing.T) {
 				if err := w.MoveTo(t.Context(), known, commit); err != nil {
 					t.Fatal(err)
 				}
+				if err := w.SaveIndex(); err != nil {
+					t.Fatal(err)
+				}
 				// Unlike status, diff-files does not forgive an entry that is out of date.
 				inWorktree(t, w, "git diff-files --exit-code; git diff-index --cached --exit-code "+commit+"; git fsck --cache")
 				if index, _ := os.ReadFile(w.index); bytes.HasSuffix(index, make([]byte, known.format.idBytes())) {

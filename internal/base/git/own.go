@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/secret"
@@ -135,29 +136,38 @@ func (w *Worktree) WriteOwnRepository(settings Settings, borrowed string) error 
 
 // copyIndex gives the worktree's own repository an index that its commands may do with as they like.
 func (w *Worktree) copyIndex(top *os.Root) error {
-	source, err := os.Open(w.index)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
 	target, err := top.OpenFile(ownIndexName, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(target, source)
+	written, err := w.writeIndexTo(target)
 	if err := errors.Join(err, target.Close()); err != nil {
 		return err
 	}
-	// Git trusts an entry's size and time only if the index was written later, so the copy must look no newer.
-	if err := top.Chtimes(ownIndexName, info.ModTime(), info.ModTime()); err != nil {
+	// Git trusts an entry's size and time only if the index was written later, so a copy must look no newer.
+	if err := top.Chtimes(ownIndexName, written, written); err != nil {
 		return err
 	}
 	w.ownIndex, err = top.Lstat(ownIndexName)
 	return err
+}
+
+// writeIndexTo returns the time of the file that it has copied, or zero if there is none yet.
+func (w *Worktree) writeIndexTo(target io.Writer) (time.Time, error) {
+	if w.unsaved != nil {
+		return time.Time{}, w.unsaved.write(target)
+	}
+	source, err := os.Open(w.index)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return time.Time{}, err
+	}
+	_, err = io.Copy(target, source)
+	return info.ModTime(), err
 }
 
 func writeRepository(top *os.Root, files map[string]string) error {

@@ -29,6 +29,8 @@ type Worktree struct {
 
 	repo          *Repo
 	commit, index string
+	// unsaved, if set, is what the file index is still to be given. Git is asked nothing about most checks' worktrees.
+	unsaved *Index
 	// ownIndex is the index of its own repository as it was written, or nil if that is not known.
 	ownIndex fs.FileInfo
 }
@@ -41,7 +43,23 @@ func (r *Repo) indexed(index, top string) command {
 	return c
 }
 
-func (w *Worktree) git() command { return w.repo.indexed(w.index, w.Top) }
+func (w *Worktree) git() command {
+	c := w.repo.indexed(w.index, w.Top)
+	c.prepare = w.SaveIndex
+	return c
+}
+
+// SaveIndex brings the index's file up to date, for another process that may have to attach to the worktree.
+func (w *Worktree) SaveIndex() error {
+	if w.unsaved == nil {
+		return nil
+	}
+	if err := w.unsaved.Save(w.index); err != nil {
+		return err
+	}
+	w.unsaved = nil
+	return nil
+}
 
 // Attach returns the worktree in top, whose index file is of commit.
 func (r *Repo) Attach(top, index, commit string) *Worktree {
@@ -66,14 +84,20 @@ func (w *Worktree) readTree(ctx context.Context, commits ...string) error {
 }
 
 // Index reads the worktree's index.
-func (w *Worktree) Index() (*Index, error) { return w.repo.ReadIndex(w.index) }
+func (w *Worktree) Index() (*Index, error) {
+	if err := w.SaveIndex(); err != nil {
+		return nil, err
+	}
+	return w.repo.ReadIndex(w.index)
+}
 
 // MoveTo turns the files, which known describes, into those of another commit.
 func (w *Worktree) MoveTo(ctx context.Context, known *Index, commit string) error {
 	from := w.commit
 	w.commit = commit
+	w.unsaved = known
 	if from == commit {
-		return known.Save(w.index)
+		return nil
 	}
 	entries, err := w.repo.Diff(ctx, from, commit)
 	if err != nil {
@@ -81,9 +105,6 @@ func (w *Worktree) MoveTo(ctx context.Context, known *Index, commit string) erro
 	}
 	if !slices.ContainsFunc(entries, isMoreThanAWrite) {
 		return w.write(ctx, known, entries)
-	}
-	if err := known.Save(w.index); err != nil {
-		return err
 	}
 	return w.readTree(ctx, from, commit)
 }
@@ -116,9 +137,7 @@ func (w *Worktree) write(ctx context.Context, known *Index, entries []Entry) err
 	if err != nil {
 		return err
 	}
-	if err := known.where(isAttributes).with(wanted).Save(w.index); err != nil {
-		return err
-	}
+	w.unsaved = known.where(isAttributes).with(wanted)
 	var paths strings.Builder
 	for _, e := range entries {
 		fmt.Fprintf(&paths, "%s\x00", e.Path)
@@ -130,7 +149,8 @@ func (w *Worktree) write(ctx context.Context, known *Index, entries []Entry) err
 	if err != nil {
 		return err
 	}
-	return known.with(written).Save(w.index)
+	w.unsaved = known.with(written)
+	return nil
 }
 
 // checkOut writes files as the index has them. Each path ends with a zero byte.

@@ -1,6 +1,7 @@
 package confiner
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -105,15 +106,26 @@ func writableFiles(paths ...string) landlock.FSRule {
 
 func resolved(paths []string) (real []string) {
 	for _, path := range paths {
-		// Most layers are not there, which one call shows sooner than one for each folder on the way.
-		if unix.Access(path, unix.F_OK) != nil {
-			continue
-		}
-		if path, err := filepath.EvalSymlinks(path); err == nil {
+		if path, isThere := realPath(path); isThere {
 			real = append(real, path)
 		}
 	}
 	return real
+}
+
+// realPath asks the kernel first. Most paths have no link in them or are not there, which one call shows sooner than one for each folder on the way.
+func realPath(path string) (real string, isThere bool) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+	if err == nil {
+		_ = unix.Close(fd)
+		return filepath.Clean(path), true
+	}
+	if errors.Is(err, unix.ENOENT) {
+		return "", false
+	}
+	real, err = filepath.EvalSymlinks(path)
+	return real, err == nil
 }
 
 // grant allows path but for what is hidden in it. Landlock only allows, so a

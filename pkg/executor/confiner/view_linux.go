@@ -153,7 +153,7 @@ func (s *Sandbox) enterView() error {
 func (s *Sandbox) links() map[string]string {
 	links := map[string]string{}
 	for _, name := range slices.Concat(s.Readable, s.Writable) {
-		if real, err := filepath.EvalSymlinks(name); err == nil && real != filepath.Clean(name) {
+		if real, isThere := realPath(name); isThere && real != filepath.Clean(name) {
 			links[filepath.Clean(name)] = real
 		}
 	}

@@ -35,3 +35,18 @@ func (s *slot) quietFolders() map[string]bool {
 	}
 	return quiet
 }
+
+// quietTrees returns the folders, as "." or "sub", that are quiet together with all the folders in them.
+func (s *slot) quietTrees() map[string]bool {
+	folders := s.quietFolders()
+	trees := map[string]bool{}
+	for name := range folders {
+		trees[filepath.Clean(name)] = true
+	}
+	for name, isQuiet := range folders {
+		for dir := filepath.Clean(name); !isQuiet && trees[dir]; dir = filepath.Dir(dir) {
+			delete(trees, dir)
+		}
+	}
+	return trees
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // watchAll restores a slot until its watch vouches for every file.
@@ -79,4 +81,25 @@ func filesIn(t *testing.T, dir, folder string) []string {
 		parent, _ := path.Split(name)
 		return parent != "/"+folder || strings.HasPrefix(mode, "d")
 	})
+}
+
+func TestATreeIsQuietOnlyIfNothingInItWasWritten(t *testing.T) {
+	for name, script := range damages {
+		t.Run(name, func(t *testing.T) {
+			s := newSlot(t, 1)
+			s.watch = newWatch()
+			watchAll(t, s)
+			last, err := s.awaitTick()
+			if err != nil {
+				t.Fatal(err)
+			}
+			tree := filepath.Join(s.dir, treeName)
+			isNew := func(_ string, stat *unix.Stat_t) bool { return stat.Ctim.Nano() > last.Nano() }
+			write(t, tree, script)
+			quiet := s.quietTrees()
+			if !quiet["filler"] || !hasEntry(tree, quiet, isNew) {
+				t.Errorf("the quiet trees are %v", quiet)
+			}
+		})
+	}
 }

@@ -236,10 +236,16 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 	if err := w.moveToCommit(ctx); err != nil {
 		return err
 	}
+	setsUpHere := setUp && w.needsSetup()
+	// What a command edits is found by the index, which must be older than the edit.
+	if w.Purpose == Work || setsUpHere {
+		if err := w.worktree.SaveIndex(); err != nil {
+			return err
+		}
+	}
 	if err := w.addOwnFiles(); err != nil {
 		return err
 	}
-	setsUpHere := setUp && w.needsSetup()
 	if setsUpHere {
 		if err := w.setUp(ctx, log, false); err != nil {
 			return err

@@ -33,9 +33,9 @@ func (w *Workspace) WatchForWrites() (func() bool, error) {
 	return func() bool {
 		// A file system that counts whole seconds cannot tell.
 		return last.Nsec == 0 ||
-			hasEntry(w.Tree, nil, isWritten) ||
-			hasEntry(w.Home, notTheTests, isLeftInHome) ||
-			slices.ContainsFunc(w.tempFolders(), func(dir string) bool { return hasEntry(dir, toolsOwn, isLeftInTemp) })
+			hasEntry(w.Tree, w.slot.quietTrees(), isWritten) ||
+			hasEntry(w.Home, setOf(notTheTests), isLeftInHome) ||
+			slices.ContainsFunc(w.tempFolders(), func(dir string) bool { return hasEntry(dir, setOf(toolsOwn), isLeftInTemp) })
 	}, err
 }
 
@@ -62,13 +62,13 @@ func (w *Workspace) tempFolders() (dirs []string) {
 }
 
 // hasEntry reports whether anything in a folder matches, or cannot be read. It does not enter the folders in except.
-func hasEntry(dir string, except []string, matches func(name string, stat *unix.Stat_t) bool) (found bool) {
+func hasEntry(dir string, except map[string]bool, matches func(name string, stat *unix.Stat_t) bool) (found bool) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, walkErr error) error {
 		name := strings.TrimPrefix(path, dir+"/")
 		if path == dir {
 			name = "."
 		}
-		if path == dir && errors.Is(walkErr, fs.ErrNotExist) || walkErr == nil && entry.IsDir() && slices.Contains(except, name) {
+		if path == dir && errors.Is(walkErr, fs.ErrNotExist) || walkErr == nil && entry.IsDir() && except[name] {
 			return fs.SkipDir
 		}
 		stat, err := placeOf(path).stat()
