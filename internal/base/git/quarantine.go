@@ -60,8 +60,11 @@ func (r *Repo) Admit(ctx context.Context, pack io.Reader) (release func(), err e
 	if err != nil {
 		return nil, err
 	}
-	_, name, _ := strings.Cut(out, "\t")
-	return func() { _ = os.Remove(filepath.Join(r.Dir, "objects", "pack", "pack-"+name+".keep")) }, nil
+	_, id, _ := strings.Cut(out, "\t")
+	return func() {
+		_ = os.Remove(r.packPath(id) + ".keep")
+		r.notePack(ctx, r.packPath(id))
+	}, nil
 }
 
 // KeepAlive points a ref of tau-run's own at a commit, so that no gc takes it. With no commit it deletes the ref.
