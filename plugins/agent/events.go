@@ -25,7 +25,8 @@ type transcript struct {
 	// changed is called when the session or the usage has. It may be nil.
 	changed func()
 
-	raw, line, answer bytes.Buffer
+	raw          rawEvents
+	line, answer bytes.Buffer
 	// usage is what the CLI has reported, and counted the part of that which earlier attempts have.
 	usage, counted executor.Usage
 	// interim has the usage of each message, which is all that is known of a CLI that is stopped before its totals.
@@ -61,7 +62,6 @@ func newTranscript(rules []Rule, reporter executor.Reporter, log io.Writer) (*tr
 }
 
 func (t *transcript) Write(p []byte) (int, error) {
-	t.raw.Write(p[:min(len(p), maxEventBytes-t.raw.Len())])
 	if !t.isShown {
 		_, _ = t.log.Write(p) // The log is capped, and never fails.
 	}
@@ -69,6 +69,7 @@ func (t *transcript) Write(p []byte) (int, error) {
 		t.line.Write(piece)
 		if t.line.Len() > maxEventBytes {
 			t.overflowed = true
+			t.raw.add(t.line.Bytes())
 			t.line.Reset()
 		} else if bytes.HasSuffix(piece, []byte("\n")) {
 			t.endLine()
@@ -84,8 +85,10 @@ func (t *transcript) endLine() {
 		if t.isShown {
 			t.log.lines("", t.line.String(), mostShownLines)
 		}
+		t.raw.add(t.line.Bytes())
 		return
 	}
+	piece := ""
 	ends := false
 	for _, rule := range t.rules {
 		for _, e := range whole.each(rule.Each) {
@@ -96,7 +99,15 @@ func (t *transcript) endLine() {
 			ends = ends || rule.Done
 			t.done = ends || t.done && !rule.ForgetAnswer && rule.Answer == "" && rule.MoreAnswer == ""
 			t.apply(rule, e)
+			if rule.Show != nil && len(rule.Show.Piece) == 1 {
+				piece = rule.Show.Piece[0]
+			}
 		}
+	}
+	if piece == "" {
+		t.raw.add(t.line.Bytes())
+	} else {
+		t.raw.addPiece(t.line.Bytes(), whole, piece)
 	}
 }
 

@@ -39,9 +39,10 @@ func (s shell) newSource() *workspace.Source {
 		HasOwnNetwork: func(purpose workspace.Purpose) bool {
 			return isConfined(purpose) && !box.hasNetwork(purpose, checkCommand)
 		},
-		Terms: fmt.Sprint(box.hasNetwork(workspace.Check, checkCommand), s.Node.Readable, s.Node.Writable),
-		Owner: s.Order.RunID + " " + s.Name,
-		Batch: processID + " " + s.site.Contract.Bound.Dir,
+		PassesVariables: len(s.Node.PassEnv)+len(s.Node.Env) > 0,
+		Terms:           fmt.Sprint(box.hasNetwork(workspace.Check, checkCommand), s.Node.Readable, s.Node.Writable),
+		Owner:           s.Order.RunID + " " + s.Name,
+		Batch:           processID + " " + s.site.Contract.Bound.Dir,
 	}
 	if len(s.Order.Inputs) > 0 {
 		source.Inputs = digest.Of(contract.JSON(s.Order.Inputs)).String()

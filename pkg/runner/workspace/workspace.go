@@ -105,6 +105,8 @@ type Source struct {
 	Isolation func(Purpose) confine.Isolation
 	// Environment returns the variables that a command of that purpose gets, without those that name its folders.
 	Environment func(Purpose) []string
+	// PassesVariables is set if confined commands get more variables than those that hold no secret.
+	PassesVariables bool
 	// Terms is whatever else decides what a command does, such as what its sandbox shows.
 	Terms string
 	// Inputs stands for the node's inputs, or is "". Owner is unique to the node in its run.
@@ -348,14 +350,18 @@ func (w *Workspace) run(ctx context.Context, c Command) (Ending, error) {
 	return ending, err
 }
 
+// mayHoldSecrets reports whether what was written must not lie in an idle slot: held-out files, a login, or a variable's value.
+func (w *Workspace) mayHoldSecrets() bool {
+	return w.Purpose != Check || w.Isolation == confine.None || w.source.PassesVariables
+}
+
 // Close gives the workspace up. What it cannot remove goes with the source's folder.
 func (w *Workspace) Close() {
 	if w.closed {
 		return
 	}
 	w.closed = true
-	// Held-out files must not lie in a slot, where an unconfined command could read them.
-	if w.slot != nil && !w.spoilt && (w.Purpose != HeldOutCheck || w.slot.restore() == nil) {
+	if w.slot != nil && !w.spoilt && (!w.mayHoldSecrets() || w.slot.restore() == nil) {
 		w.slot.park()
 	}
 	if w.snapshot != nil {
