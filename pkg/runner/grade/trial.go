@@ -93,6 +93,7 @@ func (t *trial) judge(result *engine.Result, rules ...func() error) error {
 		)
 	}
 	if verdict == nil {
+		t.askIfRunnerStopped()
 		verdict = t.summarise()
 	}
 	if verdict == nil {
