@@ -20,6 +20,7 @@ func growth() {
 	fmt.Println("| Work | Once | Ten times as much | Time | Bytes stored |\n|---|---|---|---|---|")
 	compare("chain of 200", [2]bench{chain(200).bench(), chain(2000).bench()}, nil, runContract...)
 	compare("fan of 1,000", [2]bench{fan(1000).bench(), fan(10_000).bench()}, nil, runContract...)
+	compareBatches()
 	homes := [2]bench{newBench(), newBench()}
 	dropped := 0
 	fill := func() {
@@ -34,6 +35,40 @@ func growth() {
 	compare("100 inbox files", homes, fill, "tau-run", "watch", "--once", "--no-watchdog")
 	compare(fmt.Sprintf("`status` of %d runs", 100**rounds), homes, nil, "tau-run", "status")
 	compare(fmt.Sprintf("a sweep of %d runs", 100**rounds), homes, nil, "tau-run", "watchdog", "sweep")
+}
+
+const changeContract = `dag_id = "change"
+goal { summary = "A file is there." }
+variable "name" {}
+target { path = "repo" }
+node "add" {
+  mutates = true
+  inputs  = { name = var.name }
+  run     = "echo new >\"$TAU_IN_NAME\""
+  check "nothing" { run = "true" }
+}
+`
+
+const newRepository = `rm -rf repo; git init -q repo
+git -C repo -c user.name=benchmark -c user.email=benchmark@localhost commit -q --allow-empty -m first`
+
+// compareBatches shows what the branches and objects of earlier rows cost the later ones.
+func compareBatches() {
+	batches := [2]bench{newBench(), newBench()}
+	for size, b := range batches {
+		var rows strings.Builder
+		for row := range []int{100, 1000}[size] {
+			fmt.Fprintf(&rows, "{\"name\": \"file%d\"}\n", row)
+		}
+		b.write("rows.jsonl", rows.String())
+		b.write("c.hcl", changeContract)
+	}
+	startAfresh := func() {
+		for _, b := range batches {
+			b.run("sh", "-ec", newRepository)
+		}
+	}
+	compare("a batch of 100 changes", batches, startAfresh, "tau-run", "run", "c.hcl", "--each", "rows.jsonl", "--jobs", "2")
 }
 
 // compare lets the two sizes take turns, as the machine's speed drifts.
