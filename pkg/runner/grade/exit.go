@@ -7,7 +7,6 @@ import (
 
 	"github.com/tau-run/tau-run/pkg/runner/engine"
 	"github.com/tau-run/tau-run/pkg/runner/grade/record"
-	"github.com/tau-run/tau-run/pkg/runner/grade/results"
 	"github.com/tau-run/tau-run/pkg/runner/grade/source"
 )
 
@@ -52,41 +51,6 @@ func (t *trial) askAboutExit() {
 		t.check.Name,
 		*t.after.ExitCode,
 	)
-}
-
-// askIfRunnerStopped is for a runner that writes its own report, and so cannot be told to go on after an excused failure.
-// If it stops there, the tests that would follow run on no tree, and the change may have broken them.
-func (t *trial) askIfRunnerStopped() {
-	isAsked := slices.ContainsFunc(t.questions, func(q engine.Question) bool { return q.Code == engine.ExitUnexplained })
-	if t.after == nil || !t.after.report.IsOwn || t.approved != nil || isAsked {
-		return
-	}
-	failures := results.Leaves(t.after.report.Failures())
-	wentOn := func(r *run) bool { return r != nil && r.report != nil && ranMoreAfter(r.report, len(failures)) }
-	if len(failures) == 0 || wentOn(t.base) || slices.ContainsFunc(t.runs, wentOn) {
-		return
-	}
-	t.ask(
-		engine.ExitUnexplained,
-		"the report of the check %s ends with an excused or flaky failure, %s, so its runner may have stopped there and left tests out: "+
-			"approve if that is the last test, or else take away the option that stops the runner",
-		t.check.Name,
-		t.some(results.IDs(failures[len(failures)-1:])),
-	)
-}
-
-// ranMoreAfter reports whether a test ran once a number of others had failed. A runner that stops may list the rest as skipped.
-func ranMoreAfter(report *results.Report, failures int) bool {
-	ran := report.Where(func(test *results.Test) bool { return test.Status != results.Skipped })
-	for _, test := range results.Leaves(ran) {
-		if failures == 0 {
-			return true
-		}
-		if test.Status.IsFailure() {
-			failures--
-		}
-	}
-	return false
 }
 
 // runsOnlyTests reports whether the command is one step, and ends with the tests in whichever script it runs too.

@@ -52,6 +52,7 @@ func (r *Report) ReadJUnit(text []byte) error {
 	if name := root.XMLName.Local; name != "testsuite" && name != "testsuites" {
 		return fmt.Errorf("it starts with <%s>, and JUnit XML starts with <testsuite> or <testsuites>", name)
 	}
+	r.group++
 	r.addSuite(root)
 	return nil
 }
@@ -60,6 +61,9 @@ func (r *Report) ReadJUnit(text []byte) error {
 func (r *Report) addSuite(suite junitSuite) (failures int) {
 	for _, inner := range suite.Suites {
 		inner.File = cmp.Or(inner.File, suite.File)
+		if suite.XMLName.Local == "testsuites" {
+			r.group++
+		}
 		failures += r.addSuite(inner)
 	}
 	for _, c := range suite.Cases {
@@ -94,8 +98,10 @@ func (c junitCase) test(suite junitSuite) Test {
 	case c.Skipped != nil || c.Status == "notrun" || c.Status == "disabled":
 		t.Status = Skipped
 	}
-	// Runners report a file that does not load as a failing test with that file's name.
-	if t.Status == Failed && (t.Name == t.Suite || t.Error == "collection failure") {
+	// Runners report a file that does not load as a failing test with that file's name. jest-junit gives every test
+	// its own name as its class, but always with a space in it.
+	isFile := t.Name == t.Suite && !strings.Contains(t.Name, " ")
+	if t.Status == Failed && (isFile || t.Error == "collection failure") {
 		t.Suite = t.Name
 		t.Name = ""
 		t.Status = Unbuilt

@@ -57,6 +57,8 @@ type Test struct {
 
 	// Ordinal tells tests of one name apart. It is 0 for the first.
 	Ordinal int `json:"-"`
+	// Group is the same for the tests in one report's file, or in one outermost suite of it.
+	Group int `json:"-"`
 }
 
 const separator = "::"
@@ -115,6 +117,8 @@ type Report struct {
 	// seen counts the tests of each key.
 	seen   map[string]int
 	broken map[string]bool
+	// group is that of the tests that are added next.
+	group int
 }
 
 // New returns an empty report.
@@ -125,6 +129,7 @@ func New() *Report {
 // Add lists a test after the others.
 func (r *Report) Add(t Test) {
 	t.Ordinal = r.seen[t.Key()]
+	t.Group = r.group
 	r.seen[t.Key()]++
 	t.Message = logs.Clip(strings.TrimSpace(t.Message), maxMessageBytes)
 	if !t.Status.IsFailure() {

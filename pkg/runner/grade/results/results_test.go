@@ -25,6 +25,7 @@ func TestReportsAreReadOrRefused(t *testing.T) {
 			<testsuite name="inner"><testcase name="e"><error>` + "\x1b" + `boom</error></testcase></testsuite></testsuite></testsuites>`,
 			"inner::e=failed, c::a=passed, c::a #2=failed, s::b=skipped, s::x=expected_failure"},
 		"JUnit of a file that did not load":          {junit, `<testsuite><testcase classname="a.js" name="a.js"><failure/></testcase></testsuite>`, "a.js=unbuilt"},
+		"JUnit whose classes repeat the names":       {junit, `<testsuite><testcase classname="a b" name="a b"><failure/></testcase></testsuite>`, "a b::a b=failed"},
 		"JUnit that counts a failure and names none": {junit, `<testsuite name="s" errors="1"><testcase name="a"/></testsuite>`, "s::a=passed, s=failed"},
 		"JUnit that is cut short":                    {junit, `<testsuite><testcase name="a"/>`, "error: not whole"},
 		"XML of another kind":                        {junit, `<coverage/>`, "error: starts with <coverage>"},

@@ -39,6 +39,7 @@ type tapReader struct {
 
 // ReadTAP adds a report in the Test Anything Protocol, of any version up to 14.
 func (r *Report) ReadTAP(text []byte) error {
+	r.group++
 	var reader tapReader
 	for line := range strings.Lines(string(text)) {
 		if err := reader.read(strings.TrimRight(line, " \r\n")); err != nil {
