@@ -98,3 +98,9 @@ func IsEmptyFolder(path string) bool {
 		}
 	}
 }
+
+// Exists reports whether there is anything at a path, even a link that leads nowhere.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

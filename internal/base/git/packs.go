@@ -49,7 +49,7 @@ func (r *Repo) joinPacks(ctx context.Context, packs []string) string {
 	slices.Sort(packs)
 	packs = slices.DeleteFunc(slices.Compact(packs), func(pack string) bool { return !mayBeJoined(pack) })
 	// An index of several packs would name those that are gone. Git's own maintenance is at work in such a repository.
-	if len(packs) < 2 || exists(filepath.Join(folder, "multi-pack-index")) || exists(filepath.Join(folder, "multi-pack-index.d")) {
+	if len(packs) < 2 || durable.Exists(filepath.Join(folder, "multi-pack-index")) || durable.Exists(filepath.Join(folder, "multi-pack-index.d")) {
 		return ""
 	}
 	c := r.shared()
@@ -97,10 +97,5 @@ func (r *Repo) objectsIn(ctx context.Context, pack string) (string, error) {
 // mayBeJoined is false for a pack that is large, that a gc has taken, or that somebody has marked.
 func mayBeJoined(pack string) bool {
 	info, err := os.Stat(pack + ".pack")
-	return err == nil && info.Size() <= mostJoinedBytes && !exists(pack+".keep") && !exists(pack+".promisor")
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return err == nil && info.Size() <= mostJoinedBytes && !durable.Exists(pack+".keep") && !durable.Exists(pack+".promisor")
 }

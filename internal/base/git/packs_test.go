@@ -28,7 +28,7 @@ func admitCommits(t *testing.T, dir string, count int, between func(i int)) {
 		check(err)
 		var pack bytes.Buffer
 		check(repo.Pack(t.Context(), variant.Commit, base, &pack))
-		release, err := repo.Admit(t.Context(), &pack)
+		release, err := repo.Admit(t.Context(), bytes.NewReader(pack.Bytes()))
 		check(err)
 		check(repo.MoveBranch(t.Context(), fmt.Sprint("tau/", i), variant.Commit, []string{variant.Commit}))
 		release()

@@ -53,10 +53,13 @@ func (r *Repo) Has(ctx context.Context, commit string) bool {
 }
 
 // Admit adds a pack to the user's repository. No gc removes it until release is called, by when a ref must lead to it.
-func (r *Repo) Admit(ctx context.Context, pack io.Reader) (release func(), err error) {
-	c := r.shared()
-	c.input = pack
-	out, err := c.run(ctx, "index-pack", "--stdin", "--keep=tau-run")
+func (r *Repo) Admit(ctx context.Context, pack io.ReadSeeker) (release func(), err error) {
+	// `git gc --prune=now` takes the temporary file of a pack that is still being written for litter.
+	const tries = 3
+	out, err := r.indexPack(ctx, pack)
+	for try := 1; try < tries && Refused(err); try++ {
+		out, err = r.indexPack(ctx, pack)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +68,15 @@ func (r *Repo) Admit(ctx context.Context, pack io.Reader) (release func(), err e
 		_ = os.Remove(r.packPath(id) + ".keep")
 		r.notePack(ctx, r.packPath(id))
 	}, nil
+}
+
+func (r *Repo) indexPack(ctx context.Context, pack io.ReadSeeker) (string, error) {
+	if _, err := pack.Seek(0, io.SeekStart); err != nil {
+		return "", err
+	}
+	c := r.shared()
+	c.input = pack
+	return c.run(ctx, "index-pack", "--stdin", "--keep=tau-run")
 }
 
 // KeepAlive points a ref of tau-run's own at a commit, so that no gc takes it. With no commit it deletes the ref.
@@ -93,7 +105,7 @@ func (r *Repo) newBlob(id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer object.Close()
+	defer object.Close() //nolint:errcheck // Nothing was written.
 	if kind, _, err := object.Header(); err != nil || kind != plumbing.BlobObject {
 		return "", plumbing.ErrInvalidType
 	}

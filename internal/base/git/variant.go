@@ -48,15 +48,14 @@ func (r *Repo) rememberPart(from, tree string, entries []Entry) {
 	isLeftOut := func(e Entry) bool { return !applied[e] }
 	// Without the removal that makes room for it, a file would push out another.
 	isRemovalLeftOut := func(e Entry) bool { return e.NewMode == Absent && isLeftOut(e) }
-	r.diffs.Range(func(pair, known any) bool {
+	for pair, known := range r.diffs.Range {
 		whole := known.([]Entry)
 		if pair.([2]string)[0] != from || slices.ContainsFunc(whole, isRemovalLeftOut) {
-			return true
+			continue
 		}
-		part := slices.DeleteFunc(slices.Clone(whole), isLeftOut)
-		if len(part) == len(applied) {
+		if part := slices.DeleteFunc(slices.Clone(whole), isLeftOut); len(part) == len(applied) {
 			r.diffs.Store([2]string{from, tree}, part)
+			return
 		}
-		return len(part) != len(applied)
-	})
+	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/internal/base/problem"
@@ -67,11 +68,6 @@ func locate(ctx context.Context, repo *git.Repo, name string) (*Installation, []
 	return in, content, err
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // Install puts a hook where git looks for it. flags go to `tau-run hook run`, and gate makes a missing program stop git.
 func Install(ctx context.Context, repo *git.Repo, name, program string, flags []string, gate bool) (*Installation, error) {
 	in, content, err := locate(ctx, repo, name)
@@ -103,8 +99,8 @@ func Install(ctx context.Context, repo *git.Repo, name, program string, flags []
 			err,
 		)
 	}
-	if kept := in.Path + keptSuffix; exists(in.Path) && !ours {
-		if exists(kept) {
+	if kept := in.Path + keptSuffix; durable.Exists(in.Path) && !ours {
+		if durable.Exists(kept) {
 			return nil, problem.New(
 				problem.Invalid,
 				"file_exists",
@@ -119,7 +115,7 @@ func Install(ctx context.Context, repo *git.Repo, name, program string, flags []
 		}
 	}
 	in.Action = "installed"
-	if exists(in.Path + keptSuffix) {
+	if durable.Exists(in.Path + keptSuffix) {
 		in.Kept = in.Path + keptSuffix
 	}
 	read := "true"
@@ -170,7 +166,7 @@ func Uninstall(ctx context.Context, repo *git.Repo, name string) (*Installation,
 func manager(top, path string, content []byte) string {
 	has := func(names ...string) bool {
 		for _, name := range names {
-			if exists(filepath.Join(top, name)) {
+			if durable.Exists(filepath.Join(top, name)) {
 				return true
 			}
 		}

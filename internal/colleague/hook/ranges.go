@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/git"
 )
 
@@ -30,7 +31,7 @@ func Ranges(ctx context.Context, repo *git.Repo, name, remote string, input io.R
 	}
 	// A rebase makes commits of changes that have been seen before.
 	for _, sign := range []string{"rebase-merge", "rebase-apply"} {
-		if path, err := repo.GitPath(ctx, sign); err != nil || exists(path) {
+		if path, err := repo.GitPath(ctx, sign); err != nil || durable.Exists(path) {
 			return nil, err
 		}
 	}

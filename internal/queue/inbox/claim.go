@@ -138,7 +138,7 @@ func (in Inbox) adopt(id string) (c *claim, err error) {
 		c.discard()
 		err = nil
 	}
-	if err != nil || !exists(c.todo()) {
+	if err != nil || !durable.Exists(c.todo()) {
 		c.release()
 		return nil, err
 	}
@@ -185,7 +185,7 @@ func (c *claim) file(tray, suffix string, report []byte) (string, error) {
 		to := from
 		if filepath.Dir(from) != c.in.path(tray) {
 			to = c.in.path(c.Filing)
-			if filepath.Dir(c.Filing) != tray || exists(to) {
+			if filepath.Dir(c.Filing) != tray || durable.Exists(to) {
 				to = freePath(c.in.path(tray), filepath.Base(c.Name), c.id[:6])
 			}
 		}
@@ -209,7 +209,7 @@ func (c *claim) file(tray, suffix string, report []byte) (string, error) {
 			}
 		}
 		for _, name := range stale {
-			if name != "" && name != c.Filing && !exists(c.in.path(name)) {
+			if name != "" && name != c.Filing && !durable.Exists(c.in.path(name)) {
 				_ = os.Remove(c.in.path(name) + receiptSuffix)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tau-run/tau-run/internal/base/document"
+	"github.com/tau-run/tau-run/internal/base/durable"
 )
 
 // Unfinished is an entry that has not been filed.
@@ -23,7 +24,7 @@ type Unfinished struct {
 
 // Unfinished lists the entries that lie in the inbox or are claimed.
 func (in Inbox) Unfinished() (all []Unfinished, err error) {
-	if !exists(string(in)) {
+	if !durable.Exists(string(in)) {
 		return nil, nil
 	}
 	// In this order, an entry that is claimed meanwhile is seen twice rather than never.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 )
@@ -87,11 +88,6 @@ func (in Inbox) locked(name string, do func() error) error {
 	return do()
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // freePath is name in dir or, if that or a report on it is there already, name with a mark.
 func freePath(dir, name, mark string) string {
 	extension := filepath.Ext(name)
@@ -99,7 +95,7 @@ func freePath(dir, name, mark string) string {
 	stem := strings.TrimSuffix(name, extension)
 	stem = strings.ToValidUTF8(stem[:min(len(stem), 180)], "_")
 	path := filepath.Join(dir, stem+extension)
-	for n := 1; exists(path) || exists(path+receiptSuffix) || exists(path+diagnosticsSuffix); n++ {
+	for n := 1; durable.Exists(path) || durable.Exists(path+receiptSuffix) || durable.Exists(path+diagnosticsSuffix); n++ {
 		path = filepath.Join(dir, stem+"-"+mark+strings.TrimPrefix(fmt.Sprintf("-%d", n), "-1")+extension)
 	}
 	return path

@@ -77,7 +77,7 @@ func (in Inbox) stage(key string, raw []byte, about submission) error {
 // Release makes what was staged an entry, once. It returns "" if that has been done.
 func (in Inbox) Release(key, name string) (path string, err error) {
 	staged := in.state("submitted", key)
-	if !exists(staged + ".staged") {
+	if !durable.Exists(staged + ".staged") {
 		return "", nil
 	}
 	if temporaryName.MatchString(name) {
@@ -101,4 +101,4 @@ func (in Inbox) Release(key, name string) (path string, err error) {
 }
 
 // Holds reports whether an entry of that name is waiting to be taken.
-func (in Inbox) Holds(name string) bool { return exists(in.path(name)) }
+func (in Inbox) Holds(name string) bool { return durable.Exists(in.path(name)) }

@@ -39,7 +39,7 @@ func (s shell) newSource() *workspace.Source {
 		HasOwnNetwork: func(purpose workspace.Purpose) bool {
 			return isConfined(purpose) && !box.hasNetwork(purpose, checkCommand)
 		},
-		PassesVariables: len(s.Node.PassEnv)+len(s.Node.Env) > 0,
+		PassesVariables: len(s.Node.PassEnv)+len(s.Node.Env) > 0 || s.files.Mask.Touches(fmt.Sprint(s.Order.Inputs)),
 		Terms:           fmt.Sprint(box.hasNetwork(workspace.Check, checkCommand), s.Node.Readable, s.Node.Writable),
 		Owner:           s.Order.RunID + " " + s.Name,
 		Batch:           processID + " " + s.site.Contract.Bound.Dir,

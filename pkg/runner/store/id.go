@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/contract"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -60,7 +61,7 @@ func (s Store) Reserve(c *contract.Contract, row *engine.Row) (string, error) {
 
 // NewID returns the id of a run of the contract that is about to start in the folder.
 func (f *Folder) NewID(c *contract.Contract, row *engine.Row) string {
-	isReserved := filepath.Dir(f.Dir) == f.store.Home.Path("runs") && !exists(filepath.Join(f.Dir, PreviousDir))
+	isReserved := filepath.Dir(f.Dir) == f.store.Home.Path("runs") && !durable.Exists(filepath.Join(f.Dir, PreviousDir))
 	switch {
 	case c.Generic():
 		return c.ID

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/base/shellword"
 	"github.com/tau-run/tau-run/pkg/runner/engine"
@@ -170,13 +171,13 @@ func HasMovedOn(dir string, r *receipt.Receipt) bool {
 
 // IsUnsealed reports whether a writer has added to the run and has not come to its receipt, as opposed to a receipt that was taken away.
 func IsUnsealed(dir string) bool {
-	return exists(filepath.Join(dir, unsealedName)) && !exists(filepath.Join(dir, receipt.Name))
+	return durable.Exists(filepath.Join(dir, unsealedName)) && !durable.Exists(filepath.Join(dir, receipt.Name))
 }
 
 // NeverStarted reports whether a folder has no event, and nothing that only comes after one.
 func NeverStarted(dir string) bool {
 	for _, name := range []string{receipt.Name, "nodes", PreviousDir} {
-		if exists(filepath.Join(dir, name)) {
+		if durable.Exists(filepath.Join(dir, name)) {
 			return false
 		}
 	}
@@ -184,4 +185,4 @@ func NeverStarted(dir string) bool {
 }
 
 // IsFromInbox reports whether an inbox started the run in dir.
-func IsFromInbox(dir string) bool { return exists(filepath.Join(dir, inboxLinkName)) }
+func IsFromInbox(dir string) bool { return durable.Exists(filepath.Join(dir, inboxLinkName)) }

@@ -59,7 +59,7 @@ func filesOf(run *engine.Run) []string {
 }
 
 func moveIfThere(from, to string) error {
-	if !exists(from) {
+	if !durable.Exists(from) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {

@@ -4,7 +4,6 @@ package store
 
 import (
 	"crypto/ed25519"
-	"os"
 
 	"github.com/tau-run/tau-run/internal/base/home"
 	"github.com/tau-run/tau-run/pkg/runner/receipt"
@@ -44,9 +43,4 @@ func (s Store) PublicKey() ed25519.PublicKey {
 // SigningKey returns this home's key, which is made on first use.
 func (s Store) SigningKey() (ed25519.PrivateKey, error) {
 	return receipt.SigningKey(s.Home.Path("keys"))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -26,7 +26,7 @@ type packed struct {
 // isLarge reports whether the content is a file of its own, whose blocks some file systems can share with a copy.
 func (p *packed) isLarge() bool { return p.Size > mostCopiedByHand }
 
-func (p *packed) permissions() uint32 { return p.Mode & 0o777 }
+func (p *packed) permissions() uint32 { return p.Mode & permissionBits }
 
 // archive is an archive that is open, to be written or to be read.
 type archive struct {

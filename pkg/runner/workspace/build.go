@@ -99,7 +99,7 @@ func (w *Workspace) cargoTargets() (targets []string) {
 	for _, manifest := range w.Named([]string{"Cargo.toml"}) {
 		target := path.Join(path.Dir(manifest), "target")
 		isInTree := confine.Within(confine.Real(w.Tree), confine.Real(filepath.Join(w.Tree, target)))
-		if isInTree && isThere(filepath.Join(w.Tree, target, "CACHEDIR.TAG")) {
+		if isInTree && durable.Exists(filepath.Join(w.Tree, target, "CACHEDIR.TAG")) {
 			targets = append(targets, target)
 		}
 	}

@@ -28,7 +28,7 @@ func ListCached(caches string) (all []Cached) {
 		all = append(all, snapshotsIn(filepath.Join(caches, repository, snapshotsName))...)
 		// The caches that commands once shared are no longer read.
 		for _, name := range []string{"agents", "checks"} {
-			if dir := filepath.Join(caches, repository, name); isThere(dir) {
+			if dir := filepath.Join(caches, repository, name); durable.Exists(dir) {
 				all = append(all, Cached{Dir: dir})
 			}
 		}

@@ -48,7 +48,7 @@ func (c copier) copy(from, to place) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := to.setTime(original.Mtim)
+	made, err := to.finish(modeOf(&original), original.Mtim)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,9 @@ func modeOf(stat *unix.Stat_t) uint32 {
 	return uint32(stat.Mode) //nolint:unconvert // It is narrower on macOS.
 }
 
-func permissionsOf(stat *unix.Stat_t) uint32 { return modeOf(stat) & 0o777 }
+const permissionBits = 0o777
+
+func permissionsOf(stat *unix.Stat_t) uint32 { return modeOf(stat) & permissionBits }
 
 func (c copier) copyFolder(from, to place, permissions uint32) (children []*node, err error) {
 	source, entries, err := from.list()

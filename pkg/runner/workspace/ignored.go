@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/patchtext"
 )
@@ -61,10 +62,10 @@ func (w *Workspace) withoutIgnored(entries []git.Entry) []git.Entry {
 // findIncluded returns a function that reports whether a path is one of the user's included files, in its place or in a folder that has moved.
 func (w *Workspace) findIncluded() func(name string) bool {
 	included := setOf(w.source.included)
-	moved := slices.DeleteFunc(slices.Clone(w.source.included), func(name string) bool { return isThere(filepath.Join(w.Tree, name)) })
+	moved := slices.DeleteFunc(slices.Clone(w.source.included), func(name string) bool { return durable.Exists(filepath.Join(w.Tree, name)) })
 	return func(name string) bool {
 		if covers(included, name) {
-			return isThere(filepath.Join(w.source.Checkout, name))
+			return durable.Exists(filepath.Join(w.source.Checkout, name))
 		}
 		return slices.ContainsFunc(moved, func(was string) bool {
 			_, rest, found := strings.Cut("/"+name+"/", "/"+path.Base(was)+"/")

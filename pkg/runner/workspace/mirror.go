@@ -52,6 +52,8 @@ type mirror struct {
 	archive *archive
 	// original returns the file that a path of the copy was made from, if that is not in the archive.
 	original func(path string) string
+	// owner is the one that new files get.
+	owner owner
 	// copied is told of each file that has been put back.
 	copied func(path string, stat *unix.Stat_t)
 	// watch, if set, spares the look at files that nothing has touched.
@@ -107,6 +109,9 @@ func (m *mirror) restoreFolder(path string, n *node, hasSameEntries bool) error 
 	}
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil || n.matches(&stat) {
+		return err
+	}
+	if err := unmark(fd, path, ownerOf(&stat), m.owner); err != nil {
 		return err
 	}
 	return m.restoreMode(fd, path, n)

@@ -53,7 +53,7 @@ func newSlot(t *testing.T, filler int) *slot {
 // packedSlot returns a snapshot's first slot, after a script has added to its tree. A copy of that is in the folder wanted.
 func packedSlot(t *testing.T, script string) *slot {
 	t.Helper()
-	snap := &snapshot{dir: t.TempDir(), facts: facts{Isolation: confine.Namespaces}}
+	snap := &snapshot{dir: t.TempDir(), facts: facts{Isolation: confine.Namespaces, IsSetUp: true}}
 	write(t, snap.dir, `git init -q; mkdir -p files/tree/a/b files/tree/filler; cd files/tree
 		echo 1 >top; echo 1 >a/file; echo 1 >a/b/file; ln -s top link; seq 9000 >a/large
 		GIT_INDEX_FILE=$OLDPWD/index GIT_INDEX_VERSION=2 git --git-dir ../../.git add top

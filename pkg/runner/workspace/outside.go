@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/environ"
 	"github.com/tau-run/tau-run/internal/base/lazy"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
@@ -76,7 +77,7 @@ func (w *Workspace) Readable() []string {
 	return readable
 }
 
-func isEnvironment(dir string) bool { return isThere(filepath.Join(dir, "pyvenv.cfg")) }
+func isEnvironment(dir string) bool { return durable.Exists(filepath.Join(dir, "pyvenv.cfg")) }
 
 // Redirect points the variables that lead into the user's checkout at the workspace, and has Python look there first.
 func (w *Workspace) Redirect(env []string) []string {

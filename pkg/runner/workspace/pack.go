@@ -19,6 +19,9 @@ type packer struct {
 	// seen is told of each file, by several goroutines.
 	seen       func(path string, stat *unix.Stat_t)
 	largeFiles atomic.Int64
+	// isSetUp is set if more than git has written in the tree. usual is the owner that new files get.
+	isSetUp bool
+	usual   owner
 
 	mu         sync.Mutex
 	smallFiles *bufio.Writer
@@ -27,16 +30,27 @@ type packer struct {
 
 // pack makes a snapshot's archive of a tree, and describes both. It leaves out sockets and devices.
 // Whatever an unpacked tree would have otherwise is described as changed, so that a mirror puts it right.
-func pack(tree, snapshotDir string, seen func(path string, stat *unix.Stat_t)) (*node, error) {
-	if err := os.Mkdir(filepath.Join(snapshotDir, archiveName), 0o700); err != nil {
+func pack(tree string, snap *snapshot, seen func(path string, stat *unix.Stat_t)) (*node, error) {
+	if err := os.Mkdir(filepath.Join(snap.dir, archiveName), 0o700); err != nil {
 		return nil, err
 	}
-	a, err := openArchive(snapshotDir, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	folder, err := placeOf(snap.dir).stat()
+	if err != nil {
+		return nil, err
+	}
+	a, err := openArchive(snap.dir, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return nil, err
 	}
 	const bufferBytes = 1 << 20
-	p := &packer{archive: a, helpers: newHelpers(), seen: seen, smallFiles: bufio.NewWriterSize(a.small, bufferBytes)}
+	p := &packer{
+		archive:    a,
+		helpers:    newHelpers(),
+		seen:       seen,
+		isSetUp:    snap.IsSetUp,
+		usual:      ownerOf(&folder),
+		smallFiles: bufio.NewWriterSize(a.small, bufferBytes),
+	}
 	root, err := p.pack(placeOf(tree))
 	return root, errors.Join(err, p.smallFiles.Flush(), a.small.Close())
 }
@@ -59,13 +73,18 @@ func (p *packer) pack(from place) (*node, error) {
 	default:
 		return nil, nil
 	}
-	// A write to a file with a second name would reach that too, which may be in a cache that the snapshot keeps.
-	hasOtherName := !n.IsFolder && stat.Nlink > 1
-	if hasOtherName || stat.Mode&(unix.S_ISUID|unix.S_ISGID|unix.S_ISVTX) != 0 {
+	if p.hasMoreThanIsPacked(from, &stat) {
 		n.doubt()
 	}
 	p.seen(from.path, &stat)
 	return n, err
+}
+
+func (p *packer) hasMoreThanIsPacked(file place, stat *unix.Stat_t) bool {
+	// A write to a file with a second name would reach that too, which may be in a cache that the snapshot keeps.
+	hasOtherName := !isFolder(stat) && stat.Nlink > 1
+	hasSpecialMode := stat.Mode&(unix.S_ISUID|unix.S_ISGID|unix.S_ISVTX) != 0
+	return hasOtherName || hasSpecialMode || ownerOf(stat) != p.usual || p.isSetUp && len(attributesOf(file.path)) > 0
 }
 
 func (p *packer) packFolder(from place, n *node) error {

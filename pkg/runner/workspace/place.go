@@ -43,6 +43,18 @@ func (p place) setTime(at unix.Timespec) (stat unix.Stat_t, err error) {
 	return p.stat()
 }
 
+// finish gives a new file its time, and the permissions that the umask has withheld. It returns how the file looks afterwards.
+func (p place) finish(mode uint32, modified unix.Timespec) (unix.Stat_t, error) {
+	stat, err := p.setTime(modified)
+	if err != nil || mode&unix.S_IFMT != unix.S_IFREG || permissionsOf(&stat) == mode&permissionBits {
+		return stat, err
+	}
+	if err := unix.Fchmodat(p.folder, p.name, mode&permissionBits, 0); err != nil {
+		return stat, p.failure("chmod", err)
+	}
+	return p.stat()
+}
+
 func (p place) failure(operation string, err error) error {
 	if err == nil {
 		return nil

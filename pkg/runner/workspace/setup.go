@@ -2,6 +2,8 @@ package workspace
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -134,6 +136,36 @@ func (s *Source) isSetupInput(snap *snapshot, e git.Entry) bool {
 func (w *Workspace) needsSetup() bool {
 	isInput := func(e git.Entry) bool { return w.source.isSetupInput(w.snapshot, e) }
 	return !w.snapshot.IsSetUp || slices.ContainsFunc(w.sinceSnapshot, isInput)
+}
+
+// setUpAgain runs the set-up for the workspace's own commit. It starts from the base's output, if that is safe and works.
+func (w *Workspace) setUpAgain(ctx context.Context, log *logs.File) error {
+	hasOutput := len(w.snapshot.Ignored) > 0 || w.snapshot.LeftFiles
+	if !hasOutput {
+		return w.setUp(ctx, log, false)
+	}
+	if !slices.ContainsFunc(w.sinceSnapshot, w.mayOutdateOutput) {
+		err := w.setUp(ctx, log, false)
+		refusal, refused := errors.AsType[*guard.Refusal](err)
+		if !refused || refusal.Final || w.spoilt {
+			return err
+		}
+		// Some cannot run twice in one folder.
+		fmt.Fprintln(log, "tau-run: running the set-up again, without its output for the base")
+		if _, err := w.worktree.PutBack(ctx); err != nil {
+			return refusal
+		}
+	}
+	if err := w.dropSetupOutput(ctx); err != nil {
+		return w.blame(ctx, err, SetupFailed, "git cannot remove what target.setup left")
+	}
+	return w.setUp(ctx, log, false)
+}
+
+// mayOutdateOutput reports whether a set-up may not undo what it made of a file. Few builds clear away the output of a source
+// that is gone, and pip keeps a package that is no longer required.
+func (w *Workspace) mayOutdateOutput(e git.Entry) bool {
+	return w.source.isSetupInput(w.snapshot, e) && (e.NewMode == git.Absent || isManifest(e.Path))
 }
 
 // setUp runs the set-up, and then puts back the tracked files that it changed, as they are not what the commit has.

@@ -113,16 +113,16 @@ func (s *slot) makeFolders() error {
 // packSnapshot makes the snapshot's archive and manifest of the tree in its folder. The tree is moved to the slot.
 func (s *slot) packSnapshot() (err error) {
 	dir := s.snapshot.dir
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(s.dir, filepath.Dir(treeName)), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(filepath.Join(dir, filepath.Dir(treeName)), filepath.Join(s.dir, filepath.Dir(treeName))); err != nil {
+	if err := os.Rename(filepath.Join(dir, treeName), filepath.Join(s.dir, treeName)); err != nil {
 		return err
 	}
 	if s.index, err = s.repo.ReadIndex(filepath.Join(dir, indexName)); err != nil {
 		return err
 	}
-	tree, err := pack(filepath.Join(s.dir, treeName), dir, s.noteCopy)
+	tree, err := pack(filepath.Join(s.dir, treeName), s.snapshot, s.noteCopy)
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,18 @@ func (s *slot) restore() error {
 		return err
 	}
 	defer archive.small.Close()
-	m := &mirror{archive: archive, original: s.original, copied: s.noteCopy, watch: s.currentWatch(), helpers: newHelpers()}
+	folder, err := placeOf(s.dir).stat()
+	if err != nil {
+		return err
+	}
+	m := &mirror{
+		archive:  archive,
+		original: s.original,
+		owner:    ownerOf(&folder),
+		copied:   s.noteCopy,
+		watch:    s.currentWatch(),
+		helpers:  newHelpers(),
+	}
 	builds := s.manifest.Builds
 	if err := s.restoreParts(m); err != nil {
 		return err
@@ -173,7 +184,7 @@ func (s *slot) restore() error {
 	if m.restored.Load() == 0 {
 		return nil
 	}
-	if m.restored.Load() > mostUnsaved || s.manifest.Builds != builds || !isThere(filepath.Join(s.dir, manifestName)) {
+	if m.restored.Load() > mostUnsaved || s.manifest.Builds != builds || !durable.Exists(filepath.Join(s.dir, manifestName)) {
 		if err := s.save(); err != nil {
 			return err
 		}
@@ -229,21 +240,20 @@ func (s *slot) original(path string) string {
 			return filepath.Join(b.dir, name)
 		}
 	}
+	inSnapshot := filepath.Join(s.snapshot.dir, name)
+	if durable.Exists(inSnapshot) {
+		return inSnapshot
+	}
 	// A folder above a graft may be in no other place.
 	for _, b := range slices.Backward(builds) {
-		if _, err := os.Lstat(filepath.Join(s.snapshot.dir, name)); err != nil && isThere(filepath.Join(b.dir, name)) {
-			return filepath.Join(b.dir, name)
+		if inBuild := filepath.Join(b.dir, name); durable.Exists(inBuild) {
+			return inBuild
 		}
 	}
-	return filepath.Join(s.snapshot.dir, name)
+	return inSnapshot
 }
 
-func isThere(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// park leaves the slot for the next workspace, which puts it back before it uses it. One that stays is removed with its workspace.
+// park leaves the slot for the next workspace, which does not trust it to be as it was. One that stays is removed with its workspace.
 func (s *slot) park() {
 	idle, _ := namesIn(s.idleDir())
 	if len(idle) >= mostIdleSlots || os.MkdirAll(s.idleDir(), 0o700) != nil {

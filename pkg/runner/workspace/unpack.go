@@ -23,7 +23,7 @@ func (m *mirror) make(to place, n *node) (err error) {
 	if err != nil {
 		return err
 	}
-	stat, err := to.setTime(unix.NsecToTimespec(n.Packed.Modified))
+	stat, err := to.finish(n.Packed.Mode, unix.NsecToTimespec(n.Packed.Modified))
 	if err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ type Source struct {
 	Isolation func(Purpose) confine.Isolation
 	// Environment returns the variables that a command of that purpose gets, without those that name its folders.
 	Environment func(Purpose) []string
-	// PassesVariables is set if confined commands get more variables than those that hold no secret.
+	// PassesVariables is set if confined commands get variables or inputs that may hold a secret.
 	PassesVariables bool
 	// Terms is whatever else decides what a command does, such as what its sandbox shows.
 	Terms string
@@ -206,7 +206,10 @@ func (s *Source) MakeReady(ctx context.Context, purpose Purpose) {
 	}
 	// A new snapshot's one slot is for the workspace that the caller is waiting for.
 	slot := w.newSlot()
-	if !w.snapshot.isNew && slot.takeIdle() || slot.create() == nil {
+	if w.snapshot.isNew || !slot.takeIdle() {
+		err = slot.create()
+	}
+	if err == nil {
 		w.slot = slot
 	}
 }
@@ -249,7 +252,7 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 		return err
 	}
 	if setsUpHere {
-		if err := w.setUp(ctx, log, false); err != nil {
+		if err := w.setUpAgain(ctx, log); err != nil {
 			return err
 		}
 	} else if setUp {

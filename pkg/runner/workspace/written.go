@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
 
@@ -45,7 +46,7 @@ func (w *Workspace) mayBeMountPoint(name string, stat *unix.Stat_t, known []stri
 		return false
 	}
 	leadsTo := func(other string) bool { return strings.HasPrefix(other, name+"/") }
-	return name == "." || slices.ContainsFunc(known, leadsTo) || isThere(filepath.Join(w.source.Machine().Home, name))
+	return name == "." || slices.ContainsFunc(known, leadsTo) || durable.Exists(filepath.Join(w.source.Machine().Home, name))
 }
 
 // tempFolders lists the folders that take a command's temporary files. An unconfined command has the machine's, which all its runs share.
