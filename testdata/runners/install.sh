@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the test runners that the tests drive into a folder, so that the tests themselves need no network.
+# Installs the test runners and installers that the tests drive into a folder, so that the tests themselves need no network.
 # Usage: install.sh DIR, and then TAU_TEST_TOOLS=DIR go test ./...
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
@@ -10,7 +10,7 @@ cp "$here/package.json" .
 npm install --no-audit --no-fund --no-package-lock --ignore-scripts --silent
 
 python3 -m venv python
-python/bin/pip install -q pytest pytest-xdist
+python/bin/pip install -q pytest pytest-xdist uv
 
 # Maven fetches its test provider only when there is a test to run.
 cp "$here/pom.xml" maven-project/

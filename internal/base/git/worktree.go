@@ -212,9 +212,13 @@ func (w *Worktree) Ignored(ctx context.Context) ([]string, error) {
 	return paths, err
 }
 
-// Clean removes every file that is not tracked.
-func (w *Worktree) Clean(ctx context.Context) error {
-	_, err := w.git().run(ctx, "clean", "--quiet", "-ffdx")
+// Clean removes every file that is not tracked, but for the folders in except.
+func (w *Worktree) Clean(ctx context.Context, except []string) error {
+	args := []string{"clean", "--quiet", "-ffdx", "--", "."}
+	for _, path := range except {
+		args = append(args, ":(exclude,literal)"+path)
+	}
+	_, err := w.git().run(ctx, args...)
 	return err
 }
 

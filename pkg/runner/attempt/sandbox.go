@@ -75,6 +75,7 @@ func (s sandbox) prepare(w *workspace.Workspace, kind commandKind) (l launch, er
 		added = append(added, "COMPOSE_PROJECT_NAME="+strings.TrimLeft(project, "_-"))
 	}
 	l.env = w.Redirect(slices.Concat(l.env, added, s.nodeVariables(confined)))
+	l.env = w.OutdateCgo(l.env)
 	return l, err
 }
 

@@ -165,6 +165,8 @@ func withoutView(s *executor.Sandbox, m *Machine, r Request) []string {
 	}
 	// Java reads neither HOME nor TMPDIR.
 	env := append(homeVariables(r.Home, r), "TMPDIR="+r.Temp, `JAVA_TOOL_OPTIONS=-XX:-UsePerfData "-Djava.io.tmpdir=`+r.Temp+`"`)
+	// Pnpm would take its locks in /tmp.
+	env = append(env, "XDG_RUNTIME_DIR="+r.Temp)
 	// Go can use the modules that the user has without writing to their cache, and so needs no network or login for those.
 	if modules := m.Caches["go-mod"]; modules != "" {
 		downloads := filepath.Join(modules, "cache", "download")

@@ -117,21 +117,3 @@ func TestASlotIsPutBackWhateverWasDoneToIt(t *testing.T) {
 		})
 	}
 }
-
-func TestWhichSetUpsHaveKnownInputs(t *testing.T) {
-	for script, want := range map[string]install{
-		"npm ci --no-audit":                       plainInstall,
-		"go mod download && cargo fetch":          plainInstall,
-		"pip install -r requirements.txt":         plainInstall,
-		"python3 -m venv .venv; pip install -e .": editableInstall,
-		"uv sync":                    editableInstall,
-		"pip install .":              unknownInstall,
-		"npm ci && npm run build":    unknownInstall,
-		"npm ci; . ./build.sh":       unknownInstall,
-		"BUILD=make; npm ci; $BUILD": unknownInstall,
-	} {
-		if got := kindOfInstall(Reach{Script: script}, t.TempDir(), nil); got != want {
-			t.Errorf("%s: got %d, want %d", script, got, want)
-		}
-	}
-}

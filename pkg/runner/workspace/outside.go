@@ -116,6 +116,9 @@ func (w *Workspace) Redirect(env []string) []string {
 	return env
 }
 
+// originRecord is the file in which an installer says where a Python package came from (PEP 610).
+const originRecord = "direct_url.json"
+
 // pythonInstalls has the folders from which projects have been installed into the Python on PATH.
 type pythonInstalls struct{ editable, copied []string }
 
@@ -141,7 +144,7 @@ func askPython(python string, env []string) (found pythonInstalls) {
 			found.editable = append(found.editable, dir)
 			continue
 		}
-		records, _ := filepath.Glob(filepath.Join(dir, "*.dist-info", "direct_url.json"))
+		records, _ := filepath.Glob(filepath.Join(dir, "*.dist-info", originRecord))
 		for _, record := range records {
 			found.add(record)
 		}

@@ -2,8 +2,6 @@ package workspace
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -35,7 +33,7 @@ var manifestFile = lazy.Regexp(`(^|/)(` + strings.Join([]string{
 	`go\.(mod|sum|work)`, `Cargo\.(toml|lock)`, `rust-toolchain(\.toml)?`, `pom\.xml`, `(build|settings)\.gradle(\.kts)?`, `Gemfile(\.lock)?`,
 	`package(-lock)?\.json`, `npm-shrinkwrap\.json`, `pnpm-(lock|workspace)\.yaml`, `\.pnpmfile\.cjs`, `yarn\.lock`, `\.(npmrc|yarnrc|yarnrc\.yml)`,
 	`(patches|\.yarn)/.*`, `pyproject\.toml`, `setup\.(py|cfg)`, `(uv|poetry)\.(lock|toml)`, `[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)`,
-	`\.(python-version|nvmrc|tool-versions|gitmodules)`,
+	`binding\.gyp`, `[^/]+\.prisma`, `\.(python-version|nvmrc|tool-versions|gitmodules)`,
 }, "|") + `)$`)
 
 func isManifest(name string) bool { return manifestFile.MatchString(name) }
@@ -48,7 +46,7 @@ var (
 	)
 	projectInstall  = lazy.Regexp(`^(uv sync|poetry install)( |$)`)
 	pipInstall      = lazy.Regexp(`^(pip3?|python[\d.]* -m pip|uv pip) install( |$)`)
-	ownNodeBuild    = lazy.Regexp(`"((pre|post)?(install|prepare)|prepublish)"\s*:|"file:`)
+	ownNodeBuild    = lazy.Regexp(`"((pre|post)?(install|prepare)|prepublish)"\s*:`)
 	pathRequirement = lazy.Regexp(`(?m)^\s*(-e\s+|--editable\s+)?(\.|file:)`)
 )
 
@@ -57,16 +55,6 @@ func kindOfInstall(reach Reach, tree string, manifests []string) (kind install) 
 	if shelltext.HidesCommands(reach.Script) {
 		return unknownInstall
 	}
-	// inManifests returns what a pattern matches in the manifests whose names end alike.
-	inManifests := func(ending string, pattern *lazy.Pattern) (matches [][]string) {
-		for _, name := range manifests {
-			if strings.HasSuffix(name, ending) && !source.IsTestSide(name) {
-				text, _ := os.ReadFile(filepath.Join(tree, name))
-				matches = append(matches, pattern.FindAllStringSubmatch(string(text), -1)...)
-			}
-		}
-		return matches
-	}
 	for _, argv := range reach.Commands() {
 		line := strings.Join(append([]string{path.Base(argv[0])}, argv[1:]...), " ")
 		switch {
@@ -74,18 +62,36 @@ func kindOfInstall(reach Reach, tree string, manifests []string) (kind install) 
 			return unknownInstall
 		case otherInstall.MatchString(line):
 		case nodeInstall.MatchString(line):
-			if !slices.Contains(argv, "--ignore-scripts") && len(inManifests("package.json", ownNodeBuild)) > 0 {
+			builds := !slices.Contains(argv, "--ignore-scripts") && hasOwnNodeBuild(tree, manifests)
+			if builds || copiesNodePackage(tree, manifests) {
 				return unknownInstall
 			}
 		case projectInstall.MatchString(line) && !slices.Contains(argv, "--no-editable"):
 			kind = editableInstall
 		case pipInstall.MatchString(line):
-			kind = max(kind, kindOfPipInstall(argv, inManifests(".txt", pathRequirement)))
+			kind = max(kind, kindOfPipInstall(argv, inManifests(tree, manifests, ".txt", pathRequirement)))
 		default:
 			return unknownInstall
 		}
 	}
 	return kind
+}
+
+// hasOwnNodeBuild reports whether installing runs a script of the project's. A binding.gyp stands for one that compiles it.
+func hasOwnNodeBuild(tree string, manifests []string) bool {
+	isAddon := func(name string) bool { return path.Base(name) == "binding.gyp" && !source.IsTestSide(name) }
+	return slices.ContainsFunc(manifests, isAddon) || len(inManifests(tree, manifests, "package.json", ownNodeBuild)) > 0
+}
+
+// inManifests returns what a pattern matches in the manifests whose names end alike.
+func inManifests(tree string, manifests []string, ending string, pattern *lazy.Pattern) (matches [][]string) {
+	for _, name := range manifests {
+		if strings.HasSuffix(name, ending) && !source.IsTestSide(name) {
+			text, _ := os.ReadFile(filepath.Join(tree, name))
+			matches = append(matches, pattern.FindAllStringSubmatch(string(text), -1)...)
+		}
+	}
+	return matches
 }
 
 func kindOfPipInstall(argv []string, listedPaths [][]string) (kind install) {
@@ -130,42 +136,20 @@ func (s *Source) isSetupInput(snap *snapshot, e git.Entry) bool {
 	}
 	// An editable install may list the packages, and the modules at the top.
 	isListed := e.OldMode != e.NewMode && (path.Base(e.Path) == "__init__.py" || !strings.Contains(s.Repo.Relative(e.Path), "/"))
-	return isListed || strings.HasSuffix(e.Path, "build.py") || !harmlessToEditable.MatchString(e.Path)
+	return isListed || strings.HasSuffix(e.Path, "build.py") || !harmlessToEditable.MatchString(e.Path) || snap.hasCompiled(e.Path)
+}
+
+// hasCompiled reports whether the set-up made an extension module of a Python file, as mypyc and Cython do. Python would import that.
+func (snap *snapshot) hasCompiled(name string) bool {
+	module := strings.TrimSuffix(name, path.Ext(name)) + "."
+	return slices.ContainsFunc(snap.Ignored, func(output string) bool {
+		return strings.HasPrefix(output, module) && path.Ext(output) == ".so"
+	})
 }
 
 func (w *Workspace) needsSetup() bool {
 	isInput := func(e git.Entry) bool { return w.source.isSetupInput(w.snapshot, e) }
 	return !w.snapshot.IsSetUp || slices.ContainsFunc(w.sinceSnapshot, isInput)
-}
-
-// setUpAgain runs the set-up for the workspace's own commit. It starts from the base's output, if that is safe and works.
-func (w *Workspace) setUpAgain(ctx context.Context, log *logs.File) error {
-	hasOutput := len(w.snapshot.Ignored) > 0 || w.snapshot.LeftFiles
-	if !hasOutput {
-		return w.setUp(ctx, log, false)
-	}
-	if !slices.ContainsFunc(w.sinceSnapshot, w.mayOutdateOutput) {
-		err := w.setUp(ctx, log, false)
-		refusal, refused := errors.AsType[*guard.Refusal](err)
-		if !refused || refusal.Final || w.spoilt {
-			return err
-		}
-		// Some cannot run twice in one folder.
-		fmt.Fprintln(log, "tau-run: running the set-up again, without its output for the base")
-		if _, err := w.worktree.PutBack(ctx); err != nil {
-			return refusal
-		}
-	}
-	if err := w.dropSetupOutput(ctx); err != nil {
-		return w.blame(ctx, err, SetupFailed, "git cannot remove what target.setup left")
-	}
-	return w.setUp(ctx, log, false)
-}
-
-// mayOutdateOutput reports whether a set-up may not undo what it made of a file. Few builds clear away the output of a source
-// that is gone, and pip keeps a package that is no longer required.
-func (w *Workspace) mayOutdateOutput(e git.Entry) bool {
-	return w.source.isSetupInput(w.snapshot, e) && (e.NewMode == git.Absent || isManifest(e.Path))
 }
 
 // setUp runs the set-up, and then puts back the tracked files that it changed, as they are not what the commit has.

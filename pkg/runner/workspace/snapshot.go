@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -335,71 +333,6 @@ func (w *Workspace) backdate() ([]git.Tracked, error) {
 		return nil, err
 	}
 	return tracked, index.Save(filepath.Join(w.dir, indexName))
-}
-
-func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInputs bool) error {
-	s := w.source
-	snap.Install = kindOfInstall(Reach{Script: s.Setup, Env: s.Environment(w.Purpose)}, w.Tree, snap.Manifests)
-	w.snapshot = snap
-	defer func() { w.snapshot = nil }()
-	if err := w.addOwnFiles(); err != nil {
-		return err
-	}
-	log := &logs.File{Path: filepath.Join(w.dir, setupLogName)}
-	err := w.setUp(ctx, log, withoutInputs)
-	if closeErr := log.Close(); closeErr != nil {
-		return closeErr
-	}
-	if refusal, refused := errors.AsType[*guard.Refusal](err); refused {
-		text, _ := os.ReadFile(log.Path)
-		if s.failed == nil {
-			s.failed = map[confine.Isolation]*failedSetup{}
-		}
-		s.failed[w.Isolation] = &failedSetup{refusal, text}
-	}
-	if err != nil {
-		return err
-	}
-	// Without a view, each workspace has another path. Output that names this one, as a virtual environment does, cannot be copied.
-	if w.Isolation != confine.Namespaces && w.namesItsOwnPath() {
-		return w.dropSetupOutput(ctx)
-	}
-	if snap.Ignored, err = w.worktree.Ignored(ctx); err != nil {
-		return err
-	}
-	left, err := w.worktree.Untracked(ctx)
-	snap.IsSetUp = true
-	snap.LeftFiles = len(left) > 0
-	snap.PutBack = w.PutBack
-	return err
-}
-
-func (w *Workspace) namesItsOwnPath() (found bool) {
-	const mostBytes = 64 << 20
-	own := filepath.Base(w.source.Dir) + "/" + filepath.Base(w.dir) + "/"
-	_ = filepath.WalkDir(w.Tree, func(path string, entry fs.DirEntry, err error) error {
-		content := ""
-		switch {
-		case err != nil || entry.IsDir():
-		case entry.Type()&fs.ModeSymlink != 0:
-			content, _ = os.Readlink(path)
-		case entry.Type().IsRegular():
-			content = string(startOfFile(path, mostBytes))
-		}
-		found = strings.Contains(content, own)
-		if found {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return found
-}
-
-func (w *Workspace) dropSetupOutput(ctx context.Context) error {
-	if err := w.worktree.Clean(ctx); err != nil {
-		return err
-	}
-	return w.source.copyIncluded(w.Tree)
 }
 
 // tidyForKeeping leaves only what workspaces are made from.

@@ -279,6 +279,7 @@ func (w *Workspace) moveToCommit(ctx context.Context) (err error) {
 	if w.sinceSnapshot, err = repo.Diff(ctx, w.snapshot.Commit, w.commit); err != nil {
 		return err
 	}
+	w.outdateBuilds()
 	for _, e := range w.sinceSnapshot {
 		if e.OldMode == git.Submodule && !git.IsFile(e.NewMode) && e.NewMode != git.Symlink {
 			err = w.emptyFolder(e.Path, e.NewMode == git.Submodule)
