@@ -50,7 +50,7 @@ func (ps *Patterns) DecodeValue(d *document.Document, v *document.Value) {
 		}
 		clean, err := cleanPattern(pattern)
 		if err != nil {
-			d.Error(item.Pos, "invalid_pattern", err.Error(), `Name paths inside the repository, such as "src/**" or "**/*.go".`)
+			d.Error(item.Pos, "invalid_pattern", err.Error(), `Name paths inside the project's folder, such as "src/**" or "**/*.go".`)
 			continue
 		}
 		if strings.Contains(clean, "[") && !strings.Contains(clean, `\[`) {

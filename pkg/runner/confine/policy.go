@@ -35,7 +35,7 @@ var (
 	inherited  = lazy.Regexp(`^(` + fileVariables + `|PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|` +
 		`(?i:(HTTPS?|NO|ALL)_PROXY|NPM_CONFIG_REGISTRY)|GIT_CONFIG_NOSYSTEM|GO(FLAGS|PRIVATE|NOPROXY|SUMDB|NOSUMDB|INSECURE|TOOLCHAIN|OS|ARCH|EXPERIMENT)|` +
 		`CGO_\w+|(C|CXX|CPP|LD|RUST)FLAGS|NODE_(ENV|OPTIONS)|COREPACK_(NPM_REGISTRY|ENABLE_\w+)|PYENV_VERSION|PIP_(INDEX_URL|EXTRA_INDEX_URL|TRUSTED_HOST)|` +
-		`UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)|RUSTUP_TOOLCHAIN)=`)
+		`UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)|RUSTUP_(TOOLCHAIN|AUTO_INSTALL))=`)
 )
 
 // Inherit returns the part of an environment that a confined command gets.
@@ -58,6 +58,8 @@ type Folders struct {
 	Lower  []string
 	// KeepsCaches is set if what is written to the caches will be a lower layer of later commands.
 	KeepsCaches bool
+	// FreshHome leaves the home's folders in Lower out, so that only their caches show.
+	FreshHome bool
 }
 
 // HomeLayer is the name of the home's folder among the layers.
@@ -106,7 +108,9 @@ func withView(s *executor.Sandbox, m *Machine, r Request) []string {
 	layer := func(name, at, upper, theirs string) executor.Mount {
 		mount := executor.Mount{At: at, From: upper, Writable: true, Borrows: theirs != ""}
 		for _, lower := range r.Lower {
-			mount.Lower = append(mount.Lower, filepath.Join(lower, name))
+			if !r.FreshHome || !Within(HomeLayer, name) {
+				mount.Lower = append(mount.Lower, filepath.Join(lower, name))
+			}
 		}
 		if mount.Borrows {
 			mount.Lower = append(mount.Lower, theirs)

@@ -129,6 +129,11 @@ func (t *trial) endedWell() error {
 			code = Failed
 		}
 		return t.refuse(code, after, nil, "the check %s ran %d tests on the base, and none with the change", name, t.base.report.Count())
+	case len(after.report.Passes()) == 0 && slices.ContainsFunc(after.report.Failures(), t.isExcused):
+		// Excusing these would pass any change at all.
+		failing := results.Leaves(after.report.Failures())
+		return t.refuse(Failed, after, failing, "the check %s passes no test, so it shows nothing: mend what fails on the base too: %s",
+			name, t.some(results.IDs(failing)))
 	}
 	return nil
 }

@@ -61,6 +61,9 @@ func (w *Workspace) KeepBuild(command string) {
 	}) {
 		return
 	}
+	if _, err := w.dropOwnPackages(); err != nil {
+		return
+	}
 	kept := filepath.Join(w.dir, "build")
 	isEmpty := true
 	move := func(from, name string) bool {
@@ -81,6 +84,10 @@ func (w *Workspace) KeepBuild(command string) {
 	}
 	for _, target := range w.cargoTargets() {
 		_ = durable.RemoveAll(filepath.Join(w.Tree, target, "tmp")) // That is the tests' own.
+		isSetupOutput := covers(setOf(snap.Ignored), target)
+		if !isSetupOutput && w.removeCargoPrograms(target) != nil {
+			return
+		}
 		if name := path.Join(treeName, target); move(filepath.Join(w.Tree, target), name) {
 			b.Grafts = append(b.Grafts, name)
 		}
@@ -89,19 +96,4 @@ func (w *Workspace) KeepBuild(command string) {
 	if !isEmpty && err == nil && os.WriteFile(filepath.Join(kept, factsName), text, 0o600) == nil {
 		_ = os.Rename(kept, snap.buildDir(len(snap.builds))) // Another process may have been quicker.
 	}
-}
-
-// cargoTargets lists the folders in which Cargo has built. What it builds names the tree's path, so that must stay the same.
-func (w *Workspace) cargoTargets() (targets []string) {
-	if w.Isolation != confine.Namespaces {
-		return nil
-	}
-	for _, manifest := range w.Named([]string{"Cargo.toml"}) {
-		target := path.Join(path.Dir(manifest), "target")
-		isInTree := confine.Within(confine.Real(w.Tree), confine.Real(filepath.Join(w.Tree, target)))
-		if isInTree && durable.Exists(filepath.Join(w.Tree, target, "CACHEDIR.TAG")) {
-			targets = append(targets, target)
-		}
-	}
-	return targets
 }

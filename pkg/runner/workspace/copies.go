@@ -1,13 +1,15 @@
 package workspace
 
 import (
-	"errors"
+	"encoding/xml"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"github.com/tau-run/tau-run/internal/base/durable"
 	"github.com/tau-run/tau-run/internal/base/lazy"
+	"github.com/tau-run/tau-run/pkg/runner/confine"
 )
 
 // An installer may copy a package that lies in the project. The copy would go on answering for code that a change has edited.
@@ -24,36 +26,58 @@ func copiesNodePackage(tree string, manifests []string) bool {
 		len(inManifests(tree, manifests, "yarn.lock", lockedNodeCopy)) > 0
 }
 
-// pythonCopiesIn returns the folders of Python packages in which a copy of a folder is installed, as uv and Poetry do with a path dependency.
-func pythonCopiesIn(dir string) (found []string) {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() != originRecord {
-			return nil //nolint:nilerr // What cannot be read cannot be imported.
+// hasPythonCopy reports whether the set-up has installed a copy of a folder, as uv and Poetry do with a path dependency.
+// output is what it left in the tree. Poetry keeps its virtual environments in the home.
+func (w *Workspace) hasPythonCopy(output []string) bool {
+	var installed pythonInstalls
+	note := func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == originRecord {
+			installed.add(path)
 		}
-		var installed pythonInstalls
-		installed.add(path)
-		if len(installed.copied) > 0 {
-			found = append(found, filepath.Dir(filepath.Dir(path)))
+		return nil
+	}
+	_ = filepath.WalkDir(w.Home, note)
+	for _, name := range output {
+		_ = filepath.WalkDir(filepath.Join(w.Tree, name), note)
+	}
+	return len(installed.copied) > 0
+}
+
+// dropOwnPackages takes the project's own packages out of the caches that know them only by name and version, or by a manifest's time.
+// wereInstalled is set if a later command would have looked for them there.
+func (w *Workspace) dropOwnPackages() (wereInstalled bool, err error) {
+	builtByUv := func(cache fs.FS) []string { return globs(cache, "sdists-*/path", "sdists-*/editable") }
+	if _, err := removeIn(w.dir, w.cacheName("uv"), builtByUv); err != nil {
+		return false, err
+	}
+	return removeIn(w.dir, w.cacheName("maven"), installedByMaven)
+}
+
+// cacheName is the path, in the workspace's folder, of what its commands have written to a cache.
+func (w *Workspace) cacheName(name string) string {
+	dir := filepath.Join(w.Layers, name)
+	if w.Isolation != confine.Namespaces {
+		at := slices.IndexFunc(confine.Caches, func(c confine.Cache) bool { return c.Name == name })
+		dir = filepath.Join(w.Home, confine.Caches[at].InHome)
+	}
+	return strings.TrimPrefix(dir, w.dir+"/")
+}
+
+// installedByMaven lists the versions that `mvn install` has put in a repository. Maven notes each in a list of its artifact's.
+func installedByMaven(repository fs.FS) (versions []string) {
+	_ = fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() != "maven-metadata-local.xml" {
+			return nil //nolint:nilerr // What cannot be read cannot be used.
+		}
+		var listed struct {
+			Versions []string `xml:"versioning>versions>version"`
+		}
+		text, _ := fs.ReadFile(repository, name)
+		_ = xml.Unmarshal(text, &listed) // Those of a group and of one version list none.
+		for _, version := range listed.Versions {
+			versions = append(versions, path.Join(path.Dir(name), version))
 		}
 		return nil
 	})
-	return found
-}
-
-// hasPythonCopy looks at the files and folders that the set-up has left in the tree.
-func (w *Workspace) hasPythonCopy(output []string) bool {
-	return slices.ContainsFunc(output, func(name string) bool { return len(pythonCopiesIn(filepath.Join(w.Tree, name))) > 0 })
-}
-
-// removePythonCopiesFromHome reports whether there were any. Poetry keeps its virtual environments there, and installs nothing twice.
-func (w *Workspace) removePythonCopiesFromHome() (found bool, err error) {
-	copies := pythonCopiesIn(w.Home)
-	for _, packages := range copies {
-		doomed := packages
-		if environment := filepath.Join(packages, "../../.."); isEnvironment(environment) {
-			doomed = environment
-		}
-		err = errors.Join(err, durable.RemoveAll(doomed))
-	}
-	return len(copies) > 0, err
+	return versions
 }

@@ -20,6 +20,7 @@ func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInpu
 	s := w.source
 	reach := Reach{Script: s.Setup, Env: s.Environment(w.Purpose)}
 	snap.Install = kindOfInstall(reach, w.Tree, snap.Manifests)
+	snap.NamedModules = modulesNamedIn(w.Tree, snap.Manifests)
 	w.snapshot = snap
 	defer func() { w.snapshot = nil }()
 	if err := w.addOwnFiles(); err != nil {
@@ -45,15 +46,13 @@ func (w *Workspace) setUpOrigin(ctx context.Context, snap *snapshot, withoutInpu
 
 // noteSetupOutput leaves the snapshot bare if the output could serve no other workspace. Each then runs the set-up itself.
 func (w *Workspace) noteSetupOutput(ctx context.Context, snap *snapshot, reach Reach) (err error) {
-	hadCopies := false
-	if snap.HasPython {
-		if hadCopies, err = w.removePythonCopiesFromHome(); err != nil {
-			return err
-		}
+	wereInstalled, err := w.dropOwnPackages()
+	if err != nil {
+		return err
 	}
 	// Without a view, each workspace has another path. Output that names this one, as a virtual environment does, cannot be copied.
 	isTiedToPath := w.Isolation != confine.Namespaces && (findsEnvironmentByPath(reach) || w.namesItsOwnPath())
-	if hadCopies || isTiedToPath {
+	if wereInstalled || isTiedToPath {
 		return w.dropSetupOutput(ctx, nil)
 	}
 	if snap.Ignored, err = w.worktree.Ignored(ctx); err != nil {
@@ -98,11 +97,4 @@ func (w *Workspace) namesItsOwnPath() (found bool) {
 		return nil
 	})
 	return found
-}
-
-func (w *Workspace) dropSetupOutput(ctx context.Context, kept []string) error {
-	if err := w.worktree.Clean(ctx, kept); err != nil {
-		return err
-	}
-	return w.source.copyIncluded(w.Tree)
 }

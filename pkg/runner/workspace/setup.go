@@ -47,7 +47,9 @@ var (
 	projectInstall  = lazy.Regexp(`^(uv sync|poetry install)( |$)`)
 	pipInstall      = lazy.Regexp(`^(pip3?|python[\d.]* -m pip|uv pip) install( |$)`)
 	ownNodeBuild    = lazy.Regexp(`"((pre|post)?(install|prepare)|prepublish)"\s*:`)
-	pathRequirement = lazy.Regexp(`(?m)^\s*(-e\s+|--editable\s+)?(\.|file:)`)
+	pathRequirement = lazy.Regexp(`(?m)^\s*(-e\s+|--editable\s+)?(?:\.|file:)`)
+	includedList    = lazy.Regexp(`(?m)^\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)`)
+	pythonFile      = lazy.Regexp(`[\w./-]+\.py\b`)
 )
 
 // kindOfInstall looks at each command of a set-up, and at the manifests that it would follow.
@@ -68,7 +70,7 @@ func kindOfInstall(reach Reach, tree string, manifests []string) (kind install) 
 			}
 		case projectInstall.MatchString(line) && !slices.Contains(argv, "--no-editable"):
 			kind = editableInstall
-		case pipInstall.MatchString(line):
+		case pipInstall.MatchString(line) && !includesOtherLists(tree, manifests):
 			kind = max(kind, kindOfPipInstall(argv, inManifests(tree, manifests, ".txt", pathRequirement)))
 		default:
 			return unknownInstall
@@ -83,20 +85,44 @@ func hasOwnNodeBuild(tree string, manifests []string) bool {
 	return slices.ContainsFunc(manifests, isAddon) || len(inManifests(tree, manifests, "package.json", ownNodeBuild)) > 0
 }
 
+// manifestMatch is what a pattern's last group has matched in a manifest, and the folder of that manifest.
+type manifestMatch struct{ dir, text string }
+
 // inManifests returns what a pattern matches in the manifests whose names end alike.
-func inManifests(tree string, manifests []string, ending string, pattern *lazy.Pattern) (matches [][]string) {
+func inManifests(tree string, manifests []string, ending string, pattern *lazy.Pattern) (matches []manifestMatch) {
 	for _, name := range manifests {
-		if strings.HasSuffix(name, ending) && !source.IsTestSide(name) {
-			text, _ := os.ReadFile(filepath.Join(tree, name))
-			matches = append(matches, pattern.FindAllStringSubmatch(string(text), -1)...)
+		if !strings.HasSuffix(name, ending) || source.IsTestSide(name) {
+			continue
+		}
+		text, _ := os.ReadFile(filepath.Join(tree, name))
+		for _, groups := range pattern.FindAllStringSubmatch(string(text), -1) {
+			matches = append(matches, manifestMatch{path.Dir(name), groups[len(groups)-1]})
 		}
 	}
 	return matches
 }
 
-func kindOfPipInstall(argv []string, listedPaths [][]string) (kind install) {
+func (m manifestMatch) path() string { return path.Join(m.dir, m.text) }
+
+// includesOtherLists reports whether a list of requirements includes a file that does not count as a manifest.
+func includesOtherLists(tree string, manifests []string) bool {
+	isOther := func(m manifestMatch) bool { return !isManifest(m.path()) }
+	return slices.ContainsFunc(inManifests(tree, manifests, ".txt", includedList), isOther)
+}
+
+// modulesNamedIn lists the Python files that the manifests name, such as one with the version, or with the source of an extension.
+func modulesNamedIn(tree string, manifests []string) (modules []string) {
+	for _, ending := range []string{"pyproject.toml", "setup.py", "setup.cfg"} {
+		for _, match := range inManifests(tree, manifests, ending, pythonFile) {
+			modules = append(modules, match.path())
+		}
+	}
+	return modules
+}
+
+func kindOfPipInstall(argv []string, listedPaths []manifestMatch) (kind install) {
 	for _, match := range listedPaths {
-		if match[1] == "" {
+		if match.text == "" {
 			return unknownInstall
 		}
 		kind = editableInstall
@@ -128,7 +154,9 @@ func (s *Source) isSetupInput(snap *snapshot, e git.Entry) bool {
 	case e.OldMode == git.Submodule || e.NewMode == git.Submodule:
 		return true
 	case len(s.SetupInputs) > 0:
-		return s.SetupInputs.Covers(s.Repo.Relative(e.Path))
+		// A pattern cannot name what lies outside the project's folder.
+		name := s.Repo.Relative(e.Path)
+		return s.SetupInputs.Covers(name) || !filepath.IsLocal(name)
 	case snap.Install == unknownInstall || isManifest(e.Path):
 		return true
 	case snap.Install == plainInstall || source.IsTestSide(e.Path):
@@ -136,7 +164,8 @@ func (s *Source) isSetupInput(snap *snapshot, e git.Entry) bool {
 	}
 	// An editable install may list the packages, and the modules at the top.
 	isListed := e.OldMode != e.NewMode && (path.Base(e.Path) == "__init__.py" || !strings.Contains(s.Repo.Relative(e.Path), "/"))
-	return isListed || strings.HasSuffix(e.Path, "build.py") || !harmlessToEditable.MatchString(e.Path) || snap.hasCompiled(e.Path)
+	isBuiltFrom := strings.HasSuffix(e.Path, "build.py") || slices.Contains(snap.NamedModules, e.Path) || snap.hasCompiled(e.Path)
+	return isListed || isBuiltFrom || !harmlessToEditable.MatchString(e.Path)
 }
 
 // hasCompiled reports whether the set-up made an extension module of a Python file, as mypyc and Cython do. Python would import that.

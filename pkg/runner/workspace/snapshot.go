@@ -50,7 +50,9 @@ type facts struct {
 	IsSetUp, LeftFiles bool
 	// Install says on which files the set-up depends.
 	Install install
-	PutBack []string
+	// NamedModules has the Python files that the manifests name, and which an editable install may therefore run or read.
+	NamedModules []string
+	PutBack      []string
 	// Ignored has the files and whole folders of the set-up's output that git ignores.
 	Ignored []string
 	// Manifests has the files that describe packages and builds, and PathDependencies what they name outside the checkout.

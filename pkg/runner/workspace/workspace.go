@@ -146,6 +146,8 @@ type Workspace struct {
 	slot     *slot
 	// sinceSnapshot is how the commit differs from the snapshot's.
 	sinceSnapshot []git.Entry
+	// editsC is set if that may be in a file which the project's cgo includes.
+	editsC bool
 	// prepared is the tree as the set-up left it, and submodules has their files as it left them.
 	prepared   string
 	submodules map[string]map[string]string
@@ -248,11 +250,19 @@ func (w *Workspace) fill(ctx context.Context, setUp bool, log *logs.File) (err e
 			return err
 		}
 	}
+	if err := w.outdateCrates(); err != nil {
+		return err
+	}
+	if setsUpHere {
+		if err := w.undoSetup(ctx); err != nil {
+			return err
+		}
+	}
 	if err := w.addOwnFiles(); err != nil {
 		return err
 	}
 	if setsUpHere {
-		if err := w.setUpAgain(ctx, log); err != nil {
+		if err := w.setUp(ctx, log, false); err != nil {
 			return err
 		}
 	} else if setUp {
@@ -279,7 +289,6 @@ func (w *Workspace) moveToCommit(ctx context.Context) (err error) {
 	if w.sinceSnapshot, err = repo.Diff(ctx, w.snapshot.Commit, w.commit); err != nil {
 		return err
 	}
-	w.outdateBuilds()
 	for _, e := range w.sinceSnapshot {
 		if e.OldMode == git.Submodule && !git.IsFile(e.NewMode) && e.NewMode != git.Symlink {
 			err = w.emptyFolder(e.Path, e.NewMode == git.Submodule)
@@ -291,7 +300,7 @@ func (w *Workspace) moveToCommit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return nil
+	return w.noteEditedC(ctx)
 }
 
 func (w *Workspace) emptyFolder(name string, keep bool) error {
