@@ -22,7 +22,9 @@ var (
 
 // loopScript is one task of the rival that most people write for themselves.
 const loopScript = `set -e
-git -C repo worktree add -q -b "task-$1" "../task-$1" main
+# Git fails if it meets a worktree that another task is just adding.
+worktree() { git -C repo worktree "$@" || git -C repo worktree "$@"; }
+worktree add -q -B "task-$1" "../task-$1" main
 cd "task-$1"
 eval "$SETUP"
 sh agent.sh "$1"
@@ -30,7 +32,7 @@ eval "$TEST"
 git add -A
 git commit -qm "Task $1"
 cd ..
-git -C repo worktree remove --force "../task-$1"
+worktree remove --force "../task-$1"
 `
 
 // commandsScript runs only the commands that a proof needs, for each task that it is given, in a checkout that is set up.
