@@ -12,10 +12,10 @@ npm install --no-audit --no-fund --no-package-lock --ignore-scripts --silent
 python3 -m venv python
 python/bin/pip install -q pytest pytest-xdist uv
 
-# Maven fetches its test provider only when there is a test to run.
+# Maven fetches its test provider only when there is a test to run, and each plugin only for its phase.
 cp "$here/pom.xml" maven-project/
 echo 'public class OneTest { @org.junit.Test public void one() {} }' >maven-project/src/test/java/OneTest.java
-mvn -B -q -f maven-project -Dmaven.repo.local="$PWD/maven" test >/dev/null
+mvn -B -q -f maven-project -Dmaven.repo.local="$PWD/maven" install >/dev/null
 
 if [ ! -x gradle/bin/gradle ]; then
 	micromamba create -q -y -p "$PWD/gradle" --override-channels -c conda-forge gradle

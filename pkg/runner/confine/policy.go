@@ -65,6 +65,9 @@ type Folders struct {
 // HomeLayer is the name of the home's folder among the layers.
 const HomeLayer = "home"
 
+// CoverLayer is the folder among the layers that has, for a cache, what lies directly over the user's own.
+const CoverLayer = "cover"
+
 // Request is what one command needs.
 type Request struct {
 	Folders
@@ -113,7 +116,7 @@ func withView(s *executor.Sandbox, m *Machine, r Request) []string {
 			}
 		}
 		if mount.Borrows {
-			mount.Lower = append(mount.Lower, theirs)
+			mount.Lower = append(mount.Lower, filepath.Join(r.Layers, CoverLayer, name), theirs)
 		}
 		return mount
 	}

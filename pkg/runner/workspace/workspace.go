@@ -331,6 +331,9 @@ func (w *Workspace) addOwnFiles() error {
 		return err
 	}
 	w.linkPathDependencies()
+	if err := w.coverOwnPackages(); err != nil {
+		return err
+	}
 	return w.fillHome()
 }
 

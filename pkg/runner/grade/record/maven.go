@@ -1,9 +1,6 @@
 package record
 
 import (
-	"bytes"
-	"encoding/xml"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -12,13 +9,13 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/tau-run/tau-run/internal/base/pom"
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
 const (
 	// mavenTests matches the classes that Surefire and ScalaTest run by default.
-	mavenTests   = "target/test-classes/**/{Test*,*Test,*Tests,*TestCase,*Spec,*Suite}.class"
-	mostPomBytes = 4 << 20
+	mavenTests = "target/test-classes/**/{Test*,*Test,*Tests,*TestCase,*Spec,*Suite}.class"
 )
 
 // ignoringPlugins obey maven.test.failure.ignore, and write no report of Surefire's.
@@ -41,15 +38,8 @@ func (r *Recording) unheardModule(reports []string) string {
 
 // reportsElsewhere reports whether a module's pom moves its build folder, or runs tests that have no report.
 func (r *Recording) reportsElsewhere(dir string) bool {
-	var pom struct {
-		Folder  string   `xml:"build>directory"`
-		Plugins []string `xml:"build>plugins>plugin>artifactId"`
-	}
-	text, _ := executor.ReadWithin(r.Work, path.Join(dir, "pom.xml"), mostPomBytes)
-	decoder := xml.NewDecoder(bytes.NewReader(text))
-	// The names that matter are ASCII, whichever encoding the file declares.
-	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
-	_ = decoder.Decode(&pom) // Maven has failed on a pom that cannot be read.
+	text, _ := executor.ReadWithin(r.Work, path.Join(dir, "pom.xml"), pom.MostBytes)
+	project := pom.Parse(text)
 	isIgnoring := func(plugin string) bool { return slices.Contains(ignoringPlugins, plugin) }
-	return pom.Folder != "" && path.Base(pom.Folder) != "target" || slices.ContainsFunc(pom.Plugins, isIgnoring)
+	return project.BuildFolder != "" && path.Base(project.BuildFolder) != "target" || slices.ContainsFunc(project.Plugins, isIgnoring)
 }
