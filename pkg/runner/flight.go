@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tau-run/tau-run/pkg/contract"
@@ -196,7 +197,8 @@ func outcomeOf(a *engine.Attempt) (engine.Status, string) {
 	case len(questions) > 0:
 		return engine.Waiting, questions[0].Message
 	case a.Result.RetryAfterSeconds > 0 && a.Result.Status != engine.Pass && !a.Task.WaitsUntil().IsZero():
-		return engine.Waiting, "rate limited for " + contract.Seconds(a.Result.RetryAfterSeconds).Round(time.Millisecond).String()
+		wait := contract.Seconds(a.Result.RetryAfterSeconds).Round(time.Millisecond)
+		return engine.Waiting, fmt.Sprintf("leaves its provider alone for %s: %s", wait, a.Result.Summary)
 	}
 	return a.Result.Status, a.Result.Summary
 }

@@ -230,11 +230,12 @@ func (a *attempt) start(ctx context.Context, talk *conversation, prompt string, 
 	cmd.Argv = append(cmd.Argv, talk.resume...)
 	cmd.Env = append(cmd.Env, talk.env...)
 	cmd.Stdin = []byte(a.preset.escape(prompt))
-	cmd.Stdout = io.MultiWriter(events, stall.stdout())
-	cmd.Stderr = io.MultiWriter(cmd.Stderr, stall.stderr())
+	cmd.Stdout = io.MultiWriter(events, stall.stdout)
+	cmd.Stderr = io.MultiWriter(cmd.Stderr, stall.stderr)
 	s := &session{transcript: events, argv: cmd.Argv, prompt: prompt}
 	s.exit, err = cmd.Run(running)
 	events.endLine()
+	events.isOutage = events.isOutage || slices.Contains(a.preset.OutageExits, s.exit)
 	if ctx.Err() == nil && running.Err() != nil {
 		events.stalled(stall.cause())
 		return s, nil

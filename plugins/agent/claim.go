@@ -10,8 +10,10 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
-// overloadWait is for a provider that is busy, which seldom lasts as long as a usage limit.
+// overloadWait is for a provider that is busy or out of reach, which seldom lasts as long as a usage limit.
 const overloadWait = 2 * time.Minute
+
+const usageLimit = "usage_limit"
 
 // The CLIs give these only in the words of an error.
 var (
@@ -44,19 +46,21 @@ func namedTime(failure string, now time.Time) time.Time {
 	return named.Add(time.Minute)
 }
 
-// wait is how long to leave the provider alone, or 0 if the failure is not one that passes.
-func (t *transcript) wait(limitWait time.Duration) time.Duration {
+// wait says why and how long to leave the provider alone. That is 0 if the failure is not one that passes.
+func (t *transcript) wait(limitWait time.Duration) (code string, wait time.Duration) {
 	now := time.Now()
 	lifts := cmp.Or(t.resetsAt, namedTime(t.failure, now))
 	switch {
 	case lifts.After(now):
-		return lifts.Sub(now).Truncate(time.Second) + time.Second
+		return usageLimit, lifts.Sub(now).Truncate(time.Second) + time.Second
 	case !lifts.IsZero(), limitWords.MatchString(t.failure):
-		return limitWait
-	case t.hasStalled, overloadWords.MatchString(t.failure):
-		return min(limitWait, overloadWait)
+		return usageLimit, limitWait
+	case overloadWords.MatchString(t.failure):
+		return usageLimit, min(limitWait, overloadWait)
+	case t.isOutage:
+		return "provider_unavailable", min(limitWait, overloadWait)
 	}
-	return 0
+	return "", 0
 }
 
 // judge gives the claim. Exit 0 alone is no success.
@@ -75,9 +79,9 @@ func (t *transcript) judge(exit int, terms terms) executor.Result {
 		result.Summary = fmt.Sprintf(format, args...)
 	}
 	stoppedByRefusal := t.refused != "" && (answer == "" || !t.done)
-	switch wait := t.wait(terms.limitWait); {
+	switch code, wait := t.wait(terms.limitWait); {
 	case t.failure != "" && wait > 0:
-		fail("usage_limit", "%.500s", t.failure)
+		fail(code, "%.500s", t.failure)
 		result.RetryAfterSeconds = wait.Seconds()
 	case t.failure != "":
 		fail("agent_error", "%.500s", t.failure)

@@ -35,10 +35,12 @@ type transcript struct {
 	// namedCost is set once the CLI has, even if that was 0.
 	namedCost bool
 	// spent is what the attempt used before this conversation.
-	spent                        executor.Usage
-	failure, refused, session    string
-	resetsAt                     time.Time
-	done, overflowed, hasStalled bool
+	spent                     executor.Usage
+	failure, refused, session string
+	resetsAt                  time.Time
+	done, overflowed          bool
+	// isOutage is set if the failure is the provider's, or the network's.
+	isOutage bool
 }
 
 func newTranscript(rules []Rule, reporter executor.Reporter, log io.Writer) (*transcript, error) {
@@ -141,6 +143,7 @@ func (t *transcript) apply(rule Rule, e event) {
 			t.log.lines("! ", t.failure, mostShownLines)
 		}
 	}
+	t.isOutage = t.isOutage || rule.Outage
 	if at := e.sum(rule.ResetsAt); at > 0 {
 		t.resetsAt = time.Unix(int64(at), 0)
 	}
@@ -207,6 +210,6 @@ func (t *transcript) used() executor.Usage {
 
 // stalled records that the CLI was stopped in its sleep.
 func (t *transcript) stalled(reason string) {
-	t.hasStalled = true
+	t.isOutage = true
 	t.failure = cmp.Or(reason, "it sleeps after an error")
 }

@@ -32,6 +32,7 @@ func TestWhatTheRealCLIsPrinted(t *testing.T) {
 	want := map[string]string{
 		"ok": "PASS The answer is 42. 100 10", "write": "PASS The answer is 42. 200 20", "error": "FAIL agent_error",
 		"limit": "FAIL usage_limit 60", "empty": "FAIL no_answer", "gemini-empty": "FAIL agent_error",
+		"down": "FAIL provider_unavailable 60", "cut": "FAIL provider_unavailable 60", "half": "FAIL provider_unavailable 60",
 		"opencode-denied": "FAIL permission_refused", "claude-denied": "PASS The answer is 42. 200 20",
 	}
 	paths, _ := filepath.Glob("testdata/*.jsonl")
@@ -78,9 +79,10 @@ func TestUsageIsCountedOnce(t *testing.T) {
 
 func TestWhatIsAWaitAndWhatAFailure(t *testing.T) {
 	for events, want := range map[string]string{
-		`claude {"type": "result", "is_error": true, "api_error_status": 529, "result": "API Error"}`:      "usage_limit",
-		`codex {"type": "turn.failed", "error": {"message": "unexpected status 503 Service Unavailable"}}`: "usage_limit",
-		`gemini {"type": "error", "severity": "warning", "message": "Loop detected, stopping execution"}`:  "agent_error",
+		`claude {"type": "result", "is_error": true, "api_error_status": 529, "result": "API Error"}`:                                "usage_limit",
+		`codex {"type": "turn.failed", "error": {"message": "unexpected status 503 Service Unavailable"}}`:                           "usage_limit",
+		`codex {"type": "turn.failed", "error": {"message": "stream disconnected before completion: Incomplete response returned"}}`: "agent_error",
+		`gemini {"type": "error", "severity": "warning", "message": "Loop detected, stopping execution"}`:                            "agent_error",
 	} {
 		preset, line, _ := strings.Cut(events, " ")
 		if got := judged(t, preset, []byte(line)); got.Code != want {
@@ -163,5 +165,21 @@ func TestALimitBeforeTheFirstTokenCostsNothing(t *testing.T) {
 	events, _ := os.ReadFile("testdata/claude-limit.jsonl")
 	if cost := judged(t, "claude", events).Usage.CostUSD; cost == nil || *cost != 0 {
 		t.Errorf("got %v", cost)
+	}
+}
+
+func TestCodexIsStoppedOnlyWhileItWaitsForTheNetwork(t *testing.T) {
+	events, _ := os.ReadFile("testdata/codex-offline.txt")
+	watch, err := presets()["codex"].Stall.watch(func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = watch.stdout.Write(events)
+	if watch.timer == nil || !strings.HasPrefix(watch.cause(), "waiting for network") {
+		t.Errorf("no stall has begun: the cause is %q", watch.cause())
+	}
+	_, _ = watch.stdout.Write([]byte(`{"type":"item.started"}` + "\n"))
+	if watch.timer != nil {
+		t.Error("the stall has outlasted the next event")
 	}
 }

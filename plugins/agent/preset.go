@@ -38,6 +38,7 @@ type Preset struct {
 	Skills           *Skills           `json:"skills"`
 	Conversation     *Conversation     `json:"conversation"`
 	Stall            *Stall            `json:"stall"`
+	OutageExits      []int             `json:"outage_exits" doc:"The exit codes with which it says that its error is a provider that is down."`
 	EscapesAt        bool              `json:"escapes_at" doc:"It takes @word for a file, unless a backslash comes first."`
 	Events           []Rule            `json:"events" is:"required"`
 }

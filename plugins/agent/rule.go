@@ -34,6 +34,7 @@ type Rule struct {
 	Error    []string `json:"error"`
 	Refused  []string `json:"refused"`
 	ResetsAt string   `json:"resets_at" doc:"When a usage limit lifts, in Unix seconds."`
+	Outage   bool     `json:"outage" doc:"The error is a provider that is down or out of reach, which is waited for."`
 	Done     bool     `json:"done" doc:"The agent has come to its end. Without such an event there is no success."`
 }
 

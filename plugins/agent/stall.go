@@ -12,34 +12,35 @@ import (
 	"github.com/tau-run/tau-run/pkg/executor"
 )
 
-// Stall is how a CLI shows that it has started to sleep off an error, which its events do not say.
+// Stall is how a CLI shows that it has started to wait out an error, which it may do for longer than the node has.
 type Stall struct {
-	Stderr  string  `json:"stderr" is:"required" doc:"A regular expression for the line that it logs. Its first group is the reason."`
-	Seconds float64 `json:"seconds" is:"required,positive" doc:"How long it may then print no event."`
+	Stderr  string  `json:"stderr" doc:"A regular expression for the line that it logs. Its first group is the reason."`
+	Stdout  string  `json:"stdout" doc:"The same for a line among its events."`
+	Seconds float64 `json:"seconds" is:"required,positive" doc:"How long it may then print no other event."`
 }
 
 // stallWatch stops a CLI that has stalled.
 type stallWatch struct {
-	pattern  *regexp.Regexp
-	patience time.Duration
-	stop     func()
+	stdout, stderr io.Writer
+	patience       time.Duration
+	stop           func()
 
 	mu     sync.Mutex
 	timer  *time.Timer
-	line   logs.Tail
 	reason string
 }
 
 // watch may be called on nil, for a CLI that never stalls.
-func (s *Stall) watch(stop func()) (*stallWatch, error) {
+func (s *Stall) watch(stop func()) (w *stallWatch, err error) {
 	if s == nil {
-		return &stallWatch{}, nil
+		return &stallWatch{stdout: io.Discard, stderr: io.Discard}, nil
 	}
-	pattern, err := regexp.Compile(s.Stderr)
-	if err != nil {
-		return nil, executor.Errorf("invalid_config", "the preset's stall: %v", err)
+	w = &stallWatch{patience: contract.Seconds(s.Seconds), stop: stop}
+	if w.stdout, err = w.lookFor(s.Stdout, w.end); err != nil {
+		return nil, err
 	}
-	return &stallWatch{pattern: pattern, patience: contract.Seconds(s.Seconds), stop: stop}, nil
+	w.stderr, err = w.lookFor(s.Stderr, func() {})
+	return w, err
 }
 
 type writerFunc func(p []byte)
@@ -49,26 +50,39 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *stallWatch) stdout() io.Writer { return writerFunc(func([]byte) { w.end() }) }
-
-func (w *stallWatch) stderr() io.Writer { return writerFunc(w.read) }
-
-func (w *stallWatch) read(p []byte) {
-	if w.pattern == nil {
-		return
+// lookFor returns a writer for one stream. A line that matches begins a stall, and any other calls otherwise.
+func (w *stallWatch) lookFor(expression string, otherwise func()) (io.Writer, error) {
+	if expression == "" {
+		return writerFunc(func([]byte) { otherwise() }), nil
 	}
+	pattern, err := regexp.Compile(expression)
+	if err != nil {
+		return nil, executor.Errorf("invalid_config", "the preset's stall: %v", err)
+	}
+	line := &logs.Tail{}
+	return writerFunc(func(p []byte) {
+		for piece := range bytes.Lines(p) {
+			_, _ = line.Write(piece)
+			if !bytes.HasSuffix(piece, []byte("\n")) {
+				return
+			}
+			if match := pattern.FindStringSubmatch(line.String()); match != nil {
+				w.begin(match[min(1, len(match)-1)])
+			} else {
+				otherwise()
+			}
+			line = &logs.Tail{}
+		}
+	}), nil
+}
+
+// begin starts the clock, unless an earlier error has.
+func (w *stallWatch) begin(reason string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for piece := range bytes.Lines(p) {
-		_, _ = w.line.Write(piece)
-		if !bytes.HasSuffix(piece, []byte("\n")) {
-			return
-		}
-		if match := w.pattern.FindStringSubmatch(w.line.String()); match != nil && w.timer == nil {
-			w.reason = match[min(1, len(match)-1)]
-			w.timer = time.AfterFunc(w.patience, w.stop)
-		}
-		w.line = logs.Tail{}
+	if w.timer == nil {
+		w.reason = reason
+		w.timer = time.AfterFunc(w.patience, w.stop)
 	}
 }
 

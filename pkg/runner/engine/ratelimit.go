@@ -12,6 +12,9 @@ const (
 	maxRateLimitWait  = 7 * 24 * time.Hour
 )
 
+// providerUnavailable is the code of a claim that asks for a wait because its provider is down or out of reach.
+const providerUnavailable Code = "provider_unavailable"
+
 // A fallback seat that could not work is passed over for firstSeatWait, which doubles with each such failure.
 const firstSeatWait, mostSeatDoublings = 5 * time.Minute, 8
 
@@ -33,10 +36,14 @@ func (r *Run) waitsOut(a *Attempt) bool {
 	_, until := t.soonestSeat(r.Now)
 	t.rateLimits++
 	t.rateLimited += until.Sub(r.Now)
+	isPastDeadline := !r.Deadline.IsZero() && until.After(r.Deadline)
+	isTooLong := t.rateLimits > maxRateLimitWaits || t.rateLimited > maxRateLimitWait
 	switch {
-	case !r.Deadline.IsZero() && until.After(r.Deadline):
+	case (isPastDeadline || isTooLong) && result.Code == providerUnavailable:
+		r.failTask(t, result.Refuse(result.Code, "its provider stayed unavailable for as long as the run could wait: "+result.Summary))
+	case isPastDeadline:
 		r.failTask(t, result.Refuse(r.deadlineAlert().Code, "the rate limit lasts past the deadline"))
-	case t.rateLimits > maxRateLimitWaits || t.rateLimited > maxRateLimitWait:
+	case isTooLong:
 		r.failTask(t, result.Refuse("rate_limited", "the rate limit did not lift"))
 	default:
 		r.refund(t)

@@ -6,6 +6,8 @@ It takes a folder. Each request for a turn gets the next line of the folder's fi
   say TEXT       ends the turn
   limit SECONDS  refuses with 429 and that wait
   status CODE    refuses with that status
+  cut            closes the connection with no answer
+  half           closes it in the middle of an answer
 Requests are added to the file "requests", and the server's address is put in "url".
 """
 
@@ -22,7 +24,7 @@ def next_step():
     with open("script") as script:
         lines = script.readlines()
     # A refusal that is the last line is given again and again.
-    if len(lines) > 1 or lines and not lines[0].startswith(("limit", "status")):
+    if len(lines) > 1 or lines and not lines[0].startswith(("limit", "status", "cut", "half")):
         with open("script", "w") as script:
             script.writelines(lines[1:])
     verb, _, rest = (lines or ["say The script is over."])[0].strip().partition(" ")
@@ -110,10 +112,15 @@ class Handler(BaseHTTPRequestHandler):
             error = {"type": "usage_limit_reached", "message": "usage limit reached", "resets_at": lifts}
             return self.answer(429, "application/json", json.dumps({"error": error}), [("retry-after", rest)])
         if verb == "status":
-            return self.answer(int(rest), "application/json", json.dumps({"error": {"message": "No."}}))
-        events = api(verb, rest, time.time_ns())
+            return self.answer(int(rest), "application/json", json.dumps({"error": {"code": int(rest), "message": "No."}}))
+        if verb == "cut":
+            return None
+        events = api("say" if verb == "half" else verb, rest, time.time_ns())
         lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
-        return self.answer(200, "text/event-stream", "".join(lines))
+        text = "".join(lines)
+        if verb == "half":
+            return self.answer(200, "text/event-stream", text[: len(text) // 2], [("content-length", str(len(text)))])
+        return self.answer(200, "text/event-stream", text)
 
 
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
