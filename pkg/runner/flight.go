@@ -198,7 +198,10 @@ func outcomeOf(a *engine.Attempt) (engine.Status, string) {
 		return engine.Waiting, questions[0].Message
 	case a.Result.RetryAfterSeconds > 0 && a.Result.Status != engine.Pass && !a.Task.WaitsUntil().IsZero():
 		wait := contract.Seconds(a.Result.RetryAfterSeconds).Round(time.Millisecond)
-		return engine.Waiting, fmt.Sprintf("leaves its provider alone for %s: %s", wait, a.Result.Summary)
+		if a.Result.Code == engine.ProviderUnavailable {
+			return engine.Waiting, fmt.Sprintf("its provider is unavailable, and is tried again in %s: %s", wait, a.Result.Summary)
+		}
+		return engine.Waiting, "rate limited for " + wait.String()
 	}
 	return a.Result.Status, a.Result.Summary
 }

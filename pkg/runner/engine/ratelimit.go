@@ -12,8 +12,8 @@ const (
 	maxRateLimitWait  = 7 * 24 * time.Hour
 )
 
-// providerUnavailable is the code of a claim that asks for a wait because its provider is down or out of reach.
-const providerUnavailable Code = "provider_unavailable"
+// ProviderUnavailable is the code of a claim that asks for a wait because its provider is down or out of reach.
+const ProviderUnavailable Code = "provider_unavailable"
 
 // A fallback seat that could not work is passed over for firstSeatWait, which doubles with each such failure.
 const firstSeatWait, mostSeatDoublings = 5 * time.Minute, 8
@@ -39,7 +39,7 @@ func (r *Run) waitsOut(a *Attempt) bool {
 	isPastDeadline := !r.Deadline.IsZero() && until.After(r.Deadline)
 	isTooLong := t.rateLimits > maxRateLimitWaits || t.rateLimited > maxRateLimitWait
 	switch {
-	case (isPastDeadline || isTooLong) && result.Code == providerUnavailable:
+	case (isPastDeadline || isTooLong) && result.Code == ProviderUnavailable:
 		r.failTask(t, result.Refuse(result.Code, "its provider stayed unavailable for as long as the run could wait: "+result.Summary))
 	case isPastDeadline:
 		r.failTask(t, result.Refuse(r.deadlineAlert().Code, "the rate limit lasts past the deadline"))
