@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -9,7 +10,7 @@ import (
 
 const mostMentionsKept = 256
 
-type mentionQuery struct{ repository, commit, pattern string }
+type mentionQuery struct{ repository, commit, pattern, files string }
 
 // mention is the answer to a query. It is locked during the search, so that rows which start together share that.
 type mention struct {
@@ -21,9 +22,10 @@ type mention struct {
 var mentions, _ = lru.New[mentionQuery, *mention](mostMentionsKept)
 
 // Mentions reports whether any text file of a commit, which is named by its id, matches an extended regular expression.
-func (r *Repo) Mentions(ctx context.Context, commit, pattern string) (bool, error) {
+// Pathspecs, if there are any, narrow the search.
+func (r *Repo) Mentions(ctx context.Context, commit, pattern string, pathspecs ...string) (bool, error) {
 	answer := &mention{}
-	if earlier, wasAsked, _ := mentions.PeekOrAdd(mentionQuery{r.Dir, commit, pattern}, answer); wasAsked {
+	if earlier, wasAsked, _ := mentions.PeekOrAdd(mentionQuery{r.Dir, commit, pattern, strings.Join(pathspecs, "\x00")}, answer); wasAsked {
 		answer = earlier
 	}
 	answer.Lock()
@@ -31,7 +33,8 @@ func (r *Repo) Mentions(ctx context.Context, commit, pattern string) (bool, erro
 	if answer.isKnown {
 		return answer.found, nil
 	}
-	_, err := r.store().run(ctx, "grep", "--quiet", "-I", "--extended-regexp", "-e", pattern, commit, "--")
+	search := []string{"grep", "--quiet", "-I", "--extended-regexp", "-e", pattern, commit, "--"}
+	_, err := r.store().run(ctx, append(search, pathspecs...)...)
 	if err != nil && !answeredNo(err) {
 		return false, err
 	}

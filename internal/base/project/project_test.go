@@ -23,6 +23,7 @@ func TestDetect(t *testing.T) {
 		{map[string]string{"package.json": `{"scripts": {"test": "node --test"}}`}, "", "npm test"},
 		{map[string]string{"package.json": tested, "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"},
 		{map[string]string{"package.json": tested, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn install --immutable", "yarn test"},
+		{map[string]string{"pyproject.toml": "[tool.uv.workspace]", "uv.lock": "pytest"}, "uv sync --frozen --all-packages", "uv run --no-sync python -m pytest"},
 		{map[string]string{"pyproject.toml": "[dependency-groups]\ntest = []", "uv.lock": `name = "pytest"`}, "uv sync --frozen --group test", "uv run --no-sync python -m pytest"},
 		{map[string]string{"pyproject.toml": "[tool.poetry]"}, "poetry install --no-interaction", poetryInProject + " poetry run python -m unittest discover"},
 		{map[string]string{"pyproject.toml": "[project]\noptional-dependencies.tests = []\noptional-dependencies.dev = []", "package.json": "{}"},

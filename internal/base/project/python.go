@@ -61,6 +61,10 @@ func python(files Files) (Commands, bool) {
 	group := pyproject.at("dependency-groups").testGroup()
 	if lock, found := files("uv.lock"); found {
 		setup := "uv sync --frozen" + option("--extra", extra) + option("--group", group)
+		// Without it, only the members on which the root depends could be imported.
+		if pyproject.at("tool", "uv", "workspace") != nil {
+			setup += " --all-packages"
+		}
 		return Commands{"Python", setup, "uv run --no-sync " + runnerIn(lock), "uv build"}, true
 	}
 	if lock, found := files("poetry.lock"); found || pyproject.at("tool", "poetry") != nil && pyproject["project"] == nil {

@@ -76,22 +76,20 @@ func (w *Workspace) outdateCrates() (err error) {
 	return err
 }
 
-// outdatedInProfile returns patterns for the build scripts' output of the crates that the commit changes, and perhaps for all that is ours.
+// outdatedInProfile returns patterns for what Cargo has made of the crates that may read a file that the commit changes.
 func (w *Workspace) outdatedInProfile() (patterns []string) {
 	const hash = "-????????????????"
 	manifests := setOf(w.Named([]string{"Cargo.toml"}))
-	// Any crate may read such a file.
-	isForeign := func(e git.Entry) bool { return path.Ext(e.Path) != ".rs" && path.Ext(e.Path) != ".md" }
-	rebuildsAll := slices.ContainsFunc(w.sinceSnapshot, isForeign)
-	if !rebuildsAll {
-		manifests = nearestManifests(w.sinceSnapshot, manifests)
+	nearest := nearestManifests(w.sinceSnapshot, manifests)
+	crates := w.crateNames(nearest)
+	// Any crate may read a file that is not Rust, or that belongs to none.
+	isForeign := func(e git.Entry) bool { return path.Ext(e.Path) != ".rs" }
+	if len(crates) < len(nearest) || slices.ContainsFunc(w.sinceSnapshot, isForeign) {
+		crates = w.crateNames(manifests)
 	}
-	for _, crate := range w.crateNames(manifests) {
+	for _, crate := range crates {
 		// Cargo's newer layout has one folder for all that it makes of a crate.
-		patterns = append(patterns, "build/"+crate+hash, "build/"+crate)
-		if rebuildsAll {
-			patterns = append(patterns, ".fingerprint/"+crate+hash)
-		}
+		patterns = append(patterns, ".fingerprint/"+crate+hash, "build/"+crate+hash, "build/"+crate)
 	}
 	return patterns
 }

@@ -74,13 +74,29 @@ func (w *Workspace) cacheName(name string) string {
 // wheelsFromFolders lists uv's entries for the wheels that it has taken from a folder, as with --find-links. Those of a registry end in .http.
 func wheelsFromFolders(cache fs.FS) []string { return globs(cache, "wheels-*/index/*/*/*.rev") }
 
-// ownArtifacts lists the installed versions of the modules that the commit has.
+// ownArtifacts lists the installed versions of the commit's modules, and of those that it has renamed or removed.
 func (w *Workspace) ownArtifacts(repository fs.FS) (versions []string) {
-	for _, name := range w.Named([]string{"pom.xml"}) {
-		text, _ := executor.ReadWithin(w.Tree, name, pom.MostBytes) // The commit may have removed it.
-		versions = append(versions, installedVersions(repository, pom.Parse(text).InRepository())...)
+	var changed []string
+	for _, e := range w.sinceSnapshot {
+		changed = append(changed, e.Path)
+	}
+	for _, module := range slices.Concat(w.snapshot.MavenModules, mavenModules(w.Tree, changed)) {
+		versions = append(versions, installedVersions(repository, module)...)
 	}
 	return versions
+}
+
+// mavenModules returns, for each pom among a tree's files, the folder that its module has in a repository.
+func mavenModules(tree string, files []string) (modules []string) {
+	for _, name := range files {
+		if path.Base(name) != "pom.xml" {
+			continue
+		}
+		if text, err := executor.ReadWithin(tree, name, pom.MostBytes); err == nil {
+			modules = append(modules, pom.Parse(text).InRepository())
+		}
+	}
+	return modules
 }
 
 // installedByMaven lists the installed versions of every artifact in a repository.

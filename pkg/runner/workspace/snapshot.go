@@ -57,7 +57,9 @@ type facts struct {
 	Ignored []string
 	// Manifests has the files that describe packages and builds, and PathDependencies what they name outside the checkout.
 	Manifests, PathDependencies []string
-	HasPython, HasSubmodules    bool
+	// MavenModules has the folder that each module has in a Maven repository.
+	MavenModules                     []string
+	HasPython, HasCgo, HasSubmodules bool
 }
 
 // snapshot is a commit that no change's code has touched, checked out and set up.
@@ -305,6 +307,10 @@ func (w *Workspace) checkOutOrigin(ctx context.Context, snap *snapshot) (err err
 		}
 	}
 	snap.PathDependencies = s.findPathDependencies(w.Tree, snap.Manifests)
+	snap.MavenModules = mavenModules(w.Tree, snap.Manifests)
+	if snap.HasCgo, err = s.usesCgo(ctx, snap); err != nil {
+		return err
+	}
 	// A slot that has the repository's folders need not make and remove them at each use.
 	if err := w.worktree.WriteOwnRepository(s.Git, s.Borrowed); err != nil {
 		return err

@@ -146,8 +146,6 @@ type Workspace struct {
 	slot     *slot
 	// sinceSnapshot is how the commit differs from the snapshot's.
 	sinceSnapshot []git.Entry
-	// editsC is set if that may be in a file which the project's cgo includes.
-	editsC bool
 	// prepared is the tree as the set-up left it, and submodules has their files as it left them.
 	prepared   string
 	submodules map[string]map[string]string
@@ -300,7 +298,7 @@ func (w *Workspace) moveToCommit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return w.noteEditedC(ctx)
+	return nil
 }
 
 func (w *Workspace) emptyFolder(name string, keep bool) error {

@@ -31,7 +31,7 @@ const (
 )
 
 // BuildFiles are the names of Maven's and Gradle's build files.
-var BuildFiles = []string{"pom.xml", "build.gradle", "build.gradle.kts"}
+var BuildFiles = append([]string{"pom.xml", "build.gradle", "build.gradle.kts"}, gradleSettings...)
 
 // reportsUnderRoot lists the reports that the command, or an earlier one, has written among the project's files.
 func (r *Recording) reportsUnderRoot() (names []string) {

@@ -82,14 +82,15 @@ func Start(options Options) (*Recording, error) {
 	if err := os.MkdirAll(r.Plan.Events, 0o700); err != nil {
 		return nil, err
 	}
+	r.addGradleProjects()
 	if err := r.setStaleReportsAside(); err != nil {
+		return nil, err
+	}
+	if err := r.tellGradle(); err != nil {
 		return nil, err
 	}
 	if r.Declared {
 		return r, nil
-	}
-	if err := r.tellGradle(); err != nil {
-		return nil, err
 	}
 	plan, err := json.Marshal(r.Plan)
 	if err != nil {
@@ -104,6 +105,9 @@ func Start(options Options) (*Recording, error) {
 func (r *Recording) path(parts ...string) string {
 	return filepath.Join(r.Dir, filepath.Join(parts...))
 }
+
+// HidesExit reports whether Maven or Gradle may be told to exit 0 whichever tests fail, so that all of them run.
+func (r *Recording) HidesExit() bool { return len(r.Builds) > 0 && !r.Declared && !r.Plan.KeepsExit }
 
 // Hooks is the folder that Python must have on its path.
 func (r *Recording) Hooks() string { return r.path("hooks") }

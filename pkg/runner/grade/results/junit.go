@@ -99,8 +99,8 @@ func (c junitCase) test(suite junitSuite) Test {
 		t.Status = Skipped
 	}
 	// Runners report a file that does not load as a failing test with that file's name. jest-junit gives every test
-	// its own name as its class, but always with a space in it.
-	isFile := t.Name == t.Suite && !strings.Contains(t.Name, " ")
+	// its own name as its class, but always with a space in it. So does CTest, whose status says that the test has run.
+	isFile := t.Name == t.Suite && !strings.Contains(t.Name, " ") && c.Status != "fail"
 	if t.Status == Failed && (isFile || t.Error == "collection failure") {
 		t.Suite = t.Name
 		t.Name = ""

@@ -26,6 +26,7 @@ func TestReportsAreReadOrRefused(t *testing.T) {
 			"inner::e=failed, c::a=passed, c::a #2=failed, s::b=skipped, s::x=expected_failure"},
 		"JUnit of a file that did not load":          {junit, `<testsuite><testcase classname="a.js" name="a.js"><failure/></testcase></testsuite>`, "a.js=unbuilt"},
 		"JUnit whose classes repeat the names":       {junit, `<testsuite><testcase classname="a b" name="a b"><failure/></testcase></testsuite>`, "a b::a b=failed"},
+		"JUnit of CTest":                             {junit, `<testsuite><testcase classname="a" name="a" status="fail"><failure/></testcase></testsuite>`, "a::a=failed"},
 		"JUnit that counts a failure and names none": {junit, `<testsuite name="s" errors="1"><testcase name="a"/></testsuite>`, "s::a=passed, s=failed"},
 		"JUnit that is cut short":                    {junit, `<testsuite><testcase name="a"/>`, "error: not whole"},
 		"XML of another kind":                        {junit, `<coverage/>`, "error: starts with <coverage>"},
