@@ -32,6 +32,9 @@ type Order struct {
 	Mutates   bool    `json:"mutates,omitempty"`
 	BudgetUSD float64 `json:"budget_usd,omitempty"`
 
+	// InBatch is set if the run is a row of a batch, for which a wait is better than a quick failure.
+	InBatch bool `json:"in_batch,omitempty"`
+
 	// GoAhead is ByFlag or ByGate if a person has allowed a governed executor to act, and otherwise empty.
 	GoAhead string `json:"go_ahead,omitempty"`
 

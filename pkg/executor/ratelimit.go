@@ -2,6 +2,9 @@ package executor
 
 import "time"
 
+// ProviderUnavailable is the code of a claim that asks for a wait because its provider is down or out of reach.
+const ProviderUnavailable = "provider_unavailable"
+
 // RateLimit is a wait too long to sit out within an attempt.
 type RateLimit struct{ Wait time.Duration }
 

@@ -93,11 +93,10 @@ func (s *session) drive(ctx context.Context) (*receipt.Receipt, error) {
 }
 
 func (s *session) prepare(ctx context.Context) error {
-	// A revision is asked for in the morning, and the night's budget is not for it.
-	if run := s.folder.Run; run.Row != nil && run.Revision == nil {
+	run := s.folder.Run
+	if run.InBatch() {
 		s.caps.Batch = budget.NewBatch(s.runner.Home, run.Row.Batch)
 	}
-	run := s.folder.Run
 	if run.Target != nil {
 		s.site.Origin = run.Target.Commit
 		s.site.Branch = run.Target.Branch

@@ -95,6 +95,7 @@ func (s *specs) order(a *engine.Attempt) executor.Order {
 		Mutates:          n.Mutates,
 		Offline:          n.Network != nil && !*n.Network,
 		BudgetUSD:        max(engine.RoundCost(s.site.Contract.Limits.MaxCostUSD-run.KnownCost()), 0),
+		InBatch:          run.InBatch(),
 		GoAhead:          goAhead(run, n),
 		RequiredEvidence: n.RequiredEvidence,
 		Checks:           describeChecks(n.Checks),

@@ -58,7 +58,7 @@ func (t *transcript) wait(limitWait time.Duration) (code string, wait time.Durat
 	case overloadWords.MatchString(t.failure):
 		return usageLimit, min(limitWait, overloadWait)
 	case t.isOutage:
-		return "provider_unavailable", min(limitWait, overloadWait)
+		return executor.ProviderUnavailable, min(limitWait, overloadWait)
 	}
 	return "", 0
 }

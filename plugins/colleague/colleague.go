@@ -144,8 +144,8 @@ func (w *work) claim(err error) (executor.Result, error) {
 		Output:       contract.Fields(w.report),
 		ProviderLive: w.client.Stats.Turns > 0,
 	}
-	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
-		return limit.Result(), nil
+	if claim, waits := chat.AsWait(w.order, err); waits {
+		return claim, nil
 	}
 	if blocked, isBlocker := errors.AsType[*blocker](err); isBlocker {
 		result.Status = executor.Blocked

@@ -3,7 +3,6 @@ package model
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -60,8 +59,8 @@ func (Executor) Execute(ctx context.Context, order executor.Order, reporter exec
 		converse = askInRounds
 	}
 	result, err := converse(ctx, order, config, client, reporter)
-	if limit, limited := errors.AsType[*executor.RateLimit](err); limited {
-		return limit.Result(), nil
+	if claim, waits := chat.AsWait(order, err); waits {
+		return claim, nil
 	}
 	return result, err
 }

@@ -50,3 +50,6 @@ func (r *Run) OwnTip() string {
 	}
 	return r.Tip
 }
+
+// InBatch reports whether the run is part of a batch's own work. A revision of a row is not: it is asked for in the morning.
+func (r *Run) InBatch() bool { return r.Row != nil && r.Revision == nil }

@@ -146,11 +146,8 @@ func (c *Client) send(ctx context.Context, address string, body []byte, read fun
 			err = c.refusal(response.StatusCode, text, retryAfter(response.Header))
 		}
 	} else {
-		err = &passing{
-			executor.Errorf(Unreachable, "cannot reach %s (%v): start the server, or set base_url", c.shownURL(), errors.Unwrap(err)),
-			downRetries,
-			0,
-		}
+		down := executor.Errorf(Unreachable, "cannot reach %s (%v): start the server, or set base_url", c.shownURL(), errors.Unwrap(err))
+		err = &passing{outage{down}, downRetries, 0}
 	}
 	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
 		return executor.Errorf("model_timeout", "%s was silent for %s: raise request_timeout_seconds", c.shownURL(), patience)
@@ -203,6 +200,8 @@ func (c *Client) refusal(status int, body []byte, wait time.Duration) error {
 		return executor.Errorf("model_auth_failed", "%s: set api_key", said)
 	case status == http.StatusNotFound:
 		return executor.Errorf("model_not_found", "%s: check the model's name, and that base_url ends in /v1", said)
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
+		return &passing{outage{executor.Errorf("model_error", "%s", said)}, faultRetries, wait}
 	case status >= http.StatusInternalServerError:
 		return &passing{executor.Errorf("model_error", "%s", said), faultRetries, wait}
 	}
