@@ -10,6 +10,7 @@ import (
 	"github.com/tau-run/tau-run/internal/base/git"
 	"github.com/tau-run/tau-run/internal/base/problem"
 	"github.com/tau-run/tau-run/internal/landing/attest"
+	"github.com/tau-run/tau-run/internal/landing/grading"
 	"github.com/tau-run/tau-run/internal/landing/review"
 	"github.com/tau-run/tau-run/pkg/runner"
 )
@@ -131,7 +132,13 @@ func (l *landing) try(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &train{landing: l, base: base, aside: map[*change]*problem.Problem{}, resolutions: map[*change]*change{}}
+	t := &train{
+		landing:     l,
+		base:        base,
+		aside:       map[*change]*problem.Problem{},
+		resolutions: map[*change]*change{},
+		ways:        map[projectAt]*grading.Ways{},
+	}
 	if base == "" {
 		for _, c := range l.changes {
 			t.aside[c] = problem.New(

@@ -49,7 +49,11 @@ func (t *train) runResolver(ctx context.Context, s *stack.Stack, c *change, conf
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := t.resolverTerms(c, conflict).Compile(t.runner, grading.Job{
+	current, err := t.currentTerms(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := resolverTerms(c, current, conflict).Compile(t.runner, grading.Job{
 		DagID:        node,
 		Goal:         cmp.Or(c.Goal, c.DagID),
 		Base:         base,
@@ -84,8 +88,8 @@ func (t *train) runResolver(ctx context.Context, s *stack.Stack, c *change, conf
 }
 
 // resolverTerms is the change's own, with one more check: no marker may be left, even in a file that no test reads.
-func (t *train) resolverTerms(c *change, conflict *stack.Conflict) grading.Terms {
-	terms := append(slices.Clone(c.terms), grading.Terms{Setting: grading.Setting{Path: c.Target.Path}})[0]
+func resolverTerms(c *change, own []grading.Terms, conflict *stack.Conflict) grading.Terms {
+	terms := append(slices.Clone(own), grading.Terms{Setting: grading.Setting{Path: c.Target.Path}})[0]
 	terms.Checks = slices.Clone(terms.Checks)
 	for i := range terms.Checks {
 		terms.Checks[i].RunsOnBase = false

@@ -25,6 +25,8 @@ type train struct {
 	aside         map[*change]*problem.Problem
 	// resolutions has what an agent has made of the changes that conflict.
 	resolutions map[*change]*change
+	// ways has how each project is tested in the commits that have been asked about.
+	ways map[projectAt]*grading.Ways
 }
 
 // verdict is how the first cars of a train did together.
@@ -92,9 +94,13 @@ func (t *train) grade(ctx context.Context, count int) (*verdict, error) {
 			if err != nil {
 				return nil, err
 			}
-			terms = append(terms, moves.inTerms(taken.terms)...)
+			current, err := t.currentTerms(ctx, taken)
+			if err != nil {
+				return nil, err
+			}
+			terms = append(terms, moves.inTerms(current)...)
 			retired.Add(taken.retired)
-			retired.Add(grading.Retired{Changed: moves.inIDs(taken.retired.Changed), Removed: moves.inIDs(taken.retired.Removed)})
+			retired.Add(grading.Retired{Changed: moves.inIDs(taken.retired.Changed), Waived: moves.inIDs(taken.retired.Waived)})
 		}
 	}
 	v := &verdict{terms: grading.Together(terms, retired)}

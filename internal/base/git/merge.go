@@ -24,7 +24,10 @@ func (r *Repo) Merge(ctx context.Context, tree, base, tip string) (merged string
 	if err != nil {
 		return "", nil, err
 	}
-	out, err := r.store().output(ctx, "merge-tree", "--write-tree", "-z", "--no-messages", ours, tip)
+	merge := r.store()
+	// A new file follows its folder to where that has been moved. Left behind, a test would never run.
+	merge.config = append(merge.config, "merge.directoryRenames=true")
+	out, err := merge.output(ctx, "merge-tree", "--write-tree", "-z", "--no-messages", ours, tip)
 	records := fields(out)
 	if err != nil && (exitOf(err) != 1 || len(records) < 2) {
 		return "", nil, fmt.Errorf("cannot merge, which needs git 2.38 or later: %w", err)

@@ -76,6 +76,8 @@ func Of(run *engine.Run, dir string) (all []Terms, err error) {
 type Retired struct {
 	// Changed were allowed to expect something else. Removed still passed, and nobody was asked about them.
 	Changed, Removed []string
+	// Waived has those of both kinds that need not pass at all. A changed test that proved its run must.
+	Waived []string
 }
 
 // RetiredBy returns those of all the checks that have held in a run.
@@ -84,10 +86,11 @@ func RetiredBy(run *engine.Run, dir string) (retired Retired, err error) {
 		for _, check := range n.Checks {
 			changed, changedErr := listed(n, check.Name, dir, engine.Changed)
 			removed, removedErr := listed(n, check.Name, dir, engine.Removed)
-			if err := cmp.Or(changedErr, removedErr); err != nil {
+			gained, gainedErr := listed(n, check.Name, dir, engine.Gained)
+			if err := cmp.Or(changedErr, removedErr, gainedErr); err != nil {
 				return retired, err
 			}
-			retired.Add(Retired{changed, removed})
+			retired.Add(Retired{changed, removed, without(slices.Concat(changed, removed), gained)})
 		}
 	}
 	return retired, nil
@@ -97,6 +100,20 @@ func RetiredBy(run *engine.Run, dir string) (retired Retired, err error) {
 func (r *Retired) Add(more Retired) {
 	r.Changed = append(r.Changed, more.Changed...)
 	r.Removed = append(r.Removed, more.Removed...)
+	r.Waived = append(r.Waived, more.Waived...)
+}
+
+func without(ids, others []string) []string {
+	isOther := setOf(others)
+	return slices.DeleteFunc(ids, func(id string) bool { return isOther[id] })
+}
+
+func setOf(ids []string) map[string]bool {
+	set := map[string]bool{}
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
 }
 
 // listed returns the whole of one list of tests, from a node's accepted runs of a check.
@@ -157,10 +174,7 @@ func settingOf(c *contract.Contract, n *contract.Node) Setting {
 // Together returns what the sum of several changes is held to: each distinct check once, with all the tests that any has gained.
 // Each change has been proved by itself, so nothing has to fail before, and only the changed tests may expect something else.
 func Together(all []Terms, retired Retired) (sum []Terms) {
-	isRetired := map[string]bool{}
-	for _, id := range slices.Concat(retired.Changed, retired.Removed) {
-		isRetired[id] = true
-	}
+	isWaived := setOf(retired.Waived)
 	settings := map[string]int{}
 	checks := map[string]int{}
 	for _, terms := range all {
@@ -180,7 +194,7 @@ func Together(all []Terms, retired Retired) (sum []Terms) {
 				into.Checks = append(into.Checks, plain)
 			}
 			kept := &into.Checks[checks[key]]
-			kept.MustPass = append(kept.MustPass, slices.DeleteFunc(slices.Clone(check.MustPass), func(id string) bool { return isRetired[id] })...)
+			kept.MustPass = append(kept.MustPass, slices.DeleteFunc(slices.Clone(check.MustPass), func(id string) bool { return isWaived[id] })...)
 		}
 	}
 	return sum

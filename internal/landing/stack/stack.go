@@ -39,11 +39,13 @@ type Stack struct {
 	commits []string
 	drafts  []git.Draft
 	edits   map[string]git.Item
+	// thinned has the folders from which the drafts have taken a file.
+	thinned map[string]bool
 }
 
 // New returns an empty stack on a commit.
 func New(repo *git.Repo, objects *git.Objects, bottom string) *Stack {
-	return &Stack{repo: repo, objects: objects, commits: []string{bottom}, edits: map[string]git.Item{}}
+	return &Stack{repo: repo, objects: objects, commits: []string{bottom}, edits: map[string]git.Item{}, thinned: map[string]bool{}}
 }
 
 // Add puts a change on top. After ErrEmpty, a *Conflict or a *Namesake the stack is as it was.
@@ -56,7 +58,7 @@ func (s *Stack) Add(ctx context.Context, change Change) error {
 	if err != nil {
 		return err
 	}
-	fits, err := s.fits(entries)
+	fits, err := s.fits(entries, change.Base)
 	if err == nil && !fits {
 		entries, err = s.merge(ctx, change)
 	}
@@ -71,8 +73,12 @@ func (s *Stack) Add(ctx context.Context, change Change) error {
 	}
 	s.drafts = append(s.drafts, git.Draft{Author: tip.Author, Message: change.Message, Entries: entries})
 	for _, e := range entries {
-		for dir := path.Dir(e.Path); dir != "." && e.NewMode != git.Absent; dir = path.Dir(dir) {
-			s.edits[dir] = git.Item{Mode: git.Folder}
+		for dir := path.Dir(e.Path); dir != "."; dir = path.Dir(dir) {
+			if e.NewMode == git.Absent {
+				s.thinned[dir] = true
+			} else {
+				s.edits[dir] = git.Item{Mode: git.Folder}
+			}
 		}
 		if e.NewMode != git.Absent || s.edits[e.Path].Mode != git.Folder {
 			s.edits[e.Path] = e.New()
@@ -82,7 +88,7 @@ func (s *Stack) Add(ctx context.Context, change Change) error {
 }
 
 // fits reports whether each path is as the change found it, so that there is nothing to merge.
-func (s *Stack) fits(entries []git.Entry) (bool, error) {
+func (s *Stack) fits(entries []git.Entry, base string) (bool, error) {
 	top, err := s.objects.Commit(s.commits[len(s.commits)-1])
 	if err != nil {
 		return false, err
@@ -95,8 +101,33 @@ func (s *Stack) fits(entries []git.Entry) (bool, error) {
 		if err != nil || now != e.Old() || s.hasFileAbove(e.Path) {
 			return false, err
 		}
+		if e.OldMode != git.Absent {
+			continue
+		}
+		if moved, err := s.mayHaveMoved(path.Dir(e.Path), base, top.Tree); moved || err != nil {
+			return false, err
+		}
 	}
 	return true, nil
+}
+
+// mayHaveMoved reports whether a new file's folder may have been renamed since the change's base. Git's merge would have the file follow.
+func (s *Stack) mayHaveMoved(dir, base, topTree string) (bool, error) {
+	start, err := s.objects.Commit(base)
+	if err != nil {
+		return false, err
+	}
+	for ; dir != "."; dir = path.Dir(dir) {
+		was, err := s.objects.Lookup(start.Tree, dir)
+		if err != nil {
+			return false, err
+		}
+		if was.Mode == git.Folder {
+			now, err := s.objects.Lookup(topTree, dir)
+			return now.Mode != git.Folder || s.thinned[dir], err
+		}
+	}
+	return false, nil
 }
 
 func (s *Stack) hasFileAbove(name string) bool {
@@ -153,6 +184,7 @@ func (s *Stack) Commits(ctx context.Context) ([]string, error) {
 		s.commits = append(s.commits, written...)
 		s.drafts = nil
 		clear(s.edits)
+		clear(s.thinned)
 	}
 	return s.commits[1:], nil
 }

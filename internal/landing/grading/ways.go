@@ -1,0 +1,80 @@
+package grading
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/tau-run/tau-run/pkg/contract"
+)
+
+// Ways is how a project says that it is set up and tested, in one commit. It has at least one check.
+type Ways struct {
+	Terms
+	// Kind is that of the project if the terms were detected, and "" if its task file has them.
+	Kind string
+}
+
+func (w *Ways) isWritten() bool { return w.Kind == "" }
+
+// Follow replaces what the terms have from a project's former ways with its present ones. What was chosen for the run stays.
+func (t Terms) Follow(then, now *Ways) Terms {
+	if then == nil || now == nil || isSame(then, now) {
+		return t
+	}
+	// Another kind's command would not run the tests that proved the change.
+	if !then.isWritten() && !now.isWritten() && then.Kind != now.Kind {
+		return t
+	}
+	t.Setting = t.followSetting(then, now)
+	t.Checks = followChecks(t.Checks, then, now)
+	return t
+}
+
+func (s Setting) followSetting(then, now *Ways) Setting {
+	former := then.Setting
+	former.Bound = s.Bound // It only says where the contract was read from.
+	if now.isWritten() && isSame(s, former) {
+		return now.Setting
+	}
+	if s.Setup == then.Setup {
+		s.Setup = now.Setup
+	}
+	return s
+}
+
+func followChecks(checks []contract.Check, then, now *Ways) (followed []contract.Check) {
+	usesTheProjects := false
+	for _, check := range checks {
+		i := slices.IndexFunc(then.Checks, func(former contract.Check) bool { return former.Run == check.Run })
+		if i < 0 {
+			followed = append(followed, check)
+			continue
+		}
+		usesTheProjects = true
+		heir := now.heirOf(then.Checks[i])
+		if now.isWritten() && isSame(forRegressions(check), forRegressions(then.Checks[i])) {
+			heir.MustPass = check.MustPass
+			check = heir
+		}
+		check.Run = heir.Run
+		followed = append(followed, check)
+	}
+	if !usesTheProjects || !now.isWritten() {
+		return followed
+	}
+	for _, check := range now.Checks {
+		isThere := func(other contract.Check) bool { return other.Name == check.Name }
+		if !slices.ContainsFunc(followed, isThere) {
+			followed = append(followed, check)
+		}
+	}
+	return followed
+}
+
+// heirOf returns the check that has taken a former one's place.
+func (w *Ways) heirOf(former contract.Check) contract.Check {
+	i := slices.IndexFunc(w.Checks, func(check contract.Check) bool { return check.Name == former.Name })
+	return w.Checks[max(i, 0)]
+}
+
+func isSame(a, b any) bool { return bytes.Equal(contract.JSON(a), contract.JSON(b)) }
