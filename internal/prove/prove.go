@@ -112,7 +112,11 @@ func (p *Plan) findCommands(ctx context.Context, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	detected := project.Detect(files)
+	baseFiles, err := project.InCommit(ctx, repo, p.BaseCommit)
+	if err != nil {
+		return err
+	}
+	detected := project.DetectAcross(baseFiles, files)
 	// A Python environment is made for the detected command. The user's own has its own.
 	if p.Test != "" && !detected.SetupSuits(p.Test) {
 		detected = project.Commands{}

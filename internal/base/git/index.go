@@ -160,6 +160,12 @@ func (x *Index) Tracked() []Tracked {
 	return all
 }
 
+// Has reports whether a file is tracked.
+func (x *Index) Has(path string) bool {
+	_, found := x.find([]byte(path))
+	return found
+}
+
 // NoteCopy says that a file has been replaced by a copy with the same content and time. Different paths may be noted at once.
 func (x *Index) NoteCopy(path string, stat *unix.Stat_t) {
 	if at, found := x.find([]byte(path)); found {

@@ -55,7 +55,7 @@ func Detect(files Files) (first Commands) {
 }
 
 func golang(files Files) (Commands, bool) {
-	if files.has("go.work") && !files.has("go.mod") {
+	if files.has("go.work") {
 		return Commands{Kind: "Go", Test: "go test work", Build: "go build -o /dev/null work"}, true
 	}
 	return Commands{Kind: "Go", Test: "go test ./...", Build: "go build -o /dev/null ./..."}, files.has("go.mod")

@@ -51,7 +51,7 @@ func (t *trial) runAfter() error {
 }
 
 func (t *trial) runAfterOnce(excused []*results.Test) (err error) {
-	o := order{phase: t.phase, commit: t.change.Commit, plan: record.Plan{KeepsExit: len(excused) == 0}}
+	o := order{phase: t.phase, commit: t.change.Commit, plan: record.Plan{KeepsExit: len(excused) == 0}, watchesExpectations: true}
 	for _, test := range excused {
 		o.plan.Excused = append(o.plan.Excused, test.Key())
 	}

@@ -76,7 +76,9 @@ func (g *Grader) Change(ctx context.Context, check *contract.Check, change Chang
 	return t.judge(result, t.divide, t.runBase, t.runAfter,
 		t.requireNamed,
 		t.heldOutRan,
+		t.refuseFocusMarks,
 		t.runOldTests,
+		t.findRewritten,
 		t.runBefore, t.runMutants, t.settleExpectations, t.notePins)
 }
 
@@ -90,7 +92,12 @@ func (g *Grader) Final(ctx context.Context, check *contract.Check, change Change
 	defer stop()
 	t.phase = engine.Final
 	t.approved = approved
-	return t.judge(result, t.divide, t.runBase, t.runAfter, t.heldOutRan, t.runOldTests, t.settleExpectations)
+	return t.judge(result, t.divide, t.runBase, t.runAfter,
+		t.heldOutRan,
+		t.refuseFocusMarks,
+		t.runOldTests,
+		t.findRewritten,
+		t.settleExpectations)
 }
 
 // notePins records the ways in which pinned protects less than its author may think.

@@ -142,7 +142,8 @@ func (t *trial) oldTestsRun() (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.run(order{phase: engine.OldTests, commit: commit, plan: record.Plan{ExcusesAll: true, KeepsExit: t.byExitCode()}})
+	plan := record.Plan{ExcusesAll: true, KeepsExit: t.byExitCode()}
+	return t.run(order{phase: engine.OldTests, commit: commit, plan: plan, watchesExpectations: true})
 }
 
 // inChangedCode returns a function that reports whether a test, such as a doc test, is written in a code file that has changed.

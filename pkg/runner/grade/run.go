@@ -27,6 +27,8 @@ type order struct {
 	// timeout is the check's own if it is 0.
 	timeout       time.Duration
 	withoutInputs bool
+	// watchesExpectations has the run note which of them it rewrites.
+	watchesExpectations bool
 }
 
 // run is one run of a check's command on one tree.
@@ -40,6 +42,8 @@ type run struct {
 	hidesExit bool
 	// leftNothing is set if its suites ran apart, and none left a file for another to find.
 	leftNothing bool
+	// rewritten has the old files of the test side to which it gave other content.
+	rewritten []string
 	// notSetUp says why the command was never started.
 	notSetUp *guard.Refusal
 }
@@ -167,6 +171,10 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 			return err
 		}
 	}
+	findRewritten, err := t.watchExpectations(w, r.order)
+	if err != nil {
+		return err
+	}
 	r.ended, err = w.RunCheck(t.ctx, workspace.Command{
 		Script:        script,
 		In:            w,
@@ -185,7 +193,8 @@ func (t *trial) executeIn(r *run, log *logs.File) error {
 	if r.Phase == engine.Base {
 		w.KeepBuild(r.Command)
 	}
-	return nil
+	r.rewritten, err = findRewritten()
+	return err
 }
 
 // notePutBack names the tracked files that the set-up changed. It runs the change's own install scripts, and may touch no pinned file.

@@ -24,6 +24,9 @@ type sides struct {
 
 func (t *trial) divide() error {
 	entries, err := t.Workspaces.Repo.Diff(t.ctx, t.change.Base, t.change.Commit)
+	if err != nil {
+		return err
+	}
 	for _, e := range entries {
 		if t.isTestSide(e) {
 			t.sides.tests = append(t.sides.tests, e)
@@ -31,7 +34,7 @@ func (t *trial) divide() error {
 			t.sides.code = append(t.sides.code, e)
 		}
 	}
-	return err
+	return t.keepMembersWithLocks()
 }
 
 func (t *trial) isTestSide(e git.Entry) bool {

@@ -147,8 +147,14 @@ func Summarise(t *engine.Tests) string {
 func someNames(ids []string, count int) string {
 	const most = 3
 	var names []string
-	for _, id := range ids[:min(len(ids), most)] {
-		names = append(names, fmt.Sprintf("%.80s", strings.Join(strings.Fields(results.ShortName(id)), " ")))
+	shown := ids[:min(len(ids), most)]
+	for _, id := range shown {
+		name := results.ShortName(id)
+		isNamesake := func(other string) bool { return other != id && results.ShortName(other) == name }
+		if slices.ContainsFunc(shown, isNamesake) {
+			name = id
+		}
+		names = append(names, fmt.Sprintf("%.80s", strings.Join(strings.Fields(name), " ")))
 	}
 	if len(names) == 0 {
 		return ""

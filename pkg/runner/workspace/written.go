@@ -1,8 +1,10 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,6 +40,38 @@ func (w *Workspace) WatchForWrites() (func() bool, error) {
 			hasEntry(w.Home, setOf(notTheTests), isLeftInHome) ||
 			slices.ContainsFunc(w.tempFolders(), func(dir string) bool { return hasEntry(dir, setOf(toolsOwn), isLeftInTemp) })
 	}, err
+}
+
+// WatchForRewrites returns a function that lists the tracked files, of those that matter, to which a command has since given other content.
+// It may put those files back, so the workspace must be of no further use.
+func (w *Workspace) WatchForRewrites(ctx context.Context, matters func(name string) bool) (func() ([]string, error), error) {
+	last, err := w.slot.awaitTick()
+	return func() ([]string, error) {
+		except := w.slot.quietTrees()
+		maps.Copy(except, setOf(w.snapshot.Ignored))
+		written := map[string]bool{}
+		hasEntry(w.Tree, except, func(name string, stat *unix.Stat_t) bool {
+			if !isFolder(stat) && stat.Ctim.Nano() > last.Nano() && matters(name) {
+				written[name] = true
+			}
+			return false
+		})
+		return w.rewrittenAmong(ctx, written)
+	}, err
+}
+
+// rewrittenAmong asks git only if one of the files is tracked, which is seldom so.
+func (w *Workspace) rewrittenAmong(ctx context.Context, written map[string]bool) ([]string, error) {
+	if len(written) == 0 {
+		return nil, nil
+	}
+	index, err := w.worktree.Index()
+	if err != nil || !slices.ContainsFunc(slices.Collect(maps.Keys(written)), index.Has) {
+		return nil, err
+	}
+	changed, err := w.worktree.PutBack(ctx)
+	rewritten := slices.DeleteFunc(changed, func(name string) bool { return !written[name] })
+	return rewritten, w.blame(ctx, err, tampered, "git cannot read what the check left")
 }
 
 // mayBeMountPoint reports whether an entry of the home may be there only for a path of the user's, or on the way to one of known.

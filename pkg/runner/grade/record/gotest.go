@@ -111,7 +111,7 @@ func (g *goRun) runRound() (int, error) {
 	}
 	if names, packages := g.wanted(); len(names) > 0 && len(names) <= mostGoNames && !hasFlag(rest, "run") {
 		flags = append(flags, "-run="+anyOf(names))
-		if i := slices.Index(rest, "./..."); i >= 0 {
+		if i := slices.IndexFunc(rest, isAllPackages); i >= 0 {
 			rest = slices.Concat(rest[:i], packages, rest[i+1:])
 		}
 	}
@@ -119,6 +119,8 @@ func (g *goRun) runRound() (int, error) {
 	cmd.Stderr = os.Stderr
 	return eachLine(cmd, g.read)
 }
+
+func isAllPackages(arg string) bool { return arg == "./..." || arg == "work" }
 
 func (g *goRun) wanted() (names, packages []string) {
 	for _, w := range g.plan.Only {

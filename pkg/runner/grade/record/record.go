@@ -26,6 +26,9 @@ const ReportVariable = "TAU_TEST_REPORT"
 // planVariable names the plan's file. A recorder takes it out of the environment, so that a runner which a test starts is left alone.
 const planVariable = "TAU_TEST_PLAN"
 
+// forTaskRunners has Turborepo pass our variables on to the tests, and keeps it and Nx from replaying a task's output in place of running it.
+var forTaskRunners = []string{"TURBO_ENV_MODE=loose", "TURBO_FORCE=true", "NX_SKIP_NX_CACHE=true"}
+
 //go:embed hooks/*.py hooks/*.cjs hooks/*.dist-info
 var hooks embed.FS
 
@@ -115,6 +118,7 @@ func (r *Recording) Hooks() string { return r.path("hooks") }
 // Environment returns env with what turns the recording on.
 func (r *Recording) Environment(env []string) ([]string, error) {
 	env = append(slices.Clone(env), ReportVariable+"="+r.path(reportName))
+	env = append(env, forTaskRunners...)
 	if r.Declared {
 		return env, nil
 	}

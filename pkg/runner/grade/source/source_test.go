@@ -133,3 +133,19 @@ func TestWrittenTestsAreListed(t *testing.T) {
 		}
 	}
 }
+
+func TestFocusMarksAreCountedOnlyInCode(t *testing.T) {
+	for text, want := range map[string]int{
+		`it.only("a", () => {});`:                          1,
+		"describe.only(\"a\", () => {\n  fit('b', f);\n})": 2,
+		`test.concurrent.only.each([1])("a", f);`:          1,
+		`// it.only("a", () => {});`:                       0,
+		`lint("it.only('a', f)");`:                         0,
+		"lint(`\nit.only('a', f)\n`);":                     0,
+		`fit(model, data);`:                                0,
+	} {
+		if got := FocusMarks("a.test.js", text); got != want {
+			t.Errorf("%s: got %d, want %d", text, got, want)
+		}
+	}
+}

@@ -15,7 +15,19 @@ var (
 	pythonSuite = lazy.Regexp(`^class (Test|\w+\(.*TestCase)`)
 	// unnamedTest starts a test whose name only its runner can work out.
 	unnamedTest = lazy.Regexp(`^(@(Parameterized)?Test\b|#\[(\w+::)?test\b|(await )?(it|test)(\.each)?(\(| ["']))`)
+	// focusMark has JavaScript's runners, or RSpec, run only the tests that carry it.
+	focusMark = lazy.Regexp(`(^|[;{] ?|await )((it|test|describe|suite|context|specify)(\.\w+)*\.only[.(]|f(it|describe|context)[( ]["'\x60])`)
 )
+
+// FocusMarks counts the lines of a file that keep all unmarked tests from running.
+func FocusMarks(name, content string) (count int) {
+	for _, line := range Lines(name, content) {
+		if focusMark.MatchString(line.Text) {
+			count++
+		}
+	}
+	return count
+}
 
 // WrittenTests lists the tests that a file seems to have, by the names of their functions. "" stands for all that have no such name.
 func WrittenTests(name, content string) (names []string) {

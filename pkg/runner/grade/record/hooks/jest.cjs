@@ -1,6 +1,7 @@
 // The hooks of Jest and Vitest.
 "use strict";
 const fs = require("node:fs");
+const path = require("node:path");
 const { newFile, onlyExcusedFailedInJSON } = require("./events.cjs");
 const { claimPlan, excuseAtExit, has, statOf, wantedFiles } = require("./runner.cjs");
 
@@ -18,7 +19,25 @@ function recordVitest(folder) {
   // Early versions refuse the option.
   const keepGoing = require(`${folder}/package.json`).version.startsWith("0.") ? [] : ["--bail=0"];
   process.argv.splice(0, Infinity, ...withoutBail(process.argv, ["--bail"]));
-  recordJSON((file) => [...keepGoing, ...usual, "--reporter=json", `--outputFile.json=${file}`], String);
+  const reporters = [...usual, "--reporter=json", `--reporter=${path.join(__dirname, "vitest-reporter.cjs")}`];
+  recordJSON((file) => [...keepGoing, ...reporters, `--outputFile.json=${file}`], String);
+}
+
+/** Adds a failed test to the report for each file in which Vitest has met an error that no test caught. */
+function addUnhandledErrors(file) {
+  const errors = globalThis[Symbol.for("tau-run unhandled errors")] ?? [];
+  const text = errors.length > 0 ? fs.readFileSync(file, "utf8") : "";
+  if (!text) {
+    return;
+  }
+  const report = JSON.parse(text);
+  const byFile = new Map(errors.map((error) => [error?.VITEST_TEST_PATH ?? process.cwd(), error]));
+  for (const [name, error] of byFile) {
+    const failureMessages = [String(error?.stack ?? error?.message ?? error)];
+    const test = { ancestorTitles: [], title: "(an unhandled error)", status: "failed", failureMessages };
+    report.testResults.push({ name, status: "failed", assertionResults: [test] });
+  }
+  fs.writeFileSync(file, JSON.stringify(report));
 }
 
 /** Jest and Vitest write the same JSON. The file starts empty, so that a crash is not taken for a run without tests. */
@@ -28,7 +47,10 @@ function recordJSON(flagsFor, filterFor) {
   const selects = !process.argv.slice(2).some((arg) => statOf(arg)?.isDirectory());
   const file = newFile(plan, selects ? ".selects.jest.json" : ".jest.json");
   fs.writeFileSync(file, "");
-  excuseAtExit(() => onlyExcusedFailedInJSON(plan, file));
+  excuseAtExit(() => {
+    addUnhandledErrors(file);
+    return onlyExcusedFailedInJSON(plan, file);
+  });
   const filters = wantedFiles(plan).map(filterFor);
   const end = process.argv.indexOf("--");
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flagsFor(file), ...filters);
