@@ -1,6 +1,7 @@
 package early
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -12,6 +13,8 @@ const (
 	headroomBytes = 20 << 20
 	// Go takes any smaller heap for one of this size.
 	leastHeapBytes = 4 << 20
+	// A small heap gets a high percentage, which would multiply a sudden rise before the pace is set again. This caps the process meanwhile.
+	smallHeapCapBytes = 4 * headroomBytes
 )
 
 // paceCollector spaces the collections. By default a small heap is collected every few attempts, and a large one doubles.
@@ -20,6 +23,11 @@ func paceCollector() {
 	metrics.Read(live)
 	heap := max(live[0].Value.Uint64(), leastHeapBytes)
 	debug.SetGCPercent(growthPercent + int(100*headroomBytes/heap)) //nolint:gosec // It is at most 500.
+	if heap < headroomBytes {
+		debug.SetMemoryLimit(smallHeapCapBytes)
+	} else {
+		debug.SetMemoryLimit(math.MaxInt64)
+	}
 	// The next collection finds this unreachable, and so sets the pace again.
 	runtime.AddCleanup(new([64]byte), func(struct{}) { paceCollector() }, struct{}{})
 }

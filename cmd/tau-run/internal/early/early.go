@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		paceCollector()
 	}
 	// Nearly every run has a command or a check.
