@@ -15,9 +15,11 @@ import (
 
 // Modes of a tree's entries.
 const (
-	Absent    = "000000"
-	Symlink   = "120000"
-	Submodule = "160000"
+	Absent     = "000000"
+	Regular    = "100644"
+	Executable = "100755"
+	Symlink    = "120000"
+	Submodule  = "160000"
 )
 
 // IsFile reports whether a mode is that of a regular file.

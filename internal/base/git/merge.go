@@ -29,7 +29,8 @@ func (r *Repo) Merge(ctx context.Context, tree, base, tip string) (merged string
 	merge.config = append(merge.config, "merge.directoryRenames=true")
 	out, err := merge.output(ctx, "merge-tree", "--write-tree", "-z", "--no-messages", ours, tip)
 	records := fields(out)
-	if err != nil && (exitOf(err) != 1 || len(records) < 2) {
+	// If a folder was split, git reports a conflict that names no file, and leaves the new file where it is.
+	if err != nil && (exitOf(err) != 1 || len(records) == 0) {
 		return "", nil, fmt.Errorf("cannot merge, which needs git 2.38 or later: %w", err)
 	}
 	for _, record := range records[1:] {

@@ -11,12 +11,13 @@ const noTests = "no test specified"
 func node(files Files) (Commands, bool) {
 	text, found := files("package.json")
 	var manifest struct {
-		PackageManager string
-		Scripts        map[string]string
+		PackageManager                                  string
+		Scripts                                         map[string]string
+		Dependencies, DevDependencies, PeerDependencies map[string]string
+		Workspaces                                      any
 	}
 	_ = json.Unmarshal([]byte(strings.TrimPrefix(text, "\uFEFF")), &manifest) // The package manager will say what is wrong with it.
 	manager, _, _ := strings.Cut(manifest.PackageManager, "@")
-	// A project without dependencies is installed too, as a change may bring its first.
 	commands := Commands{"Node", "npm install --no-package-lock", "npm test", "npm run build --if-present && npm pack --dry-run"}
 	switch {
 	case files.has("pnpm-lock.yaml") && (manager == "" || manager == "pnpm"):
@@ -28,6 +29,9 @@ func node(files Files) (Commands, bool) {
 		}
 	case files.has("package-lock.json", "npm-shrinkwrap.json"):
 		commands.Setup = "npm ci"
+	case len(manifest.Dependencies)+len(manifest.DevDependencies)+len(manifest.PeerDependencies) == 0 && manifest.Workspaces == nil:
+		// It is installed only because a change may bring its first dependency.
+		commands.Setup += " --ignore-scripts"
 	}
 	if script := manifest.Scripts["test"]; script == "" || strings.Contains(script, noTests) {
 		commands.Test = ""

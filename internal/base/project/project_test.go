@@ -20,7 +20,7 @@ func TestDetect(t *testing.T) {
 		{map[string]string{"build.gradle.kts": ""}, "", "gradle test"},
 		{map[string]string{"package.json": tested, "package-lock.json": ""}, "npm ci", "npm test"},
 		{map[string]string{"package.json": tested}, "npm install --no-package-lock", "npm test"},
-		{map[string]string{"package.json": `{"scripts": {"test": "node --test"}}`}, "npm install --no-package-lock", "npm test"},
+		{map[string]string{"package.json": `{"scripts": {"test": "node --test"}}`}, "npm install --no-package-lock --ignore-scripts", "npm test"},
 		{map[string]string{"go.mod": "", "go.work": ""}, "", "go test work"},
 		{map[string]string{"package.json": tested, "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"},
 		{map[string]string{"package.json": tested, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn install --immutable", "yarn test"},

@@ -21,8 +21,8 @@ func (t Terms) Follow(then, now *Ways) Terms {
 	if then == nil || now == nil || isSame(then, now) {
 		return t
 	}
-	// Another kind's command would not run the tests that proved the change.
-	if !then.isWritten() && !now.isWritten() && then.Kind != now.Kind {
+	// A detected command stands only for one of its kind. Another may not run the tests that proved the change.
+	if !now.isWritten() && then.Kind != now.Kind {
 		return t
 	}
 	t.Setting = t.followSetting(then, now)
@@ -51,19 +51,15 @@ func followChecks(checks []contract.Check, then, now *Ways) (followed []contract
 			continue
 		}
 		usesTheProjects = true
-		heir := now.heirOf(then.Checks[i])
-		if now.isWritten() && isSame(forRegressions(check), forRegressions(then.Checks[i])) {
-			heir.MustPass = check.MustPass
-			check = heir
-		}
-		check.Run = heir.Run
-		followed = append(followed, check)
+		followed = append(followed, now.follow(check, then.Checks[i]))
 	}
 	if !usesTheProjects || !now.isWritten() {
 		return followed
 	}
 	for _, check := range now.Checks {
-		isThere := func(other contract.Check) bool { return other.Name == check.Name }
+		isThere := func(other contract.Check) bool {
+			return other.Name == check.Name || other.Run == check.Run && other.HeldOut == check.HeldOut
+		}
 		if !slices.ContainsFunc(followed, isThere) {
 			followed = append(followed, check)
 		}
@@ -71,10 +67,19 @@ func followChecks(checks []contract.Check, then, now *Ways) (followed []contract
 	return followed
 }
 
-// heirOf returns the check that has taken a former one's place.
-func (w *Ways) heirOf(former contract.Check) contract.Check {
-	i := slices.IndexFunc(w.Checks, func(check contract.Check) bool { return check.Name == former.Name })
-	return w.Checks[max(i, 0)]
+// follow gives a check what has taken the place of the former one whose command it has. Without such an heir the check stays as it is.
+func (w *Ways) follow(check, former contract.Check) contract.Check {
+	i := slices.IndexFunc(w.Checks, func(other contract.Check) bool { return other.Name == former.Name })
+	if i < 0 {
+		return check
+	}
+	heir := w.Checks[i]
+	if w.isWritten() && isSame(forRegressions(check), forRegressions(former)) {
+		heir.MustPass = slices.Concat(heir.MustPass, check.MustPass)
+		return heir
+	}
+	check.Run = heir.Run
+	return check
 }
 
 func isSame(a, b any) bool { return bytes.Equal(contract.JSON(a), contract.JSON(b)) }

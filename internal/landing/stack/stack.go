@@ -60,7 +60,7 @@ func (s *Stack) Add(ctx context.Context, change Change) error {
 	}
 	fits, err := s.fits(entries, change.Base)
 	if err == nil && !fits {
-		entries, err = s.merge(ctx, change)
+		entries, err = s.merge(ctx, change, entries)
 	}
 	if err == nil && !fits {
 		err = s.refuseNamesakes(entries, tip.Tree)
@@ -101,7 +101,7 @@ func (s *Stack) fits(entries []git.Entry, base string) (bool, error) {
 		if err != nil || now != e.Old() || s.hasFileAbove(e.Path) {
 			return false, err
 		}
-		if e.OldMode != git.Absent {
+		if e.OldMode != git.Absent || !followsItsFolder(e.Path) {
 			continue
 		}
 		if moved, err := s.mayHaveMoved(path.Dir(e.Path), base, top.Tree); moved || err != nil {
@@ -109,25 +109,6 @@ func (s *Stack) fits(entries []git.Entry, base string) (bool, error) {
 		}
 	}
 	return true, nil
-}
-
-// mayHaveMoved reports whether a new file's folder may have been renamed since the change's base. Git's merge would have the file follow.
-func (s *Stack) mayHaveMoved(dir, base, topTree string) (bool, error) {
-	start, err := s.objects.Commit(base)
-	if err != nil {
-		return false, err
-	}
-	for ; dir != "."; dir = path.Dir(dir) {
-		was, err := s.objects.Lookup(start.Tree, dir)
-		if err != nil {
-			return false, err
-		}
-		if was.Mode == git.Folder {
-			now, err := s.objects.Lookup(topTree, dir)
-			return now.Mode != git.Folder || s.thinned[dir], err
-		}
-	}
-	return false, nil
 }
 
 func (s *Stack) hasFileAbove(name string) bool {
@@ -139,8 +120,8 @@ func (s *Stack) hasFileAbove(name string) bool {
 	return false
 }
 
-// merge returns what git's own merge of the change does to the top.
-func (s *Stack) merge(ctx context.Context, change Change) ([]git.Entry, error) {
+// merge returns what git's own merge of the change does to the top. own is what the change itself does.
+func (s *Stack) merge(ctx context.Context, change Change, own []git.Entry) ([]git.Entry, error) {
 	tip, err := s.Tip(ctx)
 	if err != nil {
 		return nil, err
@@ -171,7 +152,7 @@ func (s *Stack) merge(ctx context.Context, change Change) ([]git.Entry, error) {
 	for i, e := range entries {
 		entries[i].NewID = cmp.Or(settled[e.Path], e.NewID)
 	}
-	return entries, err
+	return leaveInPlace(entries, own), err
 }
 
 // Commits writes what has been added, and returns the commit of each change in order.

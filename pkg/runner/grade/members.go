@@ -1,6 +1,7 @@
 package grade
 
 import (
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -38,7 +39,7 @@ func (t *trial) keepMembersWithLocks() error {
 		var tests []git.Entry
 		for _, e := range t.sides.tests {
 			folder := strings.TrimPrefix(path.Dir(e.Path), path.Dir(lock.Path)+"/")
-			if isManifest(e) && strings.Contains(text, fmt.Sprintf(format.member, folder)) {
+			if isManifest(e) && strings.Contains(text, fmt.Sprintf(format.member, folder)) && !t.altersScripts(e) {
 				t.sides.code = append(t.sides.code, e)
 			} else {
 				tests = append(tests, e)
@@ -47,4 +48,21 @@ func (t *trial) keepMembersWithLocks() error {
 		t.sides.tests = tests
 	}
 	return nil
+}
+
+// altersScripts reports whether a script that a package had is no longer as it was. The old tests must then run with the old manifest.
+func (t *trial) altersScripts(e git.Entry) bool {
+	scriptsOf := func(id string) map[string]string {
+		var manifest struct{ Scripts map[string]string }
+		text, _ := t.Workspaces.Repo.Blob(t.ctx, id) // A manifest that is absent has none, and neither has one that is not JSON.
+		_ = json.Unmarshal([]byte(text), &manifest)
+		return manifest.Scripts
+	}
+	now := scriptsOf(e.NewID)
+	for name, script := range scriptsOf(e.OldID) {
+		if now[name] != script {
+			return true
+		}
+	}
+	return false
 }

@@ -76,8 +76,26 @@ func (t *trial) runOldTests() error {
 	if len(t.changed) == 0 {
 		t.changed = t.stillBroken(old)
 	}
+	if len(t.changed) == 0 && t.oldStepFails(old) {
+		t.changed = []string{wholeCheck}
+	}
 	t.removed = results.IDs(results.Leaves(removed))
 	return nil
+}
+
+// oldStepFails reports whether a step that names no test fails on the new code as it was written, and the change has edited such a step.
+// The exit code alone says too little, as old tests also leave new code short of a coverage threshold.
+func (t *trial) oldStepFails(old *run) bool {
+	isEditedStep := func(e git.Entry) bool {
+		isScript := e.OldMode == git.Executable || source.HoldsSteps(e.Path)
+		return e.OldMode != git.Absent && (isScript || strings.Contains(string(t.check.Run), t.Workspaces.Repo.Relative(e.Path)))
+	}
+	steps := slices.DeleteFunc(slices.Clone(t.sides.tests), func(e git.Entry) bool { return !isEditedStep(e) || t.hasReportedTests(e) })
+	return len(steps) > 0 && t.base.exitedZero() && t.after.exitedZero() && !old.exitedZero()
+}
+
+func (t *trial) hasReportedTests(e git.Entry) bool {
+	return slices.ContainsFunc(t.base.report.Passes(), func(test *results.Test) bool { return test.File != "" && endsWith(e.Path, test.File) })
 }
 
 // hasOldTestsToRun reports whether any passed on the base, or the change may have got rid of a failure by editing its test.

@@ -13,8 +13,10 @@ func (t *trial) watchExpectations(w *workspace.Workspace, o order) (func() ([]st
 		return func() ([]string, error) { return nil, nil }, nil
 	}
 	return w.WatchForRewrites(t.ctx, func(name string) bool {
-		isAdded := func(e git.Entry) bool { return e.Path == name && e.OldMode == git.Absent }
-		return t.isTestSide(git.Entry{Path: name}) && !slices.ContainsFunc(t.sides.tests, isAdded)
+		// A file that the change has written is not an old one there. A formatter may well rewrite it.
+		isChanged := func(e git.Entry) bool { return e.Path == name }
+		isOld := o.commit != t.change.Commit || !slices.ContainsFunc(t.sides.tests, isChanged)
+		return isOld && t.isTestSide(git.Entry{Path: name, OldMode: git.Regular})
 	})
 }
 

@@ -46,3 +46,8 @@ func IsTestFile(name string) bool {
 }
 
 var supportFile = lazy.Regexp(`(^|/)(conftest\.py|__init__\.py)$|(^|/)(test[-_]?data|fixtures|__fixtures__|__mocks__|resources)/`)
+
+var stepsFile = lazy.Regexp(`\.(sh|bash|bats|mk)$|(^|/)(package\.json|(GNUm|m|M)akefile)$`)
+
+// HoldsSteps reports whether a file is of a kind that holds commands to run.
+func HoldsSteps(name string) bool { return stepsFile.MatchString(name) }

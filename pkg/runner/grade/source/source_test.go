@@ -135,6 +135,9 @@ func TestWrittenTestsAreListed(t *testing.T) {
 }
 
 func TestFocusMarksAreCountedOnlyInCode(t *testing.T) {
+	if FocusMarks("test_a.py", `fit("cubic")`) != 0 {
+		t.Error("a Python function was taken for a mark")
+	}
 	for text, want := range map[string]int{
 		`it.only("a", () => {});`:                          1,
 		"describe.only(\"a\", () => {\n  fit('b', f);\n})": 2,

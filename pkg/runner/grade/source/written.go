@@ -14,13 +14,17 @@ var (
 	// pythonSuite starts a class whose methods pytest or unittest run.
 	pythonSuite = lazy.Regexp(`^class (Test|\w+\(.*TestCase)`)
 	// unnamedTest starts a test whose name only its runner can work out.
-	unnamedTest = lazy.Regexp(`^(@(Parameterized)?Test\b|#\[(\w+::)?test\b|(await )?(it|test)(\.each)?(\(| ["']))`)
+	unnamedTest   = lazy.Regexp(`^(@(Parameterized)?Test\b|#\[(\w+::)?test\b|(await )?(it|test)(\.each)?(\(| ["']))`)
+	hasFocusMarks = lazy.Regexp(`\.([cm]?[jt]sx?|rb)$`)
 	// focusMark has JavaScript's runners, or RSpec, run only the tests that carry it.
 	focusMark = lazy.Regexp(`(^|[;{] ?|await )((it|test|describe|suite|context|specify)(\.\w+)*\.only[.(]|f(it|describe|context)[( ]["'\x60])`)
 )
 
 // FocusMarks counts the lines of a file that keep all unmarked tests from running.
 func FocusMarks(name, content string) (count int) {
+	if !hasFocusMarks.MatchString(name) {
+		return 0
+	}
 	for _, line := range Lines(name, content) {
 		if focusMark.MatchString(line.Text) {
 			count++
