@@ -119,8 +119,7 @@ func (r *Repo) DeleteBranch(ctx context.Context, name, commit string) error {
 	if checkout != "" {
 		return fmt.Errorf("it is checked out in %s", checkout)
 	}
-	_, err = r.shared().run(ctx, "update-ref", "-d", "refs/heads/"+name, commit)
-	return err
+	return r.updateRef(ctx, "-d", "refs/heads/"+name, commit)
 }
 
 // RemoteTips returns the commits of the remotes' branches of that name, as they were when the repository was opened.

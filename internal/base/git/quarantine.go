@@ -83,10 +83,9 @@ func (r *Repo) indexPack(ctx context.Context, pack io.ReadSeeker) (string, error
 func (r *Repo) KeepAlive(ctx context.Context, name, commit string) error {
 	const folder = "refs/tau"
 	if commit != "" {
-		_, err := r.shared().run(ctx, "update-ref", folder+"/"+name, commit)
-		return err
+		return r.updateRef(ctx, folder+"/"+name, commit)
 	}
-	_, err := r.shared().run(ctx, "update-ref", "-d", folder+"/"+name)
+	err := r.updateRef(ctx, "-d", folder+"/"+name)
 	_ = os.Remove(filepath.Join(r.Dir, folder)) // It goes only if it is empty.
 	return err
 }

@@ -269,6 +269,13 @@ func (r *Repo) MoveBranch(ctx context.Context, name, commit string, ours []strin
 }
 
 func (r *Repo) setBranch(ctx context.Context, name, commit, from string) error {
-	_, err := r.shared().run(ctx, "update-ref", "-m", "tau-run", "refs/heads/"+name, commit, from)
+	return r.updateRef(ctx, "-m", "tau-run", "refs/heads/"+name, commit, from)
+}
+
+// updateRef lets git finish if tau-run is killed. A signal just after git has made its lock file would leave that in the run's way.
+func (r *Repo) updateRef(ctx context.Context, args ...string) error {
+	c := r.shared()
+	c.finishes = true
+	_, err := c.run(ctx, append([]string{"update-ref"}, args...)...)
 	return err
 }
