@@ -236,11 +236,7 @@ func (t *trial) findEditedInline() error {
 		if !source.MayHaveInlineTests(e.Path) || e.OldMode == git.Absent {
 			continue
 		}
-		was, err := t.sourceOf(e.Path, e.OldMode, e.OldID)
-		if err != nil {
-			return err
-		}
-		now, err := t.sourceOf(e.Path, e.NewMode, e.NewID)
+		was, now, err := t.sourcesOf(e)
 		if err != nil {
 			return err
 		}

@@ -18,11 +18,7 @@ func (t *trial) refuseFocusMarks() error {
 		return nil
 	}
 	for _, e := range t.sides.tests {
-		was, err := t.sourceOf(e.Path, e.OldMode, e.OldID)
-		if err != nil {
-			return err
-		}
-		now, err := t.sourceOf(e.Path, e.NewMode, e.NewID)
+		was, now, err := t.sourcesOf(e)
 		if err != nil {
 			return err
 		}

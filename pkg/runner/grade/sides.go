@@ -126,6 +126,16 @@ func (t *trial) sourceOf(name, mode, id string) (string, error) {
 	return t.Workspaces.Repo.Blob(t.ctx, id)
 }
 
+// sourcesOf is the text of both sides of an entry.
+func (t *trial) sourcesOf(e git.Entry) (was, now string, err error) {
+	was, err = t.sourceOf(e.Path, e.OldMode, e.OldID)
+	if err != nil {
+		return "", "", err
+	}
+	now, err = t.sourceOf(e.Path, e.NewMode, e.NewID)
+	return was, now, err
+}
+
 // focus is the tests that a change may have made or mended.
 type focus struct {
 	// tests is nil if they fail when they are run alone, or if running them alone would save nothing.
